@@ -1,5 +1,7 @@
 """Scripted agents for `mce`. Their tool calls are fixed; the code that they write is real."""
 
+import re
+
 from tests.support.provider import Say
 
 SKILL = """# Learn by nearest examples
@@ -65,6 +67,10 @@ def run(code):
 
 def finishing(*tool_calls):
     return Say(None, tool_calls=[*tool_calls, ("finish", {"answer": "Done."})])
+
+
+def copies_the_nearest_example(seen):
+    return ["general", *re.findall(r"Answer: (\w+)", seen.text)][-1]
 
 
 def role_of(seen):
