@@ -22,7 +22,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from labapp.accounts.users import add_user
-from labapp.audit.models import log
+from labapp.base.audit.models import log
 from labapp.datasets.reading import Reading
 from labapp.datasets.versions import receive, split_upload
 from labapp.protocols.schema import Ratios

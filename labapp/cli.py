@@ -5,8 +5,8 @@ import os
 import sys
 from importlib.metadata import version
 
+from labapp.base.tuning import collect_less
 from labapp.console.summaries import SUMMARIES
-from labapp.tuning import collect_less
 
 
 def run_command(argv: list[str]) -> None:

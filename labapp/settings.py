@@ -4,7 +4,7 @@ from pathlib import Path
 
 import environ
 
-from labapp.home import open_home, secret_key
+from labapp.base.home import open_home, secret_key
 
 env = environ.Env()
 
@@ -31,23 +31,34 @@ FIRST_RETRY_SECONDS = env.float("ASSAY_FIRST_RETRY_SECONDS", 1.0)
 SCORERS = env.dict("ASSAY_SCORERS", default={})
 
 INSTALLED_APPS = [
-    "labapp.console",
     "labapp.accounts",
     "labapp.approvals",
-    "labapp.audit",
+    "labapp.base.audit",
     "labapp.catalog",
     "labapp.claims",
+    "labapp.console",
     "labapp.datasets",
     "labapp.gates",
-    "labapp.instruments",
     "labapp.journal",
-    "labapp.pages",
     "labapp.protocols",
-    "labapp.research",
-    "labapp.rewrites",
     "labapp.runs",
-    "labapp.sandbox",
+    "labapp.web",
     "labapp.workers",
+    *(
+        f"labapp.extensions.{n}"
+        for n in [
+            "ace",
+            "compare",
+            "evolve",
+            "fewshot",
+            "gepa",
+            "mce",
+            "race",
+            "repository",
+            "research",
+            "rewrite",
+        ]
+    ),
     "django_filters",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -72,7 +83,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "labapp.pages.middleware.PagesMiddleware",
+    "labapp.web.middleware.PagesMiddleware",
 ]
 
 ROOT_URLCONF = "labapp.urls"
@@ -83,7 +94,7 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
-                "labapp.pages.templatetags.assay",
+                "labapp.web.tags",
                 "django.contrib.humanize.templatetags.humanize",
                 "django.templatetags.static",
             ],
@@ -112,7 +123,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 _ARTIFACTS = env.str("ASSAY_ARTIFACTS", "") or str(HOME / "artifacts")
 _STORAGE = "s3.Bucket" if _ARTIFACTS.startswith("s3://") else "storage.AtomicFolder"
 STORAGES = {
-    "default": {"BACKEND": f"labapp.artifacts.{_STORAGE}", "OPTIONS": {"place": _ARTIFACTS}},
+    "default": {"BACKEND": f"labapp.base.artifacts.{_STORAGE}", "OPTIONS": {"place": _ARTIFACTS}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 STATIC_URL = "/static/"
@@ -165,7 +176,7 @@ _LOG_LEVEL = env.str("ASSAY_LOG_LEVEL", "WARNING").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "filters": {"run": {"()": "labapp.logs.AddRun"}},
+    "filters": {"run": {"()": "labapp.base.logs.AddRun"}},
     "formatters": {
         "plain": {"format": "%(asctime)s %(levelname)s run=%(run)s %(name)s: %(message)s"},
         "json": {

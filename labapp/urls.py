@@ -4,14 +4,13 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 from django.views.generic import RedirectView
 
-from labapp.accounts import views as accounts
-from labapp.approvals import views as approvals
 from labapp.approvals.actions import ACTIONS
-from labapp.audit.views import log
-from labapp.claims.views import claims
-from labapp.datasets import views as datasets
-from labapp.pages.views import home
-from labapp.workers.views import health, workers
+from labapp.web.views import accounts, datasets
+from labapp.web.views import changes as approvals
+from labapp.web.views.claims import claims
+from labapp.web.views.home import home
+from labapp.web.views.log import log
+from labapp.web.views.workers import health, workers
 
 urlpatterns = [
     path("", home, name="home"),
@@ -21,7 +20,7 @@ urlpatterns = [
     path("enter/<int:user_id>/<slug:token>/", accounts.enter, name="enter"),
     path("account/", accounts.account, name="account"),
     path("api/v1/", include("labapp.api.urls")),
-    path("runs/", include("labapp.runs.urls")),
+    path("runs/", include("labapp.web.urls")),
     path("datasets/", datasets.datasets, name="datasets"),
     path("datasets/uploads/<int:upload_id>/", datasets.upload, name="upload"),
     path("datasets/<int:version_id>/", datasets.dataset, name="dataset"),
@@ -41,7 +40,7 @@ urlpatterns = [
         login_not_required(RedirectView.as_view(pattern_name="login", query_string=True)),
     ),
     path("admin/", admin.site.urls),
-    path("", include("labapp.research.urls")),
-    path("", include("labapp.rewrites.urls")),
+    path("", include("labapp.extensions.research.urls")),
+    path("", include("labapp.extensions.rewrite.urls")),
     path("", include("labapp.sandbox.urls")),
 ]

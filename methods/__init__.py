@@ -1,7 +1,11 @@
-"""Assay's methods, and the call that renders an applied bundle in your own application."""
+"""Assay's methods and all that they stand on. Plain Python: nothing here knows of the database."""
 
-from methods.core.application import open_prompt
-from methods.core.generated.calls import InterfaceError
-from methods.core.prompt import Prompt
+from methods.released import OldPaths, forward
 
-__all__ = ["InterfaceError", "Prompt", "open_prompt"]
+OldPaths(__file__).install()
+
+# Released under this package's name, and now documented under `assay`.
+__getattr__ = forward(
+    {name: f"assay:{name}" for name in ("InterfaceError", "Prompt", "open_prompt")}
+)
+__all__ = ["InterfaceError", "Prompt", "open_prompt"]  # noqa: F822

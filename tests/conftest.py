@@ -8,7 +8,7 @@ from django.db import connection, transaction
 from hypothesis import settings as hypothesis_settings
 
 from labapp.accounts.users import add_user
-from labapp.tuning import collect_less
+from labapp.base.tuning import collect_less
 from tests.support.browser import PASSWORD, browser, page, site  # noqa: F401
 from tests.support.project import ASSAY, Project
 from tests.support.provider import ScriptedProvider

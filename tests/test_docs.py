@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from labapp.console.summaries import SUMMARIES
-from labapp.pages.settings_fields import written
-from methods.core.scorers import SCORERS
+from labapp.web.forms.settings_fields import written
 from methods.registry import METHODS, TASKS
+from methods.scoring import SCORERS
 
 ROOT = Path(__file__).parent.parent
 HEAD = """# Reference

@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 
 from labapp.approvals.models import Change
+from labapp.evidence.verify import differences
 from labapp.gates.models import Charge, total
 from labapp.journal.models import Call
-from labapp.journal.spend import Limits, Spend, call_spend
 from labapp.protocols.models import Look
-from labapp.runs.verify import differences
 from methods.core.canonical import derive_seed
+from methods.core.spend import Limits, Spend, call_spend
 
 
 def result_of(run):

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from labapp.database import patiently
+from labapp.base.database import patiently
 from labapp.runs.models import HELD, Run
 from labapp.workers.queue import wake
 from tests.support.project import ASSAY, wait_for

@@ -14,10 +14,10 @@ from benchmarks.faults.storm import TIMEOUT_SECONDS, WORKERS, Storm
 from labapp.accounts.users import add_user, random_password
 from labapp.approvals.actions import act_on
 from labapp.approvals.models import Change, Commit
-from labapp.database import patiently
-from labapp.journal.spend import Spend, dollars
+from labapp.base.database import patiently
 from labapp.protocols.models import Look
 from labapp.runs.models import Run
+from methods.core.spend import Spend, dollars
 from tests.support.everyone import every_method
 from tests.support.project import Project, wait_for
 from tests.support.provider import ScriptedProvider

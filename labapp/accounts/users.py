@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from rest_framework.authtoken.models import Token
 
-from labapp.lookup import find, refusal, save_valid
+from labapp.base.lookup import find, refusal, save_valid
 
 
 @transaction.atomic

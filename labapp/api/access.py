@@ -7,7 +7,7 @@ from rest_framework import pagination, permissions
 from rest_framework.request import Request
 
 from labapp.accounts.roles import Action, require
-from labapp.pages.helpers import PAGE_SIZE
+from labapp.web.helpers import PAGE_SIZE
 
 
 class HasRole(permissions.BasePermission):

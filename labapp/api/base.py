@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labapp.accounts.roles import Action
-from labapp.pages.middleware import STATUS
+from labapp.web.middleware import STATUS
 from methods.core.errors import AssayError, Code
 
 

@@ -13,7 +13,7 @@ from labapp.accounts.users import add_user, set_password, set_role
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
 from labapp.catalog.models import LanguageModel, Repository
-from labapp.catalog.probe import probe
+from labapp.journal.probe import probe
 
 
 class Registered(Endpoint):

@@ -9,8 +9,8 @@ from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
 from labapp.approvals.actions import ACTIONS, act_on
 from labapp.approvals.corrections import propose_correction
-from labapp.approvals.diff import diff_bundles
 from labapp.approvals.models import Change
+from methods.core.diff import diff_bundles
 
 
 class Changes(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint):

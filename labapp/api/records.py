@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint
-from labapp.audit.models import Entry
+from labapp.base.audit.models import Entry
 from labapp.claims.filters import ClaimFilter
 from labapp.claims.models import Claim
 from methods.registry import METHODS

@@ -15,22 +15,22 @@ from labapp.accounts.roles import require
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
 from labapp.approvals.actions import ACTIONS, act_on
-from labapp.approvals.diff import diff_bundles
 from labapp.approvals.models import change_of
+from labapp.evidence import bundles
+from labapp.evidence.queries import CASE_FILTERS, case_pairs, matching_cases, visible_steps
+from labapp.evidence.run_object import run_object, with_summaries
+from labapp.evidence.verify import verify
 from labapp.exports.writing import export_download
 from labapp.journal.inspection import StepObject, step_object
-from labapp.pages.helpers import download
+from labapp.lifecycle.controls import CONTROLS, propose, start
+from labapp.lifecycle.drafting import as_yaml, cloned_protocol
 from labapp.protocols.plan import Plan
 from labapp.protocols.sources import Sources
-from labapp.runs import bundles
-from labapp.runs.drafting import as_yaml, cloned_protocol
-from labapp.runs.filters import RunFilter
-from labapp.runs.lifecycle import CONTROLS, propose, start
 from labapp.runs.models import find_run
-from labapp.runs.queries import CASE_FILTERS, case_pairs, matching_cases, visible_steps
-from labapp.runs.summary import run_object, with_summaries
-from labapp.runs.verify import verify
-from labapp.runs.views.report import report_download
+from labapp.web.filters import RunFilter
+from labapp.web.helpers import download
+from labapp.web.views.report import report_download
+from methods.core.diff import diff_bundles
 
 POST: dict[str, Any] = {"detail": True, "methods": ["post"]}
 GET: dict[str, Any] = {"detail": True, "filterset_class": None}

@@ -9,15 +9,15 @@ from rest_framework import serializers as s
 
 from labapp.accounts.roles import ROLES
 from labapp.approvals.models import Change, Commit, Review
-from labapp.audit.models import Entry
+from labapp.base.audit.models import Entry
+from labapp.base.lookup import refusal
 from labapp.catalog.models import LanguageModel, Repository
 from labapp.claims.models import Claim
 from labapp.datasets.models import Version
+from labapp.evidence.run_object import run_object
 from labapp.journal.models import Step
-from labapp.journal.spend import dollars
-from labapp.lookup import refusal
 from labapp.runs.models import Candidate, Run, Trial
-from labapp.runs.summary import run_object
+from methods.core.spend import dollars
 
 
 class Error(s.Serializer[Any]):

@@ -14,7 +14,7 @@ from labapp.api.changes import Changes
 from labapp.api.datasets import Datasets, Uploads
 from labapp.api.records import Claims, Log, Methods
 from labapp.api.runs import Runs
-from labapp.pages.middleware import POLICY
+from labapp.web.middleware import POLICY
 
 
 class Docs(SpectacularSwaggerSplitView):

@@ -14,7 +14,7 @@ from labapp.approvals.message import author_of, commit_message
 from labapp.approvals.models import Change, Commit, Review, State
 from labapp.approvals.places import Place
 from labapp.approvals.reviewing import check_evidence, evidence_hash
-from labapp.audit.models import log
+from labapp.base.audit.models import log
 from labapp.catalog.git import Git
 from labapp.catalog.models import find_repository
 from methods.core.errors import AssayError

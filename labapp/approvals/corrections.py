@@ -6,8 +6,8 @@ from django.db import transaction
 
 from labapp.accounts.roles import Visitor, require
 from labapp.approvals.models import Change, State
-from labapp.artifacts import store
-from labapp.audit.models import log
+from labapp.base.artifacts import store
+from labapp.base.audit.models import log
 from labapp.catalog.git import Git
 from labapp.catalog.models import find_repository
 from labapp.protocols.bundles import load_baseline, load_draft
@@ -15,10 +15,10 @@ from labapp.protocols.schema import Baseline, Draft
 from labapp.protocols.sources import Sources
 from methods.core.bundle import is_plain_path
 from methods.core.canonical import sha256
-from methods.core.checks import CandidateRules, RejectedCandidate
 from methods.core.errors import AssayError
 from methods.core.settings import validate
 from methods.core.wording import some
+from methods.rendering.checks import CandidateRules, RejectedCandidate
 
 
 def propose_correction(

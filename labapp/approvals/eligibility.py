@@ -2,7 +2,7 @@
 
 from labapp.protocols.frozen import Frozen
 from labapp.runs.models import Run
-from methods.core.scorers.rubric import JUDGE
+from methods.scoring.rubric import JUDGE
 
 
 def why_unproven(run: Run) -> str | None:

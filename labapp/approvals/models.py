@@ -5,7 +5,7 @@ from django.db import models
 from django.urls import reverse
 
 from labapp.approvals.eligibility import why_unproven
-from labapp.artifacts import store
+from labapp.base.artifacts import store
 from labapp.fields import JsonText, Text
 from labapp.runs.models import Run, find_run, new_id
 from methods.core.bundle import Bundle

@@ -7,10 +7,10 @@ from labapp.accounts.roles import Visitor, require
 from labapp.approvals.corrections import check_sources
 from labapp.approvals.eligibility import why_unproven
 from labapp.approvals.models import Change, Review, State
-from labapp.audit.models import log
+from labapp.base.audit.models import log
 from labapp.catalog.models import Repository
+from labapp.evidence.verify import verify
 from labapp.runs.models import Run
-from labapp.runs.verify import verify
 from methods.core.canonical import digest
 from methods.core.errors import AssayError
 

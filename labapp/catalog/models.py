@@ -7,11 +7,11 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
+from labapp.base.lookup import find
 from labapp.catalog.git import Git
-from labapp.catalog.spec import Generation, ModelSpec
 from labapp.fields import JsonText
-from labapp.lookup import find
 from methods.core.errors import AssayError
+from methods.dialects.spec import Generation, ModelSpec
 
 NAME = RegexValidator(r"\A\w[\w.:-]*\Z", "Use letters, digits and . : _ - only.")
 # Its message must not repeat the value, which may be a key pasted by mistake.

@@ -4,7 +4,7 @@ import django_filters
 from django.db.models import Q, QuerySet
 
 from labapp.claims.models import Claim
-from methods.core.claims import Closed, Kind
+from methods.ledger.claims import Closed, Kind
 
 
 def _choices(*names: str) -> list[tuple[str, str]]:

@@ -4,7 +4,7 @@ from django.db import models
 
 from labapp.fields import JsonText, Text
 from labapp.journal.models import OfRun
-from methods.core import claims
+from methods.ledger import claims
 
 
 class Claim(OfRun):

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from django.conf import settings
 from django.db import DatabaseError, connection
 
-from labapp.artifacts import store
+from labapp.base.artifacts import store
 from labapp.catalog.models import LanguageModel, Repository
-from labapp.catalog.probe import Finding
-from labapp.celery import broker_problem
 from labapp.console.command import migrate_if_needed
+from labapp.journal.probe import Finding
 from labapp.journal.provider import read_key
 from labapp.sandbox.probe import check_sandbox
+from labapp.workers.celery import broker_problem
 from methods.core.errors import AssayError
 
 

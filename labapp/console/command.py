@@ -12,8 +12,8 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from labapp.base.database import patiently
 from labapp.console.summaries import SUMMARIES
-from labapp.database import patiently
 from methods.core.canonical import Json
 from methods.core.errors import AssayError, Code
 

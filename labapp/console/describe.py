@@ -1,10 +1,10 @@
 """Plans and runs in words, for the terminal."""
 
-from labapp.instruments.notes import instrument_notes
-from labapp.journal.spend import dollars
-from labapp.runs.lifecycle import Proposal
+from labapp.evidence.notes import instrument_notes
+from labapp.evidence.remarks import cost_in_words, render_call
+from labapp.lifecycle.controls import Proposal
 from labapp.runs.models import Run, Status
-from labapp.runs.remarks import cost_in_words, render_call
+from methods.core.spend import dollars
 from methods.core.wording import count
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 
-from labapp.catalog.probe import Finding
 from labapp.console.command import say
+from labapp.journal.probe import Finding
 
 
 def print_findings(findings: Iterable[Finding]) -> bool:

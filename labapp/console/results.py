@@ -5,10 +5,10 @@ from pathlib import Path
 
 from labapp.console.command import NOT_MET, STOPPED, note, say, say_json
 from labapp.console.describe import describe_run
-from labapp.runs.builds import junit, summary
+from labapp.evidence.builds import junit, summary
+from labapp.evidence.requirements import REQUIREMENTS, check
+from labapp.evidence.run_object import run_object
 from labapp.runs.models import Run, Status, find_run
-from labapp.runs.requirements import REQUIREMENTS, check
-from labapp.runs.summary import run_object
 
 
 def output_file(text: str) -> Path:

@@ -9,12 +9,12 @@ from django.db import connection
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from labapp.base.tuning import tune_for_runs
 from labapp.console.command import note, printable
-from labapp.journal.brake import Halt
-from labapp.runs.execute import execute
-from labapp.runs.lease import Lease
+from labapp.journal.stopping import Halt
 from labapp.runs.models import Run
-from labapp.tuning import tune_for_runs
+from labapp.workers.execute import execute
+from labapp.workers.lease import Lease
 
 PLAIN_LINE_SECONDS = 20
 

@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 
-from labapp.protocols.splits import Splits, group_count
+from labapp.datasets.splits import Splits, group_count
 from methods.core.cases import normalise
-from methods.core.verdict import FEWEST_GROUPS
 from methods.core.wording import count, some
+from methods.stats.verdict import FEWEST_GROUPS
 
 LOPSIDED = 0.8
 

@@ -8,15 +8,15 @@ from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
 from labapp.accounts.roles import Visitor, require
-from labapp.artifacts import store
+from labapp.base.artifacts import store
 from labapp.datasets.columns import Columns
 from labapp.datasets.findings import find_problems
 from labapp.datasets.models import Upload, Version
 from labapp.datasets.reading import Reading, check_kind, read_table, table_cases
+from labapp.datasets.splits import Splits, group_count, split_by_ratio
 from labapp.datasets.table import Table, check_size
 from labapp.protocols.looks import input_hashes, looks_so_far
 from labapp.protocols.schema import Ratios
-from labapp.protocols.splits import Splits, group_count, split_by_ratio
 from methods.core.canonical import digest
 from methods.core.cases import SPLITS
 from methods.core.errors import AssayError

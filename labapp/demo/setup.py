@@ -12,9 +12,9 @@ from labapp.approvals.message import author_of
 from labapp.catalog.git import Git
 from labapp.catalog.models import LanguageModel, Repository
 from labapp.demo.server import MODEL, SLOTS
+from labapp.lifecycle.controls import start
+from labapp.lifecycle.drafting import as_yaml
 from labapp.protocols.sources import Sources
-from labapp.runs.drafting import as_yaml
-from labapp.runs.lifecycle import start
 from labapp.runs.models import Run, Status
 from methods.core.settings import read_yaml
 

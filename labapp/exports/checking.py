@@ -9,7 +9,8 @@ from zipfile import BadZipFile
 from django.core.exceptions import ObjectDoesNotExist
 from django.db import Error, transaction
 
-from labapp.artifacts import store
+from labapp.base.artifacts import store
+from labapp.evidence.verify import differences, tally
 from labapp.exports.layout import (
     BLOB_FOLDERS,
     EVIDENCE,
@@ -26,7 +27,6 @@ from labapp.exports.report import html_report
 from labapp.journal.upsert import MOST_ROWS, upsert
 from labapp.protocols.models import FrozenProtocol
 from labapp.runs.models import Run, Status
-from labapp.runs.verify import differences, tally
 from methods.core.errors import AssayError
 from methods.core.wording import shorten, some
 

@@ -1,6 +1,6 @@
 """What an export holds, and the limits on reading one."""
 
-from labapp.runs.evidence import COLUMNS, STEP_COLUMNS
+from labapp.evidence.manifest import COLUMNS, STEP_COLUMNS
 
 FORMAT = 1
 INDEX, RUN, PROTOCOL, REPORT = "index.json", "run.json", "protocol.json", "report.html"

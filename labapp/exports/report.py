@@ -4,13 +4,13 @@ from django.conf import settings
 from django.template.loader import render_to_string
 from django.utils.safestring import mark_safe
 
-from labapp.approvals.diff import diff_bundles
-from labapp.artifacts import store
-from labapp.instruments.notes import instrument_notes
+from labapp.base.artifacts import store
+from labapp.evidence.context import run_context
+from labapp.evidence.notes import instrument_notes
+from labapp.evidence.queries import case_pairs, matching_cases
+from labapp.evidence.remarks import cost_in_words
 from labapp.runs.models import Run
-from labapp.runs.queries import case_pairs, matching_cases
-from labapp.runs.remarks import cost_in_words
-from labapp.runs.views.context import run_context
+from methods.core.diff import diff_bundles
 
 SHOWN_CASES = 200
 

@@ -9,12 +9,12 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from django.http import FileResponse
 
-from labapp.artifacts import store
+from labapp.base.artifacts import store
+from labapp.evidence.manifest import artifacts_of
+from labapp.evidence.verify import verify
 from labapp.exports.layout import EVIDENCE, FORMAT, INDEX, PROTOCOL, REPORT, RUN, RUN_FIELDS, TABLES
 from labapp.exports.report import html_report
-from labapp.runs.evidence import artifacts_of
 from labapp.runs.models import Run
-from labapp.runs.verify import verify
 from methods.core.canonical import Json, canonical
 from methods.core.errors import AssayError
 

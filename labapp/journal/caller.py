@@ -3,19 +3,19 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
-from labapp.journal.application import read_answer
-from labapp.journal.completion import read_completion
-from labapp.journal.embeddings import read_embeddings, unpack_vectors
+from labapp.engine.executor import Executor
 from labapp.journal.endpoints import Endpoint
 from labapp.journal.exchange import Exchange, KeepsFailing, Refused
 from labapp.journal.journal import Journal
 from labapp.journal.meter import Hold
-from labapp.journal.spend import Spend, call_spend
-from labapp.journal.wire import chat_body
-from labapp.sandbox.executor import Executor
 from methods.core.canonical import Json, derive_seed, digest
 from methods.core.chat import Reply, Request
 from methods.core.errors import AssayError
+from methods.core.spend import Spend, call_spend
+from methods.dialects.application import read_answer
+from methods.dialects.completion import read_completion
+from methods.dialects.embeddings import read_embeddings, unpack_vectors
+from methods.dialects.wire import chat_body
 
 FALLBACK = "fallback"
 BYTES_PER_REPLY_TOKEN = 6

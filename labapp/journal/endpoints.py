@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from labapp.catalog.models import LanguageModel
-from labapp.catalog.spec import ModelSpec
-from labapp.gates.gate import Gate
-from labapp.journal.completion import Tokens
+from labapp.journal.gate import Gate
 from labapp.journal.models import Step
 from labapp.journal.provider import Provider
 from methods.core.errors import AssayError
+from methods.dialects.completion import Tokens
+from methods.dialects.spec import ModelSpec
 
 
 @dataclass

@@ -11,20 +11,20 @@ from functools import cached_property, partial
 
 from django.conf import settings
 
-from labapp.catalog.spec import ModelSpec
-from labapp.journal.application import read_usage
-from labapp.journal.completion import Tokens, read_tokens
 from labapp.journal.endpoints import Endpoint
 from labapp.journal.journal import Journal
 from labapp.journal.meter import Hold
 from labapp.journal.models import Call
 from labapp.journal.provider import Response
-from labapp.journal.spend import Spend, call_spend
 from labapp.journal.turns import Link, chain
-from labapp.journal.wire import prompt_bound
 from methods.core.canonical import Json
 from methods.core.chat import Reply
+from methods.core.spend import Spend, call_spend
 from methods.core.wording import count
+from methods.dialects.application import read_usage
+from methods.dialects.completion import Tokens, read_tokens
+from methods.dialects.spec import ModelSpec
+from methods.dialects.wire import prompt_bound
 
 logger = logging.getLogger(__name__)
 

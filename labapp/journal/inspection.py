@@ -3,9 +3,9 @@
 from typing import TypedDict
 
 from labapp.journal.models import Call, Step
-from labapp.journal.spend import dollars
 from labapp.journal.turns import request_body
 from methods.core.canonical import Json
+from methods.core.spend import dollars
 
 
 class Attempt(TypedDict):

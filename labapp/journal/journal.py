@@ -10,15 +10,15 @@ from django.db import models
 from django.db.models import Max, TextField
 from django.db.models.functions import Cast
 
-from labapp.artifacts import store
-from labapp.journal.brake import Brake
+from labapp.base.artifacts import store
 from labapp.journal.meter import Meter
 from labapp.journal.models import Blob, Call, Step, Turn
-from labapp.journal.spend import Spend
+from labapp.journal.stopping import Brake
 from labapp.journal.turns import Link
 from labapp.journal.writer import Writer
 from methods.core.canonical import Json, canonical, digest, sha256
 from methods.core.errors import AssayError
+from methods.core.spend import Spend
 
 
 @dataclass

@@ -5,9 +5,9 @@ import math
 import time
 from collections.abc import Callable
 
-from labapp.journal.brake import Brake
-from labapp.journal.spend import Limits, Spend
+from labapp.journal.stopping import Brake
 from methods.core.errors import OutOfBudget
+from methods.core.spend import Limits, Spend
 
 
 class Meter:

@@ -14,9 +14,9 @@ from ssl import SSLContext
 from labapp.catalog.models import LanguageModel
 from methods.core.canonical import Json
 from methods.core.chat import Flaw
-from methods.core.checks import one_line
 from methods.core.errors import AssayError
 from methods.core.wording import shorten
+from methods.rendering.checks import one_line
 
 RETRIED = {408, 409, 425, 429}
 TOO_LONG = re.compile(

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from labapp.journal.application import is_for_application
 from labapp.journal.models import Turn
 from methods.core.canonical import Json, digest
+from methods.dialects.application import is_for_application
 
 Link = tuple[str, str, Json]
 """A turn's hash, the hash of the one before it, and its content."""

@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 from django.db import connection, models, transaction
 
-from labapp.database import patiently
-from labapp.journal.brake import Brake
+from labapp.base.database import patiently
+from labapp.journal.stopping import Brake
 from labapp.journal.upsert import upsert
 
 BEAT_SECONDS = 0.25

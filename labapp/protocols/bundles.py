@@ -8,11 +8,11 @@ from labapp.catalog.models import find_repository
 from labapp.protocols.schema import Baseline, Draft
 from labapp.protocols.sources import Sources, read_file
 from methods.core.bundle import Bundle
-from methods.core.checks import CandidateRules
 from methods.core.drafts import places_of, with_typed
 from methods.core.errors import AssayError
-from methods.core.prompt import read_bundle
 from methods.core.wording import some
+from methods.rendering.checks import CandidateRules
+from methods.rendering.prompt import read_bundle
 
 
 def load_baseline(settings: Baseline, sources: Sources) -> Bundle:

@@ -3,20 +3,20 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
 
-from labapp.artifacts import store
+from labapp.base.artifacts import store
 from labapp.datasets.models import find_version
 from labapp.datasets.reading import read_table, table_cases
+from labapp.datasets.splits import Audited, audit, split_by_ratio
 from labapp.datasets.versions import read_version
-from labapp.instruments.snapshots import Snapshots
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Data
 from labapp.protocols.sources import Sources
-from labapp.protocols.splits import Audited, audit, split_by_ratio
 from methods.core.cases import SPLITS, Case
 from methods.core.errors import AssayError
-from methods.core.task import Task
-from methods.repository.entries import SNAPSHOT
-from methods.repository.task import RepositoryTask
+from methods.framework.task import Task
+from methods.tasks.repository.entries import SNAPSHOT
+from methods.tasks.repository.snapshots import Snapshots
+from methods.tasks.repository.task import RepositoryTask
 
 FIELDS = [field.name for field in fields(Case)]
 LEFT_OUT = "left_out"

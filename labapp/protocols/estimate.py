@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from labapp.catalog.spec import ModelSpec
-from labapp.journal.spend import PROMPT_ALLOWANCE, Spend, call_spend
 from labapp.protocols.experiment import Experiment
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
-from methods.core.harness import TrialSize
-from methods.core.judges.calibration import items
-from methods.core.judges.judge import PASSES, Item, Judge
-from methods.core.scorers.rubric import JUDGE
+from methods.core.spend import PROMPT_ALLOWANCE, Spend, call_spend
+from methods.dialects.spec import ModelSpec
+from methods.framework.harness import TrialSize
+from methods.scoring.judges.calibration import items
+from methods.scoring.judges.judge import PASSES, Item, Judge
+from methods.scoring.rubric import JUDGE
 
 BYTES_PER_TOKEN = 4
 SAMPLE = 100

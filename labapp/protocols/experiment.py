@@ -3,25 +3,25 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from labapp.artifacts import store
-from labapp.catalog.spec import ModelSpec
+from labapp.base.artifacts import store
+from labapp.datasets.splits import Splits
 from labapp.protocols.cases import get_cases, put_cases
 from labapp.protocols.frozen import Frozen, FrozenBaseline, FrozenMethod, build_scorer, build_task
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Budget, Stage
-from labapp.protocols.splits import Splits
 from methods.compare.method import Compare
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case, Split
-from methods.core.checks import CandidateRules
-from methods.core.guardrails import Guardrail
-from methods.core.method import Method
-from methods.core.scorers.base import Scorer
-from methods.core.scorers.rubric import Rubric
-from methods.core.task import Task
-from methods.core.verdict import Decision
-from methods.repository.task import RepositoryTask
+from methods.dialects.spec import ModelSpec
+from methods.framework.method import Method
+from methods.framework.task import Task
+from methods.rendering.checks import CandidateRules
+from methods.scoring.base import Scorer
+from methods.scoring.rubric import Rubric
+from methods.stats.guardrails import Guardrail
+from methods.stats.verdict import Decision
+from methods.tasks.repository.task import RepositoryTask
 
 NO_BASELINE = CandidateRules(Bundle((), {}), (), 0)
 

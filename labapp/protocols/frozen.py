@@ -4,19 +4,19 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from labapp.catalog.spec import ModelSpec
 from labapp.protocols.schema import Budget, Stage
 from methods.core.canonical import Json, digest
 from methods.core.cases import Split
 from methods.core.errors import AssayError
-from methods.core.guardrails import Guardrail
-from methods.core.method import Method
-from methods.core.scorers import SCORERS
-from methods.core.scorers.base import Scorer
 from methods.core.settings import choose, validate
-from methods.core.task import Task
-from methods.core.verdict import Decision
+from methods.dialects.spec import ModelSpec
+from methods.framework.method import Method
+from methods.framework.task import Task
 from methods.registry import METHODS, TASKS
+from methods.scoring import SCORERS
+from methods.scoring.base import Scorer
+from methods.stats.guardrails import Guardrail
+from methods.stats.verdict import Decision
 
 
 class FrozenMethod(BaseModel, frozen=True):

@@ -4,9 +4,9 @@ from django.conf import settings
 
 from labapp.protocols.sources import Sources
 from methods.core.errors import AssayError
-from methods.core.scorers.base import Scorer
-from methods.core.scorers.function import PythonFunction, load_function
 from methods.core.wording import suggest
+from methods.scoring.base import Scorer
+from methods.scoring.function import PythonFunction, load_function
 
 
 def pin_function(scorer: Scorer, sources: Sources) -> Scorer:

@@ -4,17 +4,17 @@ import math
 
 from pydantic import BaseModel
 
-from labapp.journal.spend import Limits, Spend, dollars
+from labapp.datasets.splits import group_count
 from labapp.protocols.estimate import Estimate, estimate_calls, estimate_stages, estimate_trial
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.looks import input_hashes, looks_so_far
-from labapp.protocols.splits import group_count
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
-from methods.core.interval import detectable_gain, smallest_loss_limit
-from methods.core.method import Work
-from methods.core.scorers.rubric import ADVISOR, JUDGE
+from methods.core.spend import Limits, Spend, dollars
 from methods.core.wording import count, some
+from methods.framework.method import Work
+from methods.scoring.rubric import ADVISOR, JUDGE
+from methods.stats.interval import detectable_gain, smallest_loss_limit
 
 COARSE_GAIN = 0.2
 

@@ -4,32 +4,32 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from labapp.catalog.models import find_model
-from labapp.catalog.spec import ModelSpec
-from labapp.instruments.pins import pin_environment
-from labapp.instruments.settings import with_instruments
+from labapp.datasets.splits import group_count
+from labapp.extensions.repository.hooks import pin_environment
+from labapp.extensions.research.hooks import pin_capabilities
 from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.cases import load_cases
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import build_scorer, build_task
 from labapp.protocols.functions import pin_function
+from labapp.protocols.instruments import with_instruments
+from labapp.protocols.pins import pin_sandbox
 from labapp.protocols.schema import Baseline, Protocol
 from labapp.protocols.sources import Sources
-from labapp.protocols.splits import group_count
-from labapp.research.pins import pin_capabilities
-from labapp.sandbox.pins import pin_sandbox
 from methods.compare.method import Compare
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
-from methods.core.checks import CandidateRules, RejectedCandidate
 from methods.core.errors import AssayError
-from methods.core.method import Method
 from methods.core.settings import choose, validate
 from methods.core.steps import EMBEDDER
-from methods.core.task import Task
-from methods.core.verdict import FEWEST_GROUPS
 from methods.core.wording import count, suggest
+from methods.dialects.spec import ModelSpec
+from methods.framework.method import Method
+from methods.framework.task import Task
 from methods.registry import METHODS
-from methods.served.task import ApplicationTask
+from methods.rendering.checks import CandidateRules, RejectedCandidate
+from methods.stats.verdict import FEWEST_GROUPS
+from methods.tasks.application import ApplicationTask
 
 STAND_IN = "optimizer"
 FALLBACK = "fallback"

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictBo
 from labapp.datasets.reading import Reading
 from methods.core.bundle import is_plain_path
 from methods.core.canonical import Json
-from methods.core.guardrails import Guardrail
-from methods.core.verdict import Decision
+from methods.stats.guardrails import Guardrail
+from methods.stats.verdict import Decision
 
 
 def _inside(written: str) -> str:

@@ -1,1 +1,1 @@
-"""A run's life: its lease, its pipeline, its evidence and its pages."""
+"""A run as it is stored, with its candidates and trials."""

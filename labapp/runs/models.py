@@ -10,8 +10,8 @@ from django.utils import timezone
 
 from labapp.fields import JsonText, Text, storable
 from labapp.journal.models import OfRun
-from labapp.journal.usage import Usage, usage_by_role
 from labapp.protocols.models import FrozenProtocol
+from labapp.runs.usage import Usage, usage_by_role
 from methods.core.errors import AssayError
 
 

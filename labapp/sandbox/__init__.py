@@ -1,1 +1,1 @@
-"""Running generated code in bubblewrap, as steps of a run."""
+"""Running generated code in bubblewrap."""

@@ -11,8 +11,8 @@ from methods.core.canonical import Json
 from methods.core.errors import AssayError
 
 FINDERS = {
-    "environment": "labapp.instruments.pins.find_mounts",
-    "capabilities": "labapp.research.pins.find_mounts",
+    "environment": "labapp.extensions.repository.hooks.find_mounts",
+    "capabilities": "labapp.extensions.research.hooks.find_mounts",
 }
 """Each takes its pin and a name, checks that what is installed still matches, and gives Mounts."""
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from labapp.artifacts import store
+from labapp.base.artifacts import store
 from labapp.sandbox.bubblewrap import CannotStart
 from labapp.sandbox.mounts import Mount
 from labapp.sandbox.running import run_command

@@ -1,5 +1,5 @@
 from django.urls import path
 
-from labapp.sandbox.views import transcript
+from labapp.web.views.transcript import transcript
 
 urlpatterns = [path("runs/<slug:run_id>/transcript/", transcript, name="transcript")]

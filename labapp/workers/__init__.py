@@ -1,1 +1,1 @@
-"""Workers and the queue that they serve."""
+"""Celery workers, their queue, and the lease under which they work on a run."""

@@ -2,7 +2,7 @@
 
 from django.db import Error
 
-from labapp.celery import broker_problem
+from labapp.workers.celery import broker_problem
 from labapp.workers.models import live_workers
 from labapp.workers.queue import waiting
 from methods.core.canonical import Json

@@ -8,9 +8,9 @@ from django.db.models import Q, QuerySet, Sum
 from django.db.models.functions import Now
 from kombu.exceptions import OperationalError
 
-from labapp.celery import app
-from labapp.runs.lease import FREE, Lease, acquire
 from labapp.runs.models import HELD, Run, Status
+from labapp.workers.celery import app
+from labapp.workers.lease import FREE, Lease, acquire
 from labapp.workers.models import live_workers
 
 logger = logging.getLogger(__name__)

@@ -1,8 +1,8 @@
 """The sweeper: whatever a lost message or a dead process left undone gets done."""
 
 from labapp.approvals.applying import finish_interrupted
-from labapp.runs.lease import acquire
 from labapp.runs.models import EXPIRED, Run, Status
+from labapp.workers.lease import acquire
 from labapp.workers.queue import free_places, waiting, wake
 
 MOST_STALLS = 3

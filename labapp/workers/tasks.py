@@ -9,10 +9,10 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
-from labapp.celery import app
-from labapp.database import patiently
-from labapp.journal.brake import Halt
-from labapp.runs.execute import execute
+from labapp.base.database import patiently
+from labapp.journal.stopping import Halt
+from labapp.workers.celery import app
+from labapp.workers.execute import execute
 from labapp.workers.presence import NAME
 from labapp.workers.queue import take_next
 

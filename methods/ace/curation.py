@@ -10,8 +10,8 @@ from methods.ace.block import MARKER
 from methods.ace.playbook import Bullet, Playbook
 from methods.ace.replies import Operation, Reflection
 from methods.core.canonical import Json
-from methods.core.checks import one_line
 from methods.core.template import variables
+from methods.rendering.checks import one_line
 
 LONGEST_BULLET = 1000
 BYTES_PER_TOKEN = 4

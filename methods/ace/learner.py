@@ -13,12 +13,12 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Request, system, user
-from methods.core.checks import one_line
 from methods.core.concurrency import in_order
-from methods.core.harness import Outcome
-from methods.core.lab import Lab
 from methods.core.structured import first_json, read_reply
 from methods.core.wording import shorten
+from methods.framework.harness import Outcome
+from methods.framework.lab import Lab
+from methods.rendering.checks import one_line
 
 if TYPE_CHECKING:
     from methods.ace.method import Ace

@@ -14,10 +14,10 @@ from methods.ace.playbook import Playbook, parse_playbook
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.harness import TrialSize
-from methods.core.lab import Lab
-from methods.core.method import Method, Work
 from methods.core.wording import count
+from methods.framework.harness import TrialSize
+from methods.framework.lab import Lab
+from methods.framework.method import Method, Work
 
 
 class Ace(Method, frozen=True):

@@ -10,9 +10,9 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.drafts import places_of, with_typed
 from methods.core.errors import AssayError
-from methods.core.interval import interval
 from methods.core.template import VARIABLE
 from methods.core.wording import some
+from methods.stats.interval import interval
 
 
 class Condition(BaseModel, frozen=True, extra="forbid"):

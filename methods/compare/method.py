@@ -10,9 +10,9 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError, OutOfBudget
-from methods.core.lab import Lab, Validation
-from methods.core.method import Method, Work
 from methods.core.wording import some, suggest
+from methods.framework.lab import Lab, Validation
+from methods.framework.method import Method, Work
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")]
 BASELINE, CANDIDATE, NONE = "baseline", "candidate", "none"

@@ -1,1 +1,1 @@
-"""What every method stands on. Plain Python: nothing here knows of the database."""
+"""The values that everything else is made of: bundles, cases, messages, steps and errors."""

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from methods.core.agent import Arguments
+from methods.agent import Arguments
 from methods.core.canonical import Json
 from methods.evolve.review import Review
 

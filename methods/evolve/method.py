@@ -12,16 +12,16 @@ from methods.core.canonical import derive_seed
 from methods.core.cases import Case
 from methods.core.chat import Request, system, user
 from methods.core.errors import OutOfBudget
-from methods.core.findings import open_finding, settle_finding
-from methods.core.harness import TrialSize
-from methods.core.lab import Lab, Validation
-from methods.core.method import Method, Work
-from methods.core.verdict import points
 from methods.core.wording import count, shorten, some
 from methods.evolve.attempts import Attempt, Result
 from methods.evolve.copying import copies
 from methods.evolve.proposer import Evidence, as_text, diff, propose
 from methods.evolve.review import review
+from methods.framework.harness import TrialSize
+from methods.framework.lab import Lab, Validation
+from methods.framework.method import Method, Work
+from methods.ledger.findings import open_finding, settle_finding
+from methods.stats.verdict import points
 
 
 class Evolve(Method, frozen=True):

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from methods.core.agent import COMMON_TOOLS, Agent, AgentBudget, Finish, Tool
+from methods.agent import COMMON_TOOLS, Agent, AgentBudget, Finish, Tool
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.drafts import with_typed
 from methods.core.errors import AssayError
-from methods.core.harness import Outcome
 from methods.core.steps import Steps
 from methods.core.wording import shorten
 from methods.core.workspace import Workspace
 from methods.evolve.attempts import Attempt, Proposal
+from methods.framework.harness import Outcome
 
 FOLDER = "instructions"
 FAILURES_IN_BRIEF = 5

@@ -15,10 +15,10 @@ from pydantic import Field
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, normalise
-from methods.core.examples import Example, ExamplePicker, with_examples
-from methods.core.lab import Lab
-from methods.core.manifest import ExampleSetting
-from methods.core.method import Control, Method, Work
+from methods.framework.lab import Lab
+from methods.framework.method import Control, Method, Work
+from methods.rendering.examples import Example, ExamplePicker, with_examples
+from methods.rendering.manifest import ExampleSetting
 
 
 class FewShot(Method, frozen=True):

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
-from methods.core.harness import TrialSize
-from methods.core.lab import Lab
-from methods.core.method import Method, Work
+from methods.framework.harness import TrialSize
+from methods.framework.lab import Lab
+from methods.framework.method import Method, Work
 from methods.gepa.package import installed_version, pin_version
 
 LIKELY_GROWTH_BYTES = 2000

@@ -8,14 +8,14 @@ from gepa.strategies.instruction_proposal import InstructionProposalSignature
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Reply, Request, system, user
-from methods.core.checks import one_line, prompt_text
 from methods.core.drafts import with_typed
-from methods.core.harness import Outcome
-from methods.core.lab import Lab
-from methods.core.prompt import whole_input
 from methods.core.template import variables
 from methods.core.wording import shorten
+from methods.framework.harness import Outcome
+from methods.framework.lab import Lab
 from methods.gepa.method import Gepa
+from methods.rendering.checks import one_line, prompt_text
+from methods.rendering.prompt import whole_input
 
 SHOWN_CHARACTERS = 4000
 OPENING_FENCE = re.compile(r"(`{3,})(?:[^\s`]*\r?\n)?")

@@ -8,8 +8,8 @@ from typing import Literal
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
-from methods.core.lab import Lab, Validation
 from methods.core.wording import count, some
+from methods.framework.lab import Lab, Validation
 from methods.gepa.method import Gepa
 from methods.gepa.reflection import Example, Refusal, example, request, rewritten
 

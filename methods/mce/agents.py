@@ -5,21 +5,21 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from methods.core.agent import Agent, AgentBudget
+from methods.agent import Agent, AgentBudget
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
-from methods.core.generated import calls
-from methods.core.generated.interfaces import artifact_of, signature_problems, with_artifact
-from methods.core.harness import Outcome
-from methods.core.lab import Lab
-from methods.core.manifest import read_manifest, with_manifest
-from methods.core.prompt import whole_input
 from methods.core.sandbox import SandboxLimits
 from methods.core.wording import shorten, some
 from methods.core.workspace import Workspace, is_under
+from methods.framework.harness import Outcome
+from methods.framework.lab import Lab
 from methods.mce.history import History, Iteration
 from methods.mce.tryout import try_interfaces
+from methods.rendering.generated import calls
+from methods.rendering.generated.interfaces import artifact_of, signature_problems, with_artifact
+from methods.rendering.manifest import read_manifest, with_manifest
+from methods.rendering.prompt import whole_input
 
 if TYPE_CHECKING:
     from methods.mce.method import Mce

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from methods.core.canonical import Json
-from methods.core.lab import Lab
 from methods.core.wording import shorten
+from methods.framework.lab import Lab
 
 SHOWN_SKILL_CHARACTERS = 6000
 

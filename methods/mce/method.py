@@ -11,16 +11,16 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json, derive_seed
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.generated.calls import LIKELY_CONTEXT_BYTES
-from methods.core.generated.interfaces import artifact_of, read_pipeline
-from methods.core.harness import TrialSize
-from methods.core.lab import Lab
-from methods.core.method import Method, Work
-from methods.core.prompt import Prompt
 from methods.core.steps import EMBEDDER
-from methods.core.task import Task
+from methods.framework.harness import TrialSize
+from methods.framework.lab import Lab
+from methods.framework.method import Method, Work
+from methods.framework.task import Task
 from methods.mce.agents import SKILL, Agents, Files, IterationFailed, case_record, json_lines
 from methods.mce.history import History, Iteration
+from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES
+from methods.rendering.generated.interfaces import artifact_of, read_pipeline
+from methods.rendering.prompt import Prompt
 
 LIKELY_TURNS = 8
 

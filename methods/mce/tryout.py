@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
-from methods.core.generated.calls import InterfaceError
-from methods.core.generated.sandboxed import SandboxedPrompt
 from methods.core.steps import Steps
 from methods.core.wording import shorten
+from methods.rendering.generated.calls import InterfaceError
+from methods.rendering.generated.sandboxed import SandboxedPrompt
 
 TRIED_CASES = 3
 

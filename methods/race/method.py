@@ -11,14 +11,14 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.heats import CUT_SHORT
-from methods.core.lab import Lab
-from methods.core.method import Control, Method, Work
 from methods.core.settings import validate
-from methods.core.task import Task
 from methods.core.wording import suggest
 from methods.evolve.method import Evolve
 from methods.fewshot.method import FewShot
+from methods.framework.heats import CUT_SHORT
+from methods.framework.lab import Lab
+from methods.framework.method import Control, Method, Work
+from methods.framework.task import Task
 from methods.gepa.method import Gepa
 from methods.mce.method import Mce
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from methods.core.claims import ROOT, Claim
-from methods.core.results import results_of
 from methods.core.wording import count, some
+from methods.ledger.claims import ROOT, Claim
+from methods.ledger.results import results_of
 
 
 def lineage(claims: Sequence[Claim]) -> list[Claim]:

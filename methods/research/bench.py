@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from methods.core.agent import Agent, describe_result
-from methods.core.agent.common import python_argv, workspace_path
+from methods.agent import Agent, describe_result
+from methods.agent.common import python_argv, workspace_path
 from methods.core.canonical import canonical
 from methods.core.capability import Capability
-from methods.core.claims import Command
-from methods.core.commissioning import admit
 from methods.core.errors import AssayError
-from methods.core.lab import Lab
 from methods.core.wording import some, suggest
 from methods.core.workspace import Workspace
+from methods.framework.lab import Lab
+from methods.ledger.claims import Command
+from methods.ledger.commissioning import admit
 from methods.research.provenance import Origin, Source, copies
 from methods.research.skills import Shelf
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from methods.core.agent import Agent, Arguments, Tool
-from methods.core.agent.common import workspace_path
-from methods.core.claims import Binding, Claim, Closed, Condition, Contract, Kind, Relation
-from methods.core.commissioning import check_aspects
+from methods.agent import Agent, Arguments, Tool
+from methods.agent.common import workspace_path
 from methods.core.errors import AssayError
-from methods.core.ledger import Ledger
 from methods.core.wording import shorten
+from methods.ledger.claims import Binding, Claim, Closed, Condition, Contract, Kind, Relation
+from methods.ledger.commissioning import check_aspects
+from methods.ledger.ledger import Ledger
 from methods.research.bench import Bench
 
 

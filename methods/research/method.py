@@ -9,18 +9,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from methods.core.agent import COMMON_TOOLS, Agent, AgentBudget
-from methods.core.agent.loop import Reason
+from methods.agent import COMMON_TOOLS, Agent, AgentBudget
+from methods.agent.loop import Reason
 from methods.core.bundle import Bundle
 from methods.core.canonical import sha256
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError, OutOfBudget
-from methods.core.harness import TrialSize
-from methods.core.lab import Lab
-from methods.core.method import Method, Work
 from methods.core.sandbox import SandboxLimits
 from methods.core.wording import some, suggest
 from methods.core.workspace import Workspace
+from methods.framework.harness import TrialSize
+from methods.framework.lab import Lab
+from methods.framework.method import Method, Work
 from methods.research.answer import answer_in_words
 from methods.research.bench import Bench
 from methods.research.bench_tools import BenchTools

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from methods.core.canonical import digest, sha256
-from methods.core.checks import one_line
 from methods.core.errors import AssayError
 from methods.core.settings import read_yaml
 from methods.core.wording import shorten, suggest
+from methods.rendering.checks import one_line
 
 GUIDE = "SKILL.md"
 MOST_READ_CHARACTERS = 100_000

@@ -10,9 +10,9 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case
 from methods.core.chat import Message, Reply, Request
-from methods.core.harness import Outcome, Trial, TrialSize, flaw_score
 from methods.core.steps import EMBEDDER, Steps, note
 from methods.core.wording import shorten
+from methods.framework.harness import Outcome, Trial, TrialSize, flaw_score
 from methods.rewrite.corpus import Corpus
 from methods.rewrite.fallback import Rewritten
 from methods.rewrite.measures import measure

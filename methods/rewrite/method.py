@@ -14,10 +14,10 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import canonical
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError
-from methods.core.lab import Lab
-from methods.core.method import Method, Work
-from methods.core.task import Task
 from methods.core.wording import count
+from methods.framework.lab import Lab
+from methods.framework.method import Method, Work
+from methods.framework.task import Task
 from methods.rewrite.profile import (
     DEMONSTRATIONS,
     NAMES,

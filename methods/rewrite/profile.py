@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
-from methods.core.manifest import MANIFEST, read_manifest, with_manifest
+from methods.rendering.manifest import MANIFEST, read_manifest, with_manifest
 from methods.rewrite.fallback import Rule
 
 Name = Literal["original", "zero_shot", "few_shot", "edit", "self_edit"]

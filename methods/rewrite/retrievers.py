@@ -12,11 +12,11 @@ import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from methods.core.bm25 import VERSION, Bm25, best_first
 from methods.core.canonical import Json, digest
 from methods.core.concurrency import in_order
 from methods.core.errors import AssayError
 from methods.core.steps import EMBEDDER, Steps
+from methods.rendering.bm25 import VERSION, Bm25, best_first
 from methods.rewrite.corpus import Corpus
 from methods.rewrite.settings import Dense, Lexical
 

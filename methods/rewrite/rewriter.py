@@ -8,7 +8,7 @@ from pathlib import Path
 from methods.core.bundle import Bundle
 from methods.core.chat import Message, assistant, system, user
 from methods.core.errors import AssayError
-from methods.core.prompt import prompt_variables, read_bundle
+from methods.rendering.prompt import prompt_variables, read_bundle
 from methods.rewrite.conversations import History, read_history
 from methods.rewrite.fallback import Rewritten, as_given, settle, settle_edit
 from methods.rewrite.profile import editor_path, read_demonstrations, read_profile

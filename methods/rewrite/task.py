@@ -9,16 +9,16 @@ from pydantic import PrivateAttr, model_validator
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.harness import Harness, TrialSize
-from methods.core.scorers.base import Scorer
 from methods.core.steps import EMBEDDER
-from methods.core.task import Task
+from methods.framework.harness import Harness, TrialSize
+from methods.framework.task import Task
 from methods.rewrite import rewriter
 from methods.rewrite.conversations import read_turns
 from methods.rewrite.harness import RetrievalHarness
 from methods.rewrite.judged import Judgements
 from methods.rewrite.profile import NO_PROMPTS, starter
 from methods.rewrite.settings import Dense, Settings
+from methods.scoring.base import Scorer
 
 
 class Retrieval(Task, Settings, frozen=True):

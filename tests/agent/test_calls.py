@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from labapp.journal.brake import Halt
-from labapp.runs.verify import verify
+from labapp.evidence.verify import verify
+from labapp.journal.stopping import Halt
 from methods.core.chat import Request, user
 from methods.core.concurrency import in_order
 from tests.sandbox.support import Driven

@@ -2,8 +2,8 @@
 
 import pytest
 
-from labapp.journal.brake import Halt
-from methods.core.agent import COMMON_TOOLS, Agent, AgentBudget, Arguments, Ending, Finish, Tool
+from labapp.journal.stopping import Halt
+from methods.agent import COMMON_TOOLS, Agent, AgentBudget, Arguments, Ending, Finish, Tool
 from methods.core.workspace import Workspace
 from tests.sandbox.support import Driven
 from tests.support.provider import Http, Say

@@ -3,7 +3,7 @@ import pytest
 from labapp.approvals.actions import act_on
 from labapp.approvals.corrections import propose_correction
 from labapp.approvals.models import Change
-from labapp.audit.models import Entry
+from labapp.base.audit.models import Entry
 from labapp.catalog.models import Repository
 from labapp.workers.sweeper import sweep
 from methods.core.errors import AssayError

@@ -8,11 +8,11 @@ import pytest
 from django.template.loader import render_to_string
 
 from labapp.approvals.actions import act_on
+from labapp.evidence.builds import junit, summary
+from labapp.evidence.requirements import check
+from labapp.lifecycle.controls import propose
+from labapp.lifecycle.drafting import cloned_protocol
 from labapp.protocols.sources import Sources
-from labapp.runs.builds import junit, summary
-from labapp.runs.drafting import cloned_protocol
-from labapp.runs.lifecycle import propose
-from labapp.runs.requirements import check
 from methods.core.errors import AssayError
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Http

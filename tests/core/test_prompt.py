@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from methods.core.bundle import Bundle
-from methods.core.checks import CandidateRules
 from methods.core.errors import AssayError
-from methods.core.prompt import Prompt
+from methods.rendering.checks import CandidateRules
+from methods.rendering.prompt import Prompt
 
 
 def bundle(*texts):

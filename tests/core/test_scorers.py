@@ -1,9 +1,9 @@
 import pytest
 
+from labapp.evidence.verify import verify
+from labapp.lifecycle.controls import propose
 from labapp.protocols.frozen import build_scorer
 from labapp.protocols.sources import Sources
-from labapp.runs.lifecycle import propose
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
 
 LABELS = {"name": "choice", "labels": ["urgent", "not urgent", "C++"]}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from methods.core.interval import detectable_gain, interval, level
-from methods.core.verdict import Decision, Pair, decide, measure
+from methods.stats.interval import detectable_gain, interval, level
+from methods.stats.verdict import Decision, Pair, decide, measure
 
 
 def pairs(fixed, broken, groups):

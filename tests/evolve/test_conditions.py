@@ -1,7 +1,7 @@
 import pytest
 
+from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
-from labapp.runs.verify import verify
 from methods.compare.conditions import no_instructions
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from labapp.approvals.eligibility import why_unproven
-from labapp.artifacts import store
-from labapp.runs.verify import verify
+from labapp.base.artifacts import store
+from labapp.evidence.verify import verify
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.evolve.copying import copies

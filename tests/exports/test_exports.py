@@ -7,12 +7,12 @@ import zipfile
 import pytest
 
 from labapp.approvals.actions import act_on
-from labapp.artifacts import store
+from labapp.base.artifacts import store
+from labapp.evidence.manifest import seal_evidence
 from labapp.exports import layout
 from labapp.exports.checking import verify_export
 from labapp.exports.reading import Export
 from labapp.protocols.models import FrozenProtocol
-from labapp.runs.evidence import seal_evidence
 from labapp.runs.models import find_run
 from methods.core.canonical import digest, sha256
 from methods.core.errors import AssayError

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from labapp.journal.brake import Halt, LeaseLost
+from labapp.journal.stopping import Halt, LeaseLost
 from methods.core.errors import OutOfBudget
 from methods.gepa.bridge import Bridge
 

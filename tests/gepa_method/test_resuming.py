@@ -11,7 +11,7 @@ import pytest
 from django.db import connections
 from django.utils import timezone
 
-from labapp.runs import lifecycle
+from labapp.lifecycle import controls as lifecycle
 from labapp.runs.models import Run
 from methods.core.errors import AssayError
 from tests.gepa_method.scripts import is_reflection, noise

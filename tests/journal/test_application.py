@@ -5,8 +5,8 @@ import re
 
 import pytest
 
+from labapp.evidence.verify import verify
 from labapp.journal.inspection import step_object
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Http

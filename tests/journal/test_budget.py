@@ -4,9 +4,9 @@ from decimal import Decimal
 
 import pytest
 
-from labapp.journal.spend import PICO
 from labapp.protocols.models import Look
 from methods.core.errors import AssayError
+from methods.core.spend import PICO
 from tests.support.provider import DROP, Http, Say
 from tests.support.world import scripted_model, tickets
 

@@ -8,11 +8,11 @@ import time
 import pytest
 from django.conf import settings
 
-from labapp.catalog.probe import probe
-from labapp.journal.completion import Tokens, read_completion, read_tokens
-from labapp.journal.wire import chat_body
-from labapp.runs.verify import verify
+from labapp.evidence.verify import verify
+from labapp.journal.probe import probe
 from methods.core.chat import Request, Shape, user
+from methods.dialects.completion import Tokens, read_completion, read_tokens
+from methods.dialects.wire import chat_body
 from tests.support.provider import DROP, NOT_HTTP, Http, Say
 from tests.support.world import scripted_model
 

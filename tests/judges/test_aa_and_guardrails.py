@@ -2,12 +2,12 @@ import random
 
 import pytest
 
+from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
-from methods.core.guardrails import Guardrail, read_guardrail
-from methods.core.noise import measure_noise
-from methods.core.verdict import Decision, Pair, decide, measure
+from methods.stats.guardrails import Guardrail, read_guardrail
+from methods.stats.noise import measure_noise
+from methods.stats.verdict import Decision, Pair, decide, measure
 from tests.judges.scripts import RUBRIC, SPECIFIC, claims, honest, judged_by
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Say

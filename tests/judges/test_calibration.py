@@ -2,9 +2,9 @@ import pytest
 import yaml
 
 from labapp.approvals.eligibility import why_unproven
+from labapp.evidence.manifest import seal_evidence
+from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
-from labapp.runs.evidence import seal_evidence
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
 from tests.judges.scripts import (
     EXAMPLES,

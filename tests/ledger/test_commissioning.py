@@ -2,10 +2,10 @@
 
 import pytest
 
-from methods.core.claims import ROOT, Binding, Command, Condition, Contract
-from methods.core.commissioning import admit
 from methods.core.errors import AssayError
-from methods.core.ledger import Ledger
+from methods.ledger.claims import ROOT, Binding, Command, Condition, Contract
+from methods.ledger.commissioning import admit
+from methods.ledger.ledger import Ledger
 
 FILES = {"sim.py": "source"}
 SCIENCE = Command(capability="sim", program="sim.py", args=("--full",))

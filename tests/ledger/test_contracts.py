@@ -4,9 +4,9 @@ import pytest
 from pydantic import ValidationError
 
 from methods.core.canonical import sha256
-from methods.core.claims import ROOT, Condition, Contract
 from methods.core.errors import AssayError
-from methods.core.ledger import Ledger
+from methods.ledger.claims import ROOT, Condition, Contract
+from methods.ledger.ledger import Ledger
 
 
 def when(path, op, value):

@@ -19,9 +19,9 @@ from hypothesis.stateful import (
 )
 
 from methods.core.canonical import sha256
-from methods.core.claims import ROOT, Closed, Condition, Contract
 from methods.core.errors import AssayError
-from methods.core.ledger import Ledger
+from methods.ledger.claims import ROOT, Closed, Condition, Contract
+from methods.ledger.ledger import Ledger
 
 # Repeats make the likely moves likelier, so that many orders do reach a verdict.
 CLAIMS = st.sampled_from([ROOT, ROOT, "other"])

@@ -2,10 +2,10 @@
 
 import pytest
 
-from labapp.artifacts import store
-from methods import InterfaceError, open_prompt
+from labapp.base.artifacts import store
+from assay import InterfaceError, open_prompt
 from methods.core.errors import AssayError
-from methods.core.generated import calls
+from methods.rendering.generated import calls
 from tests.support.project import PROMPT_FILE
 from tests.support.world import PROMPT, scripted_model, tickets
 

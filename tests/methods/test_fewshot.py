@@ -1,6 +1,6 @@
 from labapp.approvals.actions import act_on
 from labapp.journal.inspection import step_object
-from methods import open_prompt
+from assay import open_prompt
 from tests.support.project import PROMPT_FILE
 
 

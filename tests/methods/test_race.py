@@ -5,9 +5,9 @@ import pytest
 from playwright.sync_api import expect
 
 from labapp.approvals.actions import act_on
+from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
 from labapp.runs.models import Run
-from labapp.runs.verify import verify
 from methods.ace.method import Ace
 from methods.core.errors import AssayError
 from tests.evolve.scripts import has_tool

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from labapp.instruments.notes import instrument_notes
-from labapp.runs.verify import verify
+from labapp.evidence.notes import instrument_notes
+from labapp.evidence.verify import verify
 from tests.judges.scripts import claims
 from tests.repository_tasks.scripts import LESSONS, SETTINGS, TASKS, install, script
 from tests.support.browser import sign_in

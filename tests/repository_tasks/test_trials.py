@@ -8,10 +8,10 @@ import venv
 
 import pytest
 
-from labapp.instruments.models import Environment
+from labapp.evidence.verify import verify
+from labapp.extensions.repository.models import Environment
+from labapp.lifecycle.controls import propose
 from labapp.protocols.sources import Sources
-from labapp.runs.lifecycle import propose
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
 from tests.judges.scripts import claims
 from tests.support.project import assay
@@ -144,7 +144,7 @@ def test_a_broken_task_is_caught_by_smoke_before_any_call(project, changes, prob
 
 
 def test_the_isolation_probe_fails_outside_a_sandbox(tmp_path):
-    from labapp.instruments.smoke import PROBE
+    from labapp.engine.smoke import PROBE
 
     arguments = [tmp_path, os.readlink("/proc/self/ns/pid"), "PATH"]  # noqa: PTH115
     found = json.loads(subprocess.check_output([sys.executable, "-c", PROBE, *arguments]))

@@ -1,6 +1,6 @@
 import pytest
 
-from labapp.research.models import LiteratureService
+from labapp.extensions.research.models import LiteratureService
 from tests.research.library import Library
 from tests.research.scripts import Campaigns
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from labapp.lookup import save_valid
-from labapp.research.models import Capability
+from labapp.base.lookup import save_valid
+from labapp.extensions.research.models import Capability
 from tests.support.provider import Say
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from labapp.artifacts import store
-from labapp.research.report import Report
-from labapp.runs import lifecycle
+from labapp.base.artifacts import store
+from labapp.evidence.verify import verify
+from labapp.extensions.research.report import Report
+from labapp.lifecycle import controls as lifecycle
 from labapp.runs.models import find_run
-from labapp.runs.verify import verify
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
 from tests.research.scripts import (

@@ -6,9 +6,9 @@ import shutil
 import pytest
 from django.core.management import call_command
 
-from labapp.artifacts import store
-from labapp.lookup import save_valid
-from labapp.research.models import Capability
+from labapp.base.artifacts import store
+from labapp.base.lookup import save_valid
+from labapp.extensions.research.models import Capability
 from methods.core.errors import AssayError
 from tests.research.scripts import (
     EXAMPLES,

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from labapp.research.models import LiteratureService
-from labapp.research.report import Report
+from labapp.extensions.research.models import LiteratureService
+from labapp.extensions.research.report import Report
 from tests.research.library import CROSSREF, FAST, OPENALEX
 from tests.research.scripts import Refused, contract, emit, link, results, search
 from tests.support.provider import Say

@@ -5,7 +5,7 @@ import pytest
 from django.urls import reverse
 from playwright.sync_api import expect
 
-from labapp.research.models import LiteratureService
+from labapp.extensions.research.models import LiteratureService
 from labapp.workers.queue import wake
 from tests.research.scripts import (
     EXAMPLES,

@@ -1,7 +1,7 @@
 """An agent tries to get round each of the first six rules, and is told what to do instead."""
 
-from labapp.artifacts import store
-from labapp.research.report import Report
+from labapp.base.artifacts import store
+from labapp.extensions.research.report import Report
 from tests.research.scripts import (
     ROOT,
     Refused,

@@ -3,12 +3,12 @@ import json
 
 import pytest
 
-from labapp.rewrites.export import training_lines
-from labapp.rewrites.table import profile_table
-from labapp.rewrites.turns import replayed
+from labapp.evidence.run_object import run_object
+from labapp.evidence.verify import verify
+from labapp.extensions.rewrite.export import training_lines
+from labapp.extensions.rewrite.table import profile_table
+from labapp.extensions.rewrite.turns import replayed
 from labapp.runs.models import Run
-from labapp.runs.summary import run_object
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
 from tests.rewrite.world import SECRET, completion, jsonl, recorded
 from tests.support.project import assay

@@ -5,10 +5,10 @@ import pytest
 from django.core.management import call_command
 from openai import OpenAI
 
+from labapp.evidence.verify import verify
+from labapp.extensions.rewrite.table import profile_table
+from labapp.lifecycle.controls import propose
 from labapp.protocols.sources import Sources
-from labapp.rewrites.table import profile_table
-from labapp.runs.lifecycle import propose
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
 from methods.rewrite.rewriter import snippet
 from tests.evolve.scripts import with_optimizer

@@ -1,8 +1,8 @@
 import pytest
 
+from labapp.evidence.run_object import run_object
+from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
-from labapp.runs.summary import run_object
-from labapp.runs.verify import verify
 from tests.support.project import PROMPT_FILE
 from tests.support.world import PROMPT, RULES, tickets
 

@@ -9,11 +9,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from labapp.journal.brake import LeaseLost
+from labapp.journal.stopping import LeaseLost
+from labapp.lifecycle import controls as lifecycle
 from labapp.protocols.models import Look
-from labapp.runs import lifecycle
-from labapp.runs.lease import acquire
 from labapp.runs.models import Run, find_run
+from labapp.workers.lease import acquire
 from labapp.workers.sweeper import sweep
 from methods.ace.method import Ace
 from methods.core.errors import AssayError

@@ -2,10 +2,10 @@ import pytest
 from django.core.files.storage import default_storage
 
 from labapp.approvals.actions import act_on
+from labapp.evidence.manifest import seal_evidence
+from labapp.evidence.verify import verify
 from labapp.protocols.models import FrozenProtocol
-from labapp.runs.evidence import seal_evidence
 from labapp.runs.models import Run, find_run
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
 
 REPLY = "confirm/case/0/0/candidate/target"

@@ -5,9 +5,9 @@ import shutil
 
 from labapp.sandbox.running import run_command
 from methods.core.canonical import sha256
-from methods.core.method import Method, Work
 from methods.core.sandbox import Command, SandboxLimits
 from methods.core.workspace import Workspace
+from methods.framework.method import Method, Work
 from methods.registry import METHODS
 from tests.support.services import needs
 

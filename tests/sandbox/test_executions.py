@@ -6,7 +6,7 @@ import json
 import pytest
 
 from labapp.console.checkup import checkup
-from labapp.journal.brake import Halt
+from labapp.journal.stopping import Halt
 from labapp.runs.models import Run
 from methods.core.errors import AssayError
 from methods.core.sandbox import Command

@@ -6,7 +6,7 @@ import socket
 import pytest
 from django.conf import settings
 
-from labapp.artifacts import store
+from labapp.base.artifacts import store
 from labapp.sandbox.layout import CHECKOUT
 from labapp.sandbox.mounts import Mount
 from methods.core.sandbox import Command

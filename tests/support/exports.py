@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from labapp.exports.checking import verify_export
 from labapp.exports.writing import write_export
-from labapp.runs.deleting import clear_blobs, delete_run
+from labapp.lifecycle.deleting import clear_blobs, delete_run
 
 
 def exported(run):

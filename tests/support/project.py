@@ -10,12 +10,12 @@ import yaml
 from django.db import connections
 
 from labapp.catalog.models import LanguageModel, Repository
+from labapp.lifecycle.controls import STOPPED, create_run, propose
 from labapp.protocols.experiment import freeze
 from labapp.protocols.sources import Sources
-from labapp.runs.execute import execute
-from labapp.runs.lease import FREE, acquire
-from labapp.runs.lifecycle import STOPPED, create_run, propose
 from labapp.runs.models import find_run
+from labapp.workers.execute import execute
+from labapp.workers.lease import FREE, acquire
 from tests.support.world import PROMPT, RULES, tickets
 
 ASSAY = [sys.executable, "-m", "labapp"]

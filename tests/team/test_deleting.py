@@ -6,11 +6,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from labapp.approvals.actions import act_on
 from labapp.approvals.corrections import propose_correction, source_texts
 from labapp.approvals.models import Change
-from labapp.artifacts import store
+from labapp.base.artifacts import store
 from labapp.datasets.versions import receive
-from labapp.runs.deleting import clear_blobs
+from labapp.evidence.verify import verify
+from labapp.lifecycle.deleting import clear_blobs
 from labapp.runs.models import Run
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Http

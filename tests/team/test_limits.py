@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from labapp.base.lookup import save_valid
 from labapp.catalog.models import LanguageModel
 from labapp.gates.models import Charge, Pace, total
 from labapp.gates.sharing import fair_shares
-from labapp.journal.spend import PICO
-from labapp.lookup import save_valid
-from labapp.runs.deleting import delete_run
+from labapp.lifecycle.deleting import delete_run
 from methods.core.errors import AssayError
+from methods.core.spend import PICO
 from tests.support.project import wait_for
 from tests.support.provider import Http
 from tests.support.world import scripted_model, tickets

@@ -6,7 +6,7 @@ from django.urls import URLResolver, get_resolver
 
 from labapp.accounts.roles import ROLES
 from labapp.accounts.users import api_token
-from labapp.accounts.views import one_time_link
+from labapp.web.views.accounts import one_time_link
 from tests.support.browser import PASSWORD
 
 OPEN = {"/login/", "/health/", "/admin/login/"}

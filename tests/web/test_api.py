@@ -10,7 +10,7 @@ from rest_framework.test import APIClient
 
 from labapp.accounts.users import api_token
 from labapp.api.serializers import RunObject
-from labapp.artifacts import store
+from labapp.base.artifacts import store
 from labapp.runs.models import Run
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.world import PROMPT, RULES, tickets

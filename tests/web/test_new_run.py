@@ -1,9 +1,9 @@
 import pytest
 
 from labapp.protocols.parse import parse_protocol
-from labapp.runs.forms import NewRunForm
-from methods.core.scorers import SCORERS
+from labapp.web.forms.new_run import NewRunForm
 from methods.registry import METHODS
+from methods.scoring import SCORERS
 
 
 @pytest.fixture

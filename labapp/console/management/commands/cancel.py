@@ -3,7 +3,7 @@ import argparse
 from django.core.management import CommandParser
 
 from labapp.console.command import AssayCommand, say
-from labapp.runs.lifecycle import cancel
+from labapp.lifecycle.controls import cancel
 from labapp.runs.models import find_run
 
 

@@ -4,9 +4,9 @@ from datetime import timedelta
 from django.core.management import CommandParser
 from django.utils import timezone
 
-from labapp.artifacts.store import GRACE
+from labapp.base.artifacts.store import GRACE
 from labapp.console.command import CONFLICT, AssayCommand, say
-from labapp.runs.deleting import clear_blobs, delete_run, why_kept
+from labapp.lifecycle.deleting import clear_blobs, delete_run, why_kept
 from labapp.runs.models import Run, find_run
 from methods.core.errors import AssayError
 from methods.core.wording import count

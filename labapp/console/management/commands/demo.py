@@ -9,15 +9,15 @@ from urllib.request import ProxyHandler, build_opener
 
 from django.core.management import CommandParser
 
-from labapp.accounts.views import one_time_link
 from labapp.console.command import AssayCommand, note
 from labapp.console.results import exit_code, print_run
 from labapp.console.services import Services, address_of, ensure_admin, listen
 from labapp.console.watching import show_progress
 from labapp.demo import setup
 from labapp.demo.server import MODEL, fetch_weights, weights_path
-from labapp.runs.lifecycle import resume
+from labapp.lifecycle.controls import resume
 from labapp.runs.models import Run, Status
+from labapp.web.views.accounts import one_time_link
 from methods.core.errors import AssayError
 
 USUAL_PORT = 8000

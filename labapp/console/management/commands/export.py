@@ -2,10 +2,10 @@ import argparse
 
 from django.core.management import CommandParser
 
+from labapp.base.files import replacing
 from labapp.console.command import AssayCommand, say
 from labapp.console.results import output_file
 from labapp.exports.writing import write_export
-from labapp.files import replacing
 from labapp.runs.models import find_run
 
 

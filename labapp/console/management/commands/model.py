@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from django.core.management import CommandParser
 
+from labapp.base.lookup import save_valid
 from labapp.catalog.models import LanguageModel, find_model
-from labapp.catalog.probe import probe
 from labapp.console.command import STOPPED, AssayCommand, say
 from labapp.console.findings import print_findings
-from labapp.lookup import save_valid
+from labapp.journal.probe import probe
 
 
 def or_none(read: Callable[[str], object]) -> Callable[[str], object]:

@@ -3,7 +3,7 @@ import argparse
 from django.core.management import CommandParser
 
 from labapp.console.command import AssayCommand, say
-from labapp.runs.lifecycle import pause
+from labapp.lifecycle.controls import pause
 from labapp.runs.models import find_run
 
 

@@ -2,9 +2,9 @@ import argparse
 
 from django.core.management import CommandParser
 
+from labapp.base.lookup import save_valid
 from labapp.catalog.models import Repository
 from labapp.console.command import AssayCommand, say
-from labapp.lookup import save_valid
 
 
 class Command(AssayCommand):

@@ -3,13 +3,13 @@ import time
 
 from django.core.management import CommandParser
 
-from labapp.audit.models import log
+from labapp.base.audit.models import log
 from labapp.console.command import AssayCommand, note
 from labapp.console.results import add_result_options, give_result
 from labapp.console.watching import work_here
-from labapp.runs.lease import FREE, Lease, acquire
-from labapp.runs.lifecycle import STOPPED, check_resumable
+from labapp.lifecycle.controls import STOPPED, check_resumable
 from labapp.runs.models import Run, Status, find_run
+from labapp.workers.lease import FREE, Lease, acquire
 from methods.core.errors import AssayError
 
 

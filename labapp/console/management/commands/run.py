@@ -13,9 +13,9 @@ from labapp.console.protocol_file import read_protocol
 from labapp.console.results import add_result_options, give_result, print_run
 from labapp.console.watching import work_here
 from labapp.journal.provider import read_key
+from labapp.lifecycle.controls import create_run, propose, start
 from labapp.protocols.experiment import freeze
-from labapp.runs.lease import acquire
-from labapp.runs.lifecycle import create_run, propose, start
+from labapp.workers.lease import acquire
 from methods.core.errors import AssayError
 
 

@@ -3,9 +3,9 @@ import argparse
 from django.core.management import CommandParser
 
 from labapp.console.command import AssayCommand, say, say_json
-from labapp.runs.summary import run_object, with_summaries
-from methods.core.checks import one_line
+from labapp.evidence.run_object import run_object, with_summaries
 from methods.core.wording import shorten
+from methods.rendering.checks import one_line
 
 
 class Command(AssayCommand):

@@ -6,7 +6,7 @@ from django.core.management import CommandParser
 from labapp.console.command import AssayCommand, say, say_json
 from labapp.console.describe import describe_plan
 from labapp.console.protocol_file import read_protocol
-from labapp.runs.lifecycle import propose
+from labapp.lifecycle.controls import propose
 
 
 class Command(AssayCommand):

@@ -8,9 +8,9 @@ from pathlib import Path
 from django.core.management import CommandParser
 
 from labapp.console.command import CONFLICT, AssayCommand, migrate_if_needed, say
+from labapp.evidence.verify import verify
 from labapp.exports.layout import EVIDENCE
 from labapp.runs.models import Run, Status, find_run
-from labapp.runs.verify import verify
 from methods.core.errors import AssayError
 from methods.core.wording import count
 
@@ -42,7 +42,7 @@ def verify_file(path: str) -> int:
     """In a process and a home of its own, so that nothing in the file meets this installation."""
     with tempfile.TemporaryDirectory(prefix="assay-verify-") as home:
         own = {"ASSAY_HOME": home, "DATABASE_URL": "", "REDIS_URL": "", "ASSAY_ARTIFACTS": ""}
-        command = [sys.executable, "-P", "-m", "labapp.exports", path]
+        command = [sys.executable, "-P", "-m", "labapp.console.check_export", path]
         env = os.environ | own | {"DJANGO_SETTINGS_MODULE": "labapp.settings"}
         return subprocess.run(command, env=env, check=False).returncode
 

@@ -6,9 +6,9 @@ from celery.signals import setup_logging
 from django.core.management import CommandParser
 from django.db import connection
 
-from labapp.celery import app
+from labapp.base.tuning import tune_for_runs
 from labapp.console.command import AssayCommand
-from labapp.tuning import tune_for_runs
+from labapp.workers.celery import app
 from labapp.workers.presence import present
 from methods.core.errors import AssayError
 

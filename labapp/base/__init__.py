@@ -1,0 +1,1 @@
+"""What every layer needs: the home folder, artifacts, the audit log and extensions."""

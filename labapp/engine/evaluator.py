@@ -1,0 +1,111 @@
+"""Running a bundle on cases through the run's harness, and keeping each trial."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from labapp.engine.steps import RunSteps
+from labapp.protocols.experiment import Experiment
+from labapp.runs.models import Trial
+from methods.core.bundle import Bundle
+from methods.core.canonical import Json
+from methods.core.cases import Case
+from methods.core.spend import Spend
+from methods.core.wording import shorten
+from methods.framework.harness import Outcome
+from methods.scoring.rubric import ADVISOR
+
+SHOWN_CHARACTERS = 4000
+"""Of each text in a trial's row. The step and the cases hold them whole."""
+FIRST_REPLIES = 8
+CAP_NOTICE = "notice/output-cap"
+
+
+@dataclass(frozen=True)
+class Tried:
+    key: str
+    stage: str
+    bundle: Bundle
+    position: int
+    case: Case
+    outcome: Outcome
+    cost: Spend
+
+
+RunCase = Callable[[str, int, Case], Awaitable[Tried]]
+
+
+class Evaluator:
+    def __init__(self, experiment: Experiment, steps: RunSteps, kept: set[str]) -> None:
+        self._experiment, self._steps, self._kept = experiment, steps, kept
+        self._harness = experiment.task.harness(experiment.scorer)
+        self._search_harness = self._harness
+        self._first_flaws: list[str] = []
+
+    def take_advice(self) -> None:
+        """From now on the advisor judges the search's trials, and no others."""
+        if rubric := self._experiment.rubric:
+            self._search_harness = self._experiment.task.harness(rubric.judged_by(ADVISOR))
+
+    async def load(self, key: str, stage: str, bundle: Bundle, cases: Sequence[Case]) -> RunCase:
+        harness = self._search_harness if stage in ("train", "validation") else self._harness
+        trial = await harness.load(self._steps, key, bundle, cases)
+
+        async def run(key: str, position: int, case: Case) -> Tried:
+            tab = self._steps.tab()
+            outcome = await trial(tab, key, case)
+            if bundle.sha256 == self._experiment.baseline.sha256:
+                await self._watch_first_replies(outcome)
+            return Tried(key, stage, bundle, position, case, outcome, tab.total)
+
+        return run
+
+    def keep(self, tried: Tried, repeat: int = 0, change: str = "", errored: bool = False) -> None:
+        if tried.key in self._kept:
+            return
+        case, outcome, cost = tried.case, tried.outcome, tried.cost
+        row = Trial(
+            run_id=self._steps.journal.run_id,
+            key=tried.key,
+            stage=tried.stage,
+            bundle=tried.bundle.sha256,
+            position=tried.position,
+            repeat=repeat,
+            case_id=case.id,
+            input=shorten(f"{case.context}\n\n{case.input}".strip(), SHOWN_CHARACTERS),
+            expected=shorten(case.expected, SHOWN_CHARACTERS),
+            answer=shorten(outcome.answer, SHOWN_CHARACTERS),
+            extracted=shorten(outcome.extracted, SHOWN_CHARACTERS),
+            feedback=shorten(outcome.feedback, SHOWN_CHARACTERS),
+            score=outcome.score,
+            flaw=outcome.flaw,
+            reply_key=outcome.reply_key,
+            details=dict(outcome.details),
+            tokens=cost.tokens,
+            picodollars=cost.picodollars,
+            milliseconds=cost.milliseconds,
+            change=change,
+            errored=errored,
+        )
+        self._steps.journal.writer.add(row)
+
+    async def _watch_first_replies(self, outcome: Outcome) -> None:
+        """A cap too small for a model's reasoning would score a whole run 0, at full price."""
+        if len(self._first_flaws) == FIRST_REPLIES:
+            return
+        self._first_flaws.append(outcome.flaw)
+        lost = sum(flaw in ("empty", "cut_off", "too_long") for flaw in self._first_flaws)
+        journal, model = self._steps.journal, self._experiment.models.get("target")
+        most_are_lost = len(self._first_flaws) == FIRST_REPLIES and 2 * lost > FIRST_REPLIES
+        if not most_are_lost or not model or CAP_NOTICE in journal.history.steps:
+            return
+
+        async def pause() -> Json:
+            journal.brake.pause(
+                f"{lost} of the baseline's first {FIRST_REPLIES} replies were empty, cut off or "
+                f"too long. The output cap of {model.name} (max output tokens) is "
+                f"{model.generation.max_output_tokens:,}: change it and start a new run, or resume "
+                "to score such replies 0."
+            )
+            return lost
+
+        await journal.record(CAP_NOTICE, None, pause)

@@ -1,0 +1,103 @@
+"""An execution as a step: reserve, perform, record."""
+
+import asyncio
+import os
+from collections.abc import Collection, Mapping
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
+
+from labapp.journal.journal import Journal
+from labapp.sandbox.bubblewrap import CannotStart
+from labapp.sandbox.helper import Helper
+from labapp.sandbox.mounts import Mount, find_mounts
+from labapp.sandbox.running import run_command
+from methods.core.canonical import Json, sha256
+from methods.core.errors import AssayError, OutOfBudget
+from methods.core.sandbox import Command, CommandResult
+from methods.core.spend import Spend
+
+if TYPE_CHECKING:
+    from labapp.engine.steps import RunSteps
+
+
+def describe(command: Command) -> Json:
+    return {
+        "argv": list(command.argv),
+        "workspace": command.workspace.sha256,
+        "inputs": command.inputs.sha256,
+        "writable": list(command.writable),
+        "mounts": list(command.mounts),
+        "env": dict(command.env),
+        "stdin": sha256(command.stdin),
+        "limits": command.limits.model_dump(),
+        "model_calls": command.model_calls,
+    }
+
+
+class Executor:
+    def __init__(self, journal: Journal, pins: Mapping[str, Json], roles: Collection[str]) -> None:
+        self._journal, self._pins, self._roles = journal, pins, roles
+        self._mounts: dict[str, list[Mount]] = {}
+        self._finding = asyncio.Lock()
+        # Time limits mean little when more commands run than there are cores.
+        self._slots = asyncio.Semaphore(os.cpu_count() or 2)
+
+    async def execute(
+        self, steps: "RunSteps", key: str, command: Command, tool_calls: int
+    ) -> tuple[CommandResult, Spend]:
+        """The result, and what its model calls cost. `steps` is a fresh tab for those."""
+        journal, request, marker = self._journal, describe(command), f"{key}/began"
+        if journal.begin(key, request):
+            recorded = journal.replay(key)
+            return CommandResult.model_validate(recorded), Spend(*recorded.get("spent", ()))
+        result = CommandResult()
+        if marker not in journal.history.steps:
+            mounts = await self._find_mounts(command)
+            async with self._slots:
+                cost = Spend(tool_calls=tool_calls)
+                await journal.meter.reserve(cost)
+                journal.meter.settle(cost, cost)
+                result = await self._perform(steps, key, command, mounts, tool_calls)
+        recorded = result.model_dump(mode="json", exclude_defaults=True)
+        recorded |= {"spent": list(steps.total)} if steps.total.calls else {}
+        charged = tool_calls if command.repeatable else 0  # Otherwise the marker has the charge.
+        await journal.writer.commit(journal.step(key, "execution", request, recorded, charged))
+        return result, steps.total
+
+    async def _find_mounts(self, command: Command) -> list[Mount]:
+        async with self._finding:
+            for name in command.mounts:
+                try:
+                    if name not in self._mounts:
+                        self._mounts[name] = await asyncio.to_thread(find_mounts, self._pins, name)
+                except AssayError as error:
+                    raise self._journal.brake.pause(error.message) from None
+        return [mount for name in command.mounts for mount in self._mounts[name]]
+
+    async def _perform(
+        self, steps: "RunSteps", key: str, command: Command, mounts: list[Mount], tool_calls: int
+    ) -> CommandResult:
+        journal = self._journal
+
+        async def mark() -> None:
+            # Found with no result after it, this says that the worker died meanwhile.
+            if not command.repeatable:
+                marker = journal.step(f"{key}/began", "began", list(command.argv), None, tool_calls)
+                await journal.writer.commit(marker)
+
+        def check() -> None:
+            # A pause waits for work that cannot be done again; a cancel waits for nothing.
+            if command.repeatable or journal.brake.urgent:
+                journal.brake.check()
+            if journal.meter.seconds_left() <= 0:
+                raise OutOfBudget("minutes")
+
+        calls = command.model_calls
+        try:
+            async with Helper(steps, key, calls, self._roles) if calls else nullcontext() as helper:
+                changes = await run_command(command, journal.load, mounts, helper, check, mark)
+        except CannotStart as error:
+            raise journal.brake.pause(error.message) from None
+        for data in changes.contents:
+            await journal.store(data)
+        return changes.result

@@ -1,0 +1,93 @@
+"""What the confirmation will cost, so that the search leaves enough for it."""
+
+from dataclasses import replace
+
+from labapp.journal.meter import Meter
+from labapp.protocols.estimate import Estimate, estimate_trial
+from labapp.protocols.experiment import Experiment
+from methods.core.bundle import Bundle
+from methods.core.spend import FIELD_OF, Spend
+from methods.scoring.rubric import ADVISOR
+
+MARGIN = 0.2
+MOST_WASTE = 2
+"""Failed attempts are expected to go on as they have, up to twice the useful spend."""
+
+
+class Forecast:
+    def __init__(self, experiment: Experiment, meter: Meter, least: Spend, width: int) -> None:
+        self._experiment, self._meter, self._least = experiment, meter, least
+        self._trials = len(experiment.cases("heldout")) * experiment.decision.repeats
+        self._width = max(1, min(width, self._trials))
+        self._guesses: dict[str, Estimate] = {}
+        self._measured: dict[str, tuple[Spend, int]] = {}
+        baseline = experiment.baseline
+        self._contenders = {baseline.sha256}
+        self._share: Spend | None = None
+        self.expect(baseline)
+        # Measurements come from validation cases, and the held-out ones may be longer.
+        seen = estimate_trial(experiment, baseline, experiment.cases("validation")).likely.tokens
+        self._stretch = max(1, self._guesses[baseline.sha256].likely.tokens / seen) if seen else 1
+
+    def expect(self, *bundles: Bundle) -> None:
+        """Name the bundles that could end up in the confirmation, as things stand."""
+        for bundle in bundles:
+            self._guess(bundle)
+        self._contenders, self._share = {bundle.sha256 for bundle in bundles}, None
+
+    def observe(self, bundle: Bundle, cost: Spend) -> None:
+        if ADVISOR in self._experiment.models:
+            # The confirmation has the dearer judge, so the search's trials only set a floor.
+            self._guess(bundle)
+            cost = cost.at_least(self._guesses[bundle.sha256].likely)
+        total, trials = self._measured.get(bundle.sha256, (Spend(), 0))
+        self._measured[bundle.sha256], self._share = (total + cost, trials + 1), None
+
+    def likely(self) -> Spend:
+        """The confirmation of the dearest contender, with room to reserve its last call."""
+        baseline = self._experiment.baseline.sha256
+        dearest, largest_call = Spend(), self._guesses[baseline].largest_call
+        for sha in self._contenders:
+            dearest = dearest.at_least(self._side(sha))
+            largest_call = largest_call.at_least(self._guesses[sha].largest_call)
+        return self._side(baseline) + dearest + largest_call.without_calls()
+
+    def share(self) -> Spend:
+        """What the search must leave."""
+        if self._share is None:
+            likely, meter, margins = self.likely(), self._meter, {}
+            for limit, most in meter.limits.amounts.items():
+                waste = meter.wasted.of(limit) / max(1, meter.useful.of(limit))
+                # Freeze promised that this budget covers one candidate, so the margin yields.
+                spare = max(0, most - self._least.of(limit)) / 2
+                margin = min(spare, likely.of(limit) * MARGIN)
+                margins[FIELD_OF[limit]] = int(margin + likely.of(limit) * min(MOST_WASTE, waste))
+            self._share = likely + Spend(**margins)
+        return self._share
+
+    def growth(self, added_bytes: float) -> Spend:
+        """How much dearer the confirmation gets, if the candidate is that much longer."""
+        experiment, heldout = self._experiment, self._experiment.cases("heldout")
+        longer = estimate_trial(experiment, experiment.baseline, heldout, added_bytes).likely
+        more = longer - self._guesses[experiment.baseline.sha256].likely
+        return more * (self._trials * (1 + MARGIN))
+
+    def _guess(self, bundle: Bundle) -> None:
+        if bundle.sha256 not in self._guesses:
+            heldout = self._experiment.cases("heldout")
+            self._guesses[bundle.sha256] = estimate_trial(self._experiment, bundle, heldout)
+
+    def _side(self, sha: str) -> Spend:
+        baseline = self._experiment.baseline.sha256
+        if sha not in self._measured:
+            guess = self._guesses[sha].likely * self._trials
+            return guess if sha == baseline else guess.at_least(self._side(baseline))
+        total, trials = self._measured[sha]
+        side = total * (self._trials / trials)
+        stretched = side * self._stretch
+        return replace(
+            side,
+            tokens=stretched.tokens,
+            picodollars=stretched.picodollars,
+            milliseconds=side.milliseconds // self._width,
+        )

@@ -1,0 +1,184 @@
+"""The Lab that a method is given."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from labapp.base.artifacts import store
+from labapp.engine.evaluator import Evaluator
+from labapp.engine.forecast import Forecast
+from labapp.engine.heats import equal_share, run_heat
+from labapp.engine.progress import Board
+from labapp.engine.steps import RunSteps
+from labapp.extensions.research.literature import search_literature
+from labapp.protocols.experiment import Experiment
+from labapp.runs.models import Candidate
+from methods.core.bundle import Bundle
+from methods.core.canonical import Json
+from methods.core.capability import Capability
+from methods.core.cases import Case
+from methods.core.concurrency import in_order
+from methods.core.spend import Spend
+from methods.framework.harness import Outcome
+from methods.framework.heats import Heat
+from methods.framework.lab import Validation
+from methods.framework.method import Method
+from methods.framework.validations import Validations
+from methods.ledger.ledger import Ledger
+from methods.rendering.checks import RejectedCandidate
+
+
+class RunLab(RunSteps):
+    """Puts a method's keys under `search/`, where they cannot meet the pipeline's own."""
+
+    prefix = "search/"
+
+    def __init__(
+        self,
+        experiment: Experiment,
+        steps: RunSteps,
+        evaluator: Evaluator,
+        forecast: Forecast,
+        ledger: Ledger,
+        board: Board,
+    ) -> None:
+        super().__init__(steps.journal, steps.caller, steps.files)
+        self.question, self.seed = experiment.question, experiment.seed
+        self.train, self.draft = experiment.cases("train"), experiment.draft
+        self.protected, self.decision = experiment.rules.protected, experiment.decision
+        self.ledger = ledger
+        pinned = experiment.pins.get("capabilities", {})
+        self.capabilities = {name: Capability(**pinned[name]) for name in sorted(pinned)}
+        self.conclusion = ""
+        self.stopped_by = ""
+        """The limit that the method says it has met."""
+        self.marks: list[tuple[Spend, float]] = []
+        """Each validation score of its own, with what it had spent by then."""
+        self.validations = Validations(experiment.baseline)
+        self._experiment, self._rules = experiment, experiment.rules
+        self._validation = experiment.cases("validation")
+        self._evaluator, self._forecast, self._board = evaluator, forecast, board
+        self._asked: dict[str, None] = {}
+        self._planned = experiment.method.work(self.train, len(self._validation)).trials
+        self._tried = 0
+        self._doing = "Searching"
+        self._label = ""
+
+    @property
+    def best(self) -> Bundle:
+        return self.validations.best(self._asked)
+
+    @property
+    def tried_another(self) -> bool:
+        return bool(self.validations.done.keys() - {self._rules.baseline.sha256})
+
+    def problems(self, bundle: Bundle) -> list[str]:
+        return self._rules.problems(bundle, self.caller.cut_off_replies)
+
+    async def practise(self, key: str, bundle: Bundle, cases: Sequence[Case]) -> list[Outcome]:
+        self._check(bundle)
+        return await self._evaluate(key, "train", bundle, cases)
+
+    async def validate(
+        self, key: str, bundle: Bundle, *, parent: Bundle | None = None, note: str = ""
+    ) -> Validation:
+        started = self.validations.started
+        if bundle.sha256 not in started:
+            self._check(bundle)
+            row = Candidate(
+                run_id=self.journal.run_id,
+                sha256=bundle.sha256,
+                position=next(self.validations.positions),
+                parent=parent.sha256 if parent else "",
+                note=self._label + note,
+            )
+            started[bundle.sha256] = (bundle, asyncio.create_task(self._validate(key, bundle, row)))
+        first = bundle.sha256 not in self._asked
+        self._asked[bundle.sha256] = None
+        validation = await started[bundle.sha256][1]
+        if first:
+            self.marks.append((self.total, validation.mean))
+        return validation
+
+    async def heats(
+        self, methods: Sequence[Method], baseline: Bundle
+    ) -> AsyncIterator[tuple[Heat, Bundle]]:
+        work = self._experiment.method.work(self.train, len(self._validation))
+        share = await equal_share(self, self._forecast.growth(work.added_bytes), len(methods))
+        self.report("share", share)
+        for method in methods:
+            experiment = replace(self._experiment, method=method)
+            lab = RunLab(
+                experiment, self, self._evaluator, self._forecast, self.ledger, self._board
+            )
+            lab.prefix, lab._label = f"{self.prefix}{method.name}/", f"{method.name}: "
+            lab.validations = self.validations
+            heat = await run_heat(lab, method, baseline, share)
+            self.validations.forget_unfinished()
+            yield heat, store.get_bundle(heat.candidate)
+
+    def capability_skill(self, name: str) -> Mapping[str, bytes]:
+        return {path: store.get(sha) for path, sha in self.capabilities[name].skill.items()}
+
+    async def search_literature(self, key: str, query: str, page: int = 1) -> Json:
+        return await self.record(
+            key,
+            {"query": query, "page": page},
+            lambda: search_literature(self.journal, query, page),
+            kind="literature",
+        )
+
+    def full_key(self, key: str) -> str:
+        return self.prefix + key
+
+    def report(self, name: str, value: Json) -> None:
+        if name == "search_stopped_by" and self._label:
+            self.stopped_by = value  # The end of a heat is not the end of the search.
+        else:
+            self._board.report(name, value)
+
+    def progress(self, text: str, done: int = 0, total: int = 0) -> None:
+        self._doing = text
+        self._board.show(
+            self._label + text, *((self._tried, self._planned) if self._planned else (done, total))
+        )
+
+    def conclude(self, sentence: str) -> None:
+        self.conclusion = sentence
+
+    def _check(self, bundle: Bundle) -> None:
+        if problems := self.problems(bundle):
+            raise RejectedCandidate(problems)
+
+    async def _validate(self, key: str, bundle: Bundle, row: Candidate) -> Validation:
+        self._forecast.expect(*self.validations.contenders())
+        outcomes = await self._evaluate(key, "validation", bundle, self._validation)
+        groups: dict[str, list[tuple[float, float]]] = {}
+        for case, outcome in zip(self._validation, outcomes, strict=True):
+            groups.setdefault(case.group, []).append((outcome.score or 0, case.weight))
+        means = [fmean(*zip(*members, strict=True)) for members in groups.values()]
+        row.score = fmean(means)
+        await asyncio.to_thread(store.put_bundle, bundle)
+        self.journal.writer.add(row)
+        scores = {f"group-{number}": mean for number, mean in enumerate(means)}
+        validation = self.validations.done[bundle.sha256] = Validation(bundle, row.score, scores)
+        self._forecast.expect(*self.validations.contenders())
+        return validation
+
+    async def _evaluate(
+        self, key: str, stage: str, bundle: Bundle, cases: Sequence[Case]
+    ) -> list[Outcome]:
+        run = await self._evaluator.load(self.prefix + key, stage, bundle, cases)
+
+        async def one(position: int, case: Case) -> Outcome:
+            tried = await run(f"{self.prefix}{key}/case/{position}", position, case)
+            self._evaluator.keep(tried)
+            if stage == "validation":
+                self._forecast.observe(bundle, tried.cost)
+            self.total += tried.cost
+            self._tried += 1
+            self.progress(self._doing)
+            return tried.outcome
+
+        return await in_order(one, cases)

@@ -1,0 +1,184 @@
+"""One pipeline for every method: check instruments, search, seal one candidate, confirm, rule."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from pydantic import BaseModel
+
+from labapp.base.artifacts import store
+from labapp.claims import models as stored
+from labapp.engine.confirmation import run_pairs
+from labapp.engine.evaluator import Evaluator
+from labapp.engine.forecast import Forecast
+from labapp.engine.lab import RunLab
+from labapp.engine.progress import Board
+from labapp.engine.ruling import Ruling, rule
+from labapp.engine.stages import Stages
+from labapp.engine.steps import RunSteps
+from labapp.protocols.experiment import Experiment
+from labapp.protocols.frozen import Frozen
+from labapp.protocols.looks import take_look
+from methods.core.bundle import Bundle
+from methods.core.canonical import Json, canonical
+from methods.core.errors import OutOfBudget
+from methods.core.spend import Spend
+from methods.ledger.claims import Claim
+from methods.ledger.ledger import Ledger
+from methods.ledger.root_claim import close_root_claim, evidence_document, open_root_claim
+from methods.stats.verdict import Verdict
+from methods.tasks.repository.entries import SNAPSHOT
+
+
+class Seal(BaseModel):
+    """The end of a search. Once this is recorded, a resumed run never searches again."""
+
+    candidate: str | None = None
+    verdict: Verdict | None = None
+    reason: str = ""
+    """Why the run ends here. Empty when the candidate goes on to its confirmation."""
+    metrics: dict[str, Json]
+    claims: list[Claim]
+
+
+@dataclass
+class Pipeline:
+    frozen: Frozen
+    experiment: Experiment
+    steps: RunSteps
+    evaluator: Evaluator
+    forecast: Forecast
+    board: Board
+    claim_events: dict[str, int]
+    """How long each stored claim's history is, so that a replay does not wind it back."""
+    candidate: Bundle | None = None
+
+    async def run(self) -> Ruling:
+        self.board.enter("search", "Searching")
+        seal = Seal.model_validate(await self.steps.record("seal", None, self._search))
+        self.board.metrics = seal.metrics
+        if not self.experiment.confirms:
+            return Ruling(None, seal.reason)
+        self.candidate = store.get_bundle(seal.candidate) if seal.candidate else None
+        if self.candidate and not seal.reason:
+            ruling = await self._confirm(self.candidate)
+        else:
+            ruling = Ruling(seal.verdict, seal.reason)
+        if ruling.guardrails:
+            self.board.report("guardrails", [each.model_dump() for each in ruling.guardrails])
+        self._report_controls(confirmed=ruling.confirmation is not None)
+        await self._close_root(self._ledger(seal.claims), ruling)
+        return ruling
+
+    async def _search(self) -> Json:
+        experiment, meter, ledger = self.experiment, self.steps.journal.meter, self._ledger(())
+        if experiment.confirms:
+            open_root_claim(ledger, experiment.decision)
+        if experiment.confirms and not experiment.stop_after:
+            meter.set_aside = self.forecast.share
+        stages = Stages(experiment, self.steps, self.evaluator, self.forecast, ledger, self.board)
+        if ending := await stages.run():
+            seal = Seal(metrics=self.board.metrics, claims=list(ledger.claims.values()))
+            seal.verdict, seal.reason = ending.verdict, ending.reason
+            return seal.model_dump(mode="json")
+        self.board.enter("search", "Searching")
+        lab, stopped = self._lab(ledger), None
+        try:
+            candidate = await experiment.method.search(lab, experiment.baseline)
+        except OutOfBudget as out:
+            candidate, stopped = lab.best, out
+            self.board.report("search_stopped_by", out.limit)
+        meter.set_aside = Spend
+        seal = Seal(metrics=self.board.metrics, claims=list(ledger.claims.values()))
+        if not experiment.confirms:
+            seal.reason = lab.conclusion or (f"Stopped: {stopped}." if stopped else "Completed.")
+        elif candidate.sha256 == experiment.baseline.sha256:
+            seal.verdict, seal.reason = "inconclusive", self._why_no_candidate(lab, stopped)
+        else:
+            seal.candidate = await asyncio.to_thread(store.put_bundle, candidate)
+            seal.verdict, seal.reason = self._obstacle(candidate)
+        return seal.model_dump(mode="json")
+
+    def _lab(self, ledger: Ledger) -> RunLab:
+        experiment, steps = self.experiment, self.steps
+        if experiment.conditions:
+            # A control lacks the protected text by design. `_obstacle` still checks the candidate.
+            experiment = replace(experiment, rules=replace(experiment.rules, protected=()))
+        # The tasks' files include those of the held-out ones, which no method may reach.
+        files = {name: data for name, data in steps.files.items() if not name.startswith(SNAPSHOT)}
+        steps = RunSteps(steps.journal, steps.caller, files)
+        return RunLab(experiment, steps, self.evaluator, self.forecast, ledger, self.board)
+
+    def _why_no_candidate(self, lab: RunLab, stopped: OutOfBudget | None) -> str:
+        if self.experiment.conditions:
+            why = "The candidate is the same as the baseline"
+        elif lab.conclusion:
+            why = lab.conclusion.removesuffix(".")
+        elif stopped:
+            why = f"Nothing had beaten the baseline on validation when {stopped}"
+        elif lab.tried_another:
+            why = "Nothing beat the baseline on validation"
+        else:
+            why = "The search produced no usable change"
+        return f"{why}, so there is no candidate and the held-out cases stay unused."
+
+    def _obstacle(self, candidate: Bundle) -> tuple[Verdict | None, str]:
+        """What stands between this candidate and its look, if anything does."""
+        if problems := self.experiment.rules.problems(candidate, self.steps.caller.cut_off_replies):
+            return "discard", f"The candidate was not tested, because {'; '.join(problems)}."
+        meter = self.steps.journal.meter
+        self.forecast.expect(candidate)
+        if limit := meter.limits.passed_by(meter.spent + self.forecast.likely()):
+            return "inconclusive", (
+                f"What is left of budget.{limit} cannot cover the confirmation, which likely needs "
+                f"{self.forecast.likely().show(limit)}, so the held-out cases stay unused."
+            )
+        return None, ""
+
+    async def _confirm(self, candidate: Bundle) -> Ruling:
+        journal, heldout = self.steps.journal, self.experiment.cases("heldout")
+        every_case = [case for cases in self.experiment.splits.values() for case in cases]
+        self.board.enter("confirm", "Testing on the held-out cases")
+        look = await self.steps.record(
+            "confirm/look",
+            candidate.sha256,
+            lambda: journal.writer.call(lambda: take_look(journal.run_id, heldout, every_case)),
+        )
+        try:
+            await run_pairs(self.experiment, candidate, self.evaluator, self.board)
+        except OutOfBudget as out:
+            return Ruling("inconclusive", f"The confirmation did not finish, because {out}.")
+        return await journal.writer.call(lambda: rule(journal.run_id, self.frozen, heldout, look))
+
+    def _report_controls(self, confirmed: bool) -> None:
+        experiment = self.experiment
+        controls = experiment.method.controls(experiment.cases("train"))
+        if not controls or not experiment.scorer.recomputable:
+            return
+        cases = experiment.cases("heldout" if confirmed else "validation")
+        scores = {
+            name: fmean(experiment.scorer.score(answer(c), c.expected).value or 0 for c in cases)
+            for name, answer in controls.items()
+        }
+        split = "heldout" if confirmed else "validation"
+        self.board.report(
+            "controls", [{"name": n, "split": split, "score": s} for n, s in scores.items()]
+        )
+
+    async def _close_root(self, ledger: Ledger, ruling: Ruling) -> None:
+        evidence = None
+        if ruling.confirmation:
+            document = evidence_document(ruling.confirmation, self.experiment.decision)
+            evidence = await self.steps.store(canonical(document).encode())
+        verdict = ruling.verdict or "inconclusive"
+        close_root_claim(ledger, verdict, ruling.reason, evidence, ruling.statistical)
+
+    def _ledger(self, claims: Sequence[Claim]) -> Ledger:
+        journal = self.steps.journal
+
+        def save(claim: Claim) -> None:
+            if len(claim.history) >= self.claim_events.get(claim.id, 0):
+                journal.writer.add(stored.Claim.of(journal.run_id, claim))
+
+        return Ledger(journal.load, save, claims)

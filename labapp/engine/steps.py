@@ -1,0 +1,95 @@
+"""A run's Steps, and a view of them that adds up what one trial costs."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from django.conf import settings
+
+from labapp.journal.caller import Caller
+from labapp.journal.journal import Journal
+from labapp.journal.meter import Hold
+from methods.core.canonical import Json
+from methods.core.chat import Reply, Request
+from methods.core.sandbox import Command, CommandResult
+from methods.core.spend import Spend
+
+
+class RunSteps:
+    prefix = ""
+    """Put in front of every key."""
+
+    def __init__(self, journal: Journal, caller: Caller, files: Mapping[str, bytes]) -> None:
+        self.total = Spend()
+        """Of the steps taken through this object, replayed or not, without failed attempts."""
+        self.journal = journal
+        self.caller = caller
+        self.files = files
+        self._hold: Hold | None = None
+
+    def tab(self) -> "RunSteps":
+        """The same steps, with a total of their own."""
+        return RunSteps(self.journal, self.caller, self.files)
+
+    async def ask(self, key: str, role: str, request: Request) -> Reply:
+        reply = await self.caller.ask(self.prefix + key, role, request, self._hold)
+        self._count(reply)
+        return reply
+
+    @asynccontextmanager
+    async def together(
+        self, calls: Sequence[tuple[str, str, Request]], *, piped: bool = True
+    ) -> AsyncIterator["RunSteps"]:
+        whole = [(self.prefix + key, role, request) for key, role, request in calls]
+        async with self.caller.hold(whole, piped) as hold:
+            held = self.tab()
+            held.prefix, held._hold = self.prefix, hold
+            try:
+                yield held
+            finally:
+                self.total += held.total
+
+    async def embed(self, key: str, role: str, texts: Sequence[str]) -> list[list[float]]:
+        if not texts:
+            return []
+        reply, vectors = await self.caller.embed(self.prefix + key, role, texts)
+        self._count(reply)
+        return vectors
+
+    async def execute(self, key: str, command: Command, *, tool_calls: int = 0) -> CommandResult:
+        executor, key = self.caller.executor, self.prefix + key
+        result, calls = await executor.execute(self.tab(), key, command, tool_calls)
+        self.total += calls + Spend(tool_calls=tool_calls, milliseconds=result.milliseconds)
+        return result
+
+    async def record(
+        self,
+        key: str,
+        request: Json,
+        effect: Callable[[], Awaitable[Json]],
+        *,
+        kind: str = "note",
+        tool_calls: int = 0,
+    ) -> Json:
+        self.total += Spend(tool_calls=tool_calls)
+        return await self.journal.record(
+            self.prefix + key, request, effect, kind=kind, tool_calls=tool_calls
+        )
+
+    async def store(self, data: bytes) -> str:
+        return await self.journal.store(data)
+
+    def load(self, sha256: str) -> bytes:
+        return self.journal.load(sha256)
+
+    def fingerprint(self, role: str) -> str:
+        return self.caller.endpoints[role].spec.fingerprint
+
+    def cache(self, name: str) -> Path:
+        folder: Path = settings.HOME / "cache" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def _count(self, reply: Reply) -> None:
+        tokens = reply.input_tokens + reply.output_tokens
+        self.total += Spend(1, tokens, reply.picodollars, 0, reply.milliseconds)

@@ -1,0 +1,1 @@
+"""What a run has shown: verifying it, and every account of it."""

@@ -1,0 +1,79 @@
+"""A run for a build: JUnit XML, and a short summary for a pull request.
+
+Neither quotes a case, since more people may read them than may see the held-out set.
+"""
+
+import re
+from collections.abc import Iterator
+from xml.etree import ElementTree
+
+from labapp.evidence.markdown import fenced, headline, plain
+from labapp.evidence.notes import instrument_notes
+from labapp.evidence.queries import matching_cases
+from labapp.evidence.remarks import cost_in_words, render_call
+from labapp.evidence.requirements import Check
+from labapp.runs.models import Run, Status
+from methods.core.wording import count, shorten, some
+
+NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+BROKEN_NAMED = 20
+
+
+def summary(run: Run, required: Check | None) -> str:
+    return "\n\n".join(_summary_parts(run, required)) + "\n\n"
+
+
+def _summary_parts(run: Run, required: Check | None) -> Iterator[str]:
+    yield f"### Assay: {plain(shorten(run.question, 300))}"
+    if required:
+        sign, result = ("✅", "met") if required.met else ("❌", "not met")
+        yield f"{sign} **`{required.name}` is {result}.** {plain(required.why)}"
+    yield from headline(run)
+    yield from map(plain, instrument_notes(run))
+    if run.candidate:
+        yield f"Changes {plain(some(run.candidate['changed_paths']))}."
+    if run.verdict == "keep" and (lines := render_call(run)):
+        yield "This is more than prompt text, so the application needs the render call:"
+        yield fenced(lines, "python")
+    if broken := _broken(run):
+        yield f"Broken cases: {plain(broken)}."
+    usage, evidence = run.usage, run.evidence_sha256 and f", evidence `{run.evidence_sha256}`"
+    yield f"Run `{run.id}`, {count(usage.calls, 'call')}, {plain(cost_in_words(run))}{evidence}"
+
+
+def _broken(run: Run) -> str:
+    ids = dict.fromkeys(matching_cases(run, "broken").values_list("case_id", flat=True))
+    return some([shorten(name, 60) for name in ids], BROKEN_NAMED)
+
+
+def junit(run: Run, required: Check | None) -> str:
+    """One test, which fails when the run or its requirement does. Single cases flip by chance."""
+    stopped = run.status != Status.FINISHED
+    failed = bool(required and not required.met and not stopped)
+    counts = {"tests": 1, "failures": int(failed), "errors": int(stopped), "skipped": 0}
+    seconds = f"{run.active_milliseconds / 1000:.3f}"
+    root = ElementTree.Element("testsuites")
+
+    def add(parent: ElementTree.Element, tag: str, **values: object) -> ElementTree.Element:
+        return ElementTree.SubElement(parent, tag, {n: _xml(str(v)) for n, v in values.items()})
+
+    suite = add(root, "testsuite", name="assay", time=seconds, **counts)
+    facts = {"run": run.id, "verdict": run.verdict, "evidence": run.evidence_sha256}
+    properties = add(suite, "properties")
+    for name, value in (facts | (run.confirmation or {})).items():
+        if isinstance(value, str | int | float):
+            add(properties, "property", name=name, value=value)
+    kind = f"assay.{required.name if required else run.method}"
+    case = add(suite, "testcase", classname=kind, name=shorten(run.question, 300), time=seconds)
+    if stopped:
+        add(case, "error", type=run.status, message=run.reason)
+    elif required and failed:
+        add(case, "failure", type=run.verdict, message=required.why).text = _xml(run.reason)
+    broken = _broken(run)
+    add(case, "system-out").text = _xml(run.reason + (broken and f"\nBroken cases: {broken}."))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "unicode", xml_declaration=True) + "\n"
+
+
+def _xml(text: str) -> str:
+    return NOT_XML.sub("\ufffd", text)

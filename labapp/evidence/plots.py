@@ -1,0 +1,106 @@
+"""Where the marks of a run's plots go. Templates draw them as SVG, in the page's colours."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from operator import attrgetter
+
+from labapp.runs.models import Candidate
+from methods.core.canonical import Json
+from methods.framework.heats import Cost, Heat
+
+
+def _steps(low: float, high: float) -> list[float]:
+    """Round values that span a range of scores, at most six."""
+    step = next(s for s in (0.01, 0.02, 0.05, 0.1, 0.2, 0.25, 0.5) if (high - low) / s <= 4)
+    first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+    return [n * step for n in range(first, max(last, first + 1) + 1)]
+
+
+@dataclass(frozen=True)
+class IntervalPlot:
+    """Positions are percentages of the width."""
+
+    lower: float
+    difference: float
+    upper: float
+    threshold: float
+    ticks: list[tuple[float, str]]
+
+
+def interval_plot(result: Mapping[str, Json], threshold: float) -> IntervalPlot:
+    values = [result["lower"], result["difference"], result["upper"], threshold]
+    steps = _steps(max(-1, min(*values, 0) - 0.01), min(1, max(*values, 0) + 0.01))
+
+    def place(value: float) -> float:
+        return round(5 + 90 * (value - steps[0]) / (steps[-1] - steps[0]), 2)
+
+    ticks = [(place(v), f"{v * 100:+.0f}".replace("-", "−") if v else "0") for v in steps]
+    lower, difference, upper, line = map(place, values)
+    return IntervalPlot(lower, difference, upper, line, ticks)
+
+
+@dataclass(frozen=True)
+class SearchPlot:
+    """x is a percentage of the width, and y is in pixels."""
+
+    points: list[tuple[float, float, Candidate]]
+    best: list[tuple[tuple[float, float], tuple[float, float]]]
+    ticks: list[tuple[float, str]]
+
+
+def search_plot(candidates: Sequence[Candidate]) -> SearchPlot | None:
+    if len(candidates) < 2:
+        return None
+    scores = [candidate.score for candidate in candidates]
+    height, ticks = _score_axis(scores)
+    xs = [round(16 + 80 * n / (len(scores) - 1), 2) for n in range(len(scores))]
+    return SearchPlot(
+        points=list(zip(xs, map(height, scores), candidates, strict=True)),
+        best=list(pairwise(zip(xs, map(height, accumulate(scores, max)), strict=True))),
+        ticks=ticks,
+    )
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One heat. x is a percentage of the width, and y is in pixels."""
+
+    heat: Heat
+    points: list[tuple[float, float]]
+    best: list[tuple[tuple[float, float], tuple[float, float]]]
+    ticks: list[tuple[float, str]]
+    baseline: float
+
+
+def race_plot(race: Mapping[str, Json], priced: bool) -> tuple[list[Lane], Cost]:
+    """A small plot of score against spend for each heat, on the same axes. And where x ends."""
+    heats = list(map(Heat.model_validate, race["heats"]))
+    unit = attrgetter("picodollars" if priced else "calls")
+    most = max((heat.spent for heat in heats), key=unit)
+    scores = [race["baseline"], *(mark.score for heat in heats for mark in heat.marks)]
+    height, ticks = _score_axis(scores)
+
+    def across(spent: Cost) -> float:
+        return round(18 + 78 * float(unit(spent)) / (unit(most) or 1), 2)
+
+    def lane(heat: Heat) -> Lane:
+        points = [(across(mark.spent), height(mark.score)) for mark in heat.marks]
+        corners = [(across(Cost()), height(race["baseline"]))]
+        for x, y in [*points, (across(heat.spent), math.inf)]:
+            corners += [(x, corners[-1][1]), (x, min(y, corners[-1][1]))]
+        return Lane(heat, points, list(pairwise(corners)), ticks, corners[0][1])
+
+    return list(map(lane, heats)), most
+
+
+def _score_axis(
+    scores: Sequence[float],
+) -> tuple[Callable[[float], float], list[tuple[float, str]]]:
+    steps = _steps(max(0, min(scores) - 0.04), min(1, max(scores) + 0.04))
+
+    def height(score: float) -> float:
+        return round(130 - 120 * (score - steps[0]) / (steps[-1] - steps[0]), 1)
+
+    return height, [(height(value), f"{value:.0%}") for value in steps]

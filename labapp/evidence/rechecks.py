@@ -1,0 +1,128 @@
+"""For `assay verify`: the instruments' results and the judges' scores, from recorded replies."""
+
+import asyncio
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeVar, cast
+
+from labapp.base.artifacts import store
+from labapp.datasets.splits import group_count
+from labapp.engine.aa import STAGE
+from labapp.engine.smoke import ISOLATION
+from labapp.engine.stages import AA, CALIBRATION, SMOKE
+from labapp.protocols.cases import get_cases
+from labapp.protocols.experiment import sample_groups
+from labapp.protocols.frozen import Frozen, build_scorer
+from labapp.runs.models import Run, Trial
+from methods.core.canonical import Json
+from methods.core.cases import Case
+from methods.core.chat import Reply, Request
+from methods.core.errors import AssayError
+from methods.core.sandbox import CommandResult
+from methods.core.steps import Steps
+from methods.framework.harness import flaw_score
+from methods.scoring.judges.calibration import calibrate
+from methods.scoring.rubric import Rubric
+from methods.stats.noise import measure_noise
+from methods.stats.verdict import Pair
+
+Result = TypeVar("Result")
+Recheck = tuple[str, Json, Json]
+"""What is checked, its value as recorded, and its value as recomputed."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Answers a judge's calls from the journal, by their keys alone."""
+
+    replies: Mapping[str, Json]
+
+    @classmethod
+    def under(cls, run: Run, prefix: str) -> "Recorded":
+        calls = run.steps.filter(kind="call", key__startswith=prefix)
+        return cls(dict(calls.exclude(key__contains="/agent/").values_list("key", "result")))
+
+    def reply(self, key: str) -> Reply:
+        if key not in self.replies:
+            raise AssayError(f"the reply of {key} is missing", "conflict")
+        return Reply.model_validate(self.replies[key])
+
+    async def ask(self, key: str, role: str, request: Request) -> Reply:
+        return self.reply(key)
+
+
+def _wait(work: Coroutine[None, None, Result]) -> Result:
+    with ThreadPoolExecutor(1) as pool:  # The calling thread may have an event loop already.
+        return pool.submit(asyncio.run, work).result()
+
+
+def same_rubric(frozen: Frozen) -> Rubric | None:
+    """The run's rubric, if today's judging is what it was. Otherwise hashes must do."""
+    rubric = build_scorer(frozen.scorer) if "rubric" in frozen.pins else None
+    return rubric if isinstance(rubric, Rubric) and rubric.sha256 == frozen.pins["rubric"] else None
+
+
+def recheck_instruments(run: Run) -> Iterator[Recheck]:
+    frozen, metrics = run.protocol.frozen, run.metrics
+    if smoke := metrics.get(SMOKE.metric):
+        yield "the smoke stage's result", smoke["passed"], _smoke_passes(run)
+    for role, instrument in CALIBRATION.items():
+        if (recorded := metrics.get(instrument.metric)) and (rubric := same_rubric(frozen)):
+            files = {name: store.get(frozen.files[name]) for name in rubric.input_files()}
+            steps, model = cast(Steps, Recorded.under(run, "calibration/")), frozen.models[role]
+            judge, examples = rubric.judge(role), rubric.examples(files)
+            found = _wait(calibrate(steps, judge, examples, model.fingerprint, rubric.sha256))
+            for name, value in found.model_dump(mode="json", exclude={"problems"}).items():
+                yield f"`{name}` in the {role}'s certificate", recorded[name], value
+    if recorded := metrics.get(AA.metric):
+        for name, value in _noise(run, frozen).items():
+            yield f"`{name}` of the A/A stage", recorded[name], value
+    if not all(metrics[n]["passed"] for n in metrics.keys() & {SMOKE.metric, "certificate"}):
+        yield "the verdict after a failed instrument", run.verdict, "invalid"
+
+
+def _smoke_passes(run: Run) -> bool:
+    results = dict(run.steps.filter(key__startswith="smoke/").values_list("key", "result"))
+    return all(results.pop(ISOLATION).values()) and all(
+        CommandResult.model_validate(result).succeeded == key.endswith("/reference")
+        for key, result in results.items()
+        if key.endswith(("/reference", "/empty"))
+    )
+
+
+def _noise(run: Run, frozen: Frozen) -> dict[str, Json]:
+    cases = sample_groups(get_cases(frozen.cases["train"]), frozen.aa_groups, frozen.seed)
+    trials = run.trials.filter(stage=STAGE).order_by("position", "repeat")
+    scores = list(trials.values_list("score", flat=True))
+    pairs = [
+        Pair(case.group, case.weight, first, second)
+        for case, first, second in zip(cases, scores[::2], scores[1::2], strict=True)
+    ]
+    groups, look = group_count(get_cases(frozen.cases["heldout"])), run.steps.get(key="aa/look")
+    return measure_noise(pairs, frozen.decision, look.result, groups).model_dump(mode="json")
+
+
+def recheck_judged(
+    run: Run, rubric: Rubric, trials: Sequence[Trial], heldout: Sequence[Case]
+) -> list[Recheck]:
+    """Each judged score again: its quotes against the work, its agreement, gates and weights."""
+    recorded = Recorded.under(run, "confirm/")
+    steps = cast(Steps, recorded)
+
+    async def again(trial: Trial) -> Recheck:
+        case, details = replace(heldout[trial.position], variables={}), trial.details
+        if "patch" in details:
+            patch = store.get(details["patch"]).decode()
+            score = await rubric.assess(steps, trial.key, case, patch, details["facts"])
+        else:
+            reply = recorded.reply(f"{trial.key}/target")
+            score = flaw_score(reply) or await rubric.grade(steps, trial.key, case, reply.text)
+        before = {"score": trial.score, "checks": details.get("checks")}
+        after = {"score": score.value, "checks": score.details.get("checks")}
+        return f"the result of {trial.key}", before, after
+
+    async def every() -> list[Recheck]:
+        return [await again(trial) for trial in trials]
+
+    return _wait(every())

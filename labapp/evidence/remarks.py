@@ -1,0 +1,29 @@
+"""What every account of a run says alike: its cost, and what using its result takes."""
+
+from labapp.base.artifacts import store
+from labapp.protocols.frozen import build_task
+from labapp.runs.models import Run
+from methods.core.bundle import Bundle
+from methods.core.spend import dollars
+from methods.core.wording import some
+
+
+def cost_in_words(run: Run) -> str:
+    """A model without prices must not pass for a free one."""
+    models, cost = run.protocol.frozen.models.values(), f"${dollars(run.usage.picodollars)}"
+    if not (unpriced := sorted({model.name for model in models if not model.priced})):
+        return cost
+    return (
+        f"{cost} and {some(unpriced)} at unknown prices"
+        if run.usage.picodollars
+        else "at unknown prices"
+    )
+
+
+def render_call(run: Run, loaded: Bundle | None = None) -> str:
+    """The lines that an application needs for the run's candidate, if it needs any."""
+    if not run.candidate:
+        return ""
+    candidate = loaded or store.get_bundle(run.candidate["sha256"])
+    beside = set(run.candidate["changed_paths"]) & set(candidate.files) - set(candidate.prompts)
+    return build_task(run.protocol.frozen.task).snippet(candidate.prompts, bool(beside))

@@ -1,0 +1,101 @@
+"""A run's report as Markdown and JSON, and its cases as CSV."""
+
+import csv
+import io
+import json
+from collections.abc import Callable, Iterator
+
+from labapp.base.audit.models import Entry
+from labapp.evidence.markdown import fenced, headline, plain
+from labapp.evidence.notes import instrument_notes
+from labapp.evidence.queries import matching_cases
+from labapp.evidence.remarks import cost_in_words
+from labapp.evidence.run_object import run_object
+from labapp.extensions.research.report import Report
+from labapp.protocols.cases import get_cases
+from labapp.runs.models import Run, Trial
+from methods.core.diff import diff_bundles
+
+
+def markdown_report(run: Run) -> str:
+    return "\n\n".join(_markdown_parts(run)) + "\n"
+
+
+def _markdown_parts(run: Run) -> Iterator[str]:
+    yield f"# {plain(run.question)}"
+    yield from headline(run)
+    yield from map(plain, instrument_notes(run))
+    if change := getattr(run, "change", None):
+        yield "## The change"
+        yield from (fenced(str(diff), "diff") for diff in diff_bundles(*change.bundles))
+    if run.method == "research":
+        yield fenced(Report(run).as_text(), "text")
+    yield "## Claims"
+    yield "\n".join(f"- **{c.status}**: {plain(c.statement)}" for c in run.claims.all()) or "None."
+    yield "## Record"
+    yield "\n".join(f"- {line}" for line in _record(run))
+
+
+def _record(run: Run) -> Iterator[str]:
+    usage = run.usage
+    yield f"Run `{run.id}`, method `{run.method}`, protocol `{run.protocol_id}`"
+    if run.evidence_sha256:
+        yield f"Evidence `{run.evidence_sha256}`"
+    for role, model in run.protocol.frozen.models.items():
+        yield f"{plain(role)}: {plain(model.model)}, fingerprint `{model.fingerprint[:12]}`"
+    yield (
+        f"{usage.calls:,} calls ({run.unknown_calls:,} of unknown usage), {usage.input_tokens:,} "
+        f"tokens in, {usage.output_tokens:,} out, {plain(cost_in_words(run))}"
+    )
+    for entry in Entry.objects.filter(subject=run.id).reverse():
+        yield plain(f"{entry.at:%Y-%m-%d %H:%M} UTC, {entry.actor} {entry.action}. {entry.detail}")
+
+
+def json_report(run: Run) -> str:
+    history = (
+        Entry.objects.filter(subject=run.id).reverse().values("at", "actor", "action", "detail")
+    )
+    report = {
+        **run_object(run),
+        "protocol": run.protocol.document,
+        "ledger": [claim.body for claim in run.claims.all()],
+        "history": list(history),
+    }
+    if run.method == "research":
+        report["campaign"] = Report(run).as_json()
+    return json.dumps(report, indent=2, default=str) + "\n"
+
+
+def inert(cell: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula. An apostrophe keeps it text."""
+    starts = isinstance(cell, str) and (cell[:1] in "\t\r\n" or cell.lstrip()[:1] in "=+-@＝＋－＠")
+    return f"'{cell}" if starts and str(cell).strip() else cell
+
+
+def cases_csv(run: Run) -> str:
+    def side(trial: Trial) -> list[object]:
+        # A trial's row keeps the head and tail of a long answer, and its step has all of it.
+        cut = trial.reply_key and " […] " in trial.answer
+        answer = run.steps.get(key=trial.reply_key).result["text"] if cut else trial.answer
+        return [answer, trial.extracted, trial.score, trial.flaw]
+
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    parts = ("answer", "extracted", "score", "flaw")
+    sides = [f"{name}_{part}" for name in ("baseline", "candidate") for part in parts]
+    writer.writerow(["id", "group", "repeat", "context", "input", "expected", "change", *sides])
+    heldout = run.protocol.frozen.cases.get("heldout")
+    cases = get_cases(heldout) if heldout else []
+    baselines = run.trials.filter(stage="baseline").order_by("position", "repeat")
+    for before, after in zip(baselines.iterator(), matching_cases(run).iterator(), strict=False):
+        case = cases[after.position]
+        row = [case.id, case.group, after.repeat, case.context, case.input, case.expected]
+        writer.writerow(map(inert, [*row, after.change, *side(before), *side(after)]))
+    return "\ufeff" + text.getvalue()  # Without the mark, Excel does not read it as UTF-8.
+
+
+DOWNLOADS: dict[str, tuple[Callable[[Run], str], str]] = {
+    "report.md": (markdown_report, "text/markdown; charset=utf-8"),
+    "report.json": (json_report, "application/json"),
+    "cases.csv": (cases_csv, "text/csv; charset=utf-8"),
+}

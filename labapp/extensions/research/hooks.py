@@ -1,0 +1,36 @@
+"""Capabilities, from a protocol's freeze to a worker's mounts."""
+
+from labapp.extensions.research.models import find_capability
+from labapp.protocols.experiment import Experiment
+from labapp.sandbox.mounts import Mount
+from methods.core.canonical import Json
+from methods.core.errors import AssayError
+from methods.research.method import Research
+
+
+def pin_capabilities(experiment: Experiment) -> Json:
+    if not isinstance(experiment.method, Research):
+        return None
+    pins = {}
+    for name in experiment.method.capabilities:
+        capability = find_capability(name)
+        capability.check_unchanged()
+        # A health check may take a minute, and stands for as long as the hash does.
+        if capability.fault:
+            raise AssayError(
+                f"The capability {name} failed its last health check: {capability.fault} "
+                f"Then run `assay capability check {name}`."
+            )
+        pins[name] = capability.pin
+    return pins or None
+
+
+def find_mounts(pin: Json, name: str) -> list[Mount]:
+    capability = find_capability(name)
+    if capability.pinned.sha256 != pin[name]["sha256"]:
+        raise AssayError(
+            f"The capability {name} was pinned anew after this run was frozen. Restore it, or "
+            "start a new run."
+        )
+    capability.check_unchanged()
+    return capability.sandbox_mounts()

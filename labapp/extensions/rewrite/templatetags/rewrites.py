@@ -1,0 +1,47 @@
+from typing import Any
+
+from django import template
+
+from labapp.extensions.rewrite.listing import Listing
+from labapp.extensions.rewrite.table import profile_table
+from labapp.extensions.rewrite.turns import Attempt
+from labapp.runs.models import Run, Trial
+
+register = template.Library()
+
+PREVIEWED_TURNS = 3
+MEASURES = {"mrr": "MRR", "map": "MAP", "ndcg": "NDCG", "recall": "Recall"}
+STATUSES = {
+    "first_turn_unchanged": "First turn",
+    "unchanged": "No fallback",
+    "n_a_fallback": "Fallback: N/A",
+    "non_question_fallback": "Fallback: not a question",
+    "no_edit_fallback": "Fallback: no edit",
+}
+
+
+@register.simple_tag
+def rewrite_overview(run: Run) -> dict[str, Any]:
+    listing = Listing(run)
+    positions = listing.positions()
+    return {
+        "table": profile_table(run),
+        "turns": listing.turns(positions[:PREVIEWED_TURNS]),
+        "total": len(positions),
+    }
+
+
+@register.filter
+def attempt(trial: Trial) -> Attempt:
+    return Attempt.of(trial)
+
+
+@register.filter
+def measure_label(name: str) -> str:
+    kind, at, cutoff = name.partition("@")
+    return f"{MEASURES[kind]}{at}{cutoff}"
+
+
+@register.filter
+def status_label(status: str) -> str:
+    return STATUSES.get(status) or status.replace("_", " ").capitalize()

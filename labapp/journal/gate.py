@@ -1,0 +1,144 @@
+"""One run's way to one model: it waits for a slot, for its start, and for room under the cap."""
+
+import asyncio
+import random
+import sys
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+
+from labapp.catalog.models import LanguageModel
+from labapp.gates import sharing
+from labapp.gates.models import Charge, this_month
+from labapp.journal.journal import Journal
+from labapp.journal.slots import Slots
+from methods.core.errors import OutOfBudget
+from methods.core.spend import PICO, dollars
+
+ROUND_SECONDS = 0.25
+
+
+class Gate:
+    def __init__(self, journal: Journal, model: LanguageModel, earlier: Sequence[Charge]) -> None:
+        """`earlier` is what other workers have charged for this run."""
+        self.model = model
+        self._journal = journal
+        self._spent = {each.month: each.picodollars for each in earlier if each.model == model.name}
+        self._in_flight: dict[str, int] = {}
+        self._slots = Slots()
+        self._closed_until = 0.0
+        # One at a time, so that runs take turns and calls do not crowd each other over the cap.
+        self._admitting = asyncio.Lock()
+        self._keeper: asyncio.Task[None] | None = None
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        # Not before it is needed: a run that is replaying would hold slots and use none.
+        self._keeper = self._keeper or asyncio.create_task(self._keep_seat())
+        await self._slots.take()
+        try:
+            yield
+        finally:
+            self._slots.give_back()
+
+    async def admit(self, picodollars: int) -> str:
+        """Wait until a call may start, charge its worst case, and give the month charged."""
+        if self.model.requests_per_minute is None and self.model.monthly_usd is None:
+            await self._wait_until_open()
+            return self._charge(this_month(), picodollars, picodollars)
+        async with self._admitting:
+            month = await self._charge_under_cap(picodollars)
+            try:
+                await self._wait_for_start()
+            except Exception:
+                self.settle(month, picodollars, 0)
+                raise
+            return month
+
+    def settle(self, month: str, reserved: int, cost: int) -> None:
+        self._charge(month, cost - reserved, -reserved)
+
+    async def close_for(self, seconds: float) -> None:
+        """The provider has said that there are too many requests, so every run holds back."""
+        self._closed_until = max(self._closed_until, time.monotonic() + seconds)
+        await self._journal.writer.call(partial(sharing.close_for, self.model.name, seconds))
+
+    def stop(self) -> None:
+        if self._keeper:
+            self._keeper.cancel()
+
+    async def _keep_seat(self) -> None:
+        journal, slots = self._journal, self._slots
+        try:
+            while not journal.brake.pulled:
+                occupied = max(slots.size, slots.in_use)
+                terms = await journal.writer.call(
+                    partial(
+                        sharing.renew_seat, journal.run_id, self.model, occupied, slots.demand()
+                    )
+                )
+                self.model = terms.model
+                if terms.closed_seconds > 0:
+                    until = time.monotonic() + terms.closed_seconds
+                    self._closed_until = max(self._closed_until, until)
+                slots.resize(terms.slots)
+                await journal.brake.sleep(ROUND_SECONDS)
+        except Exception as error:
+            journal.brake.pull(error)
+        slots.resize(sys.maxsize)  # Those that wait go on, to find the brake pulled.
+
+    async def _wait_for_start(self) -> None:
+        while True:
+            await self._wait_until_open()
+            if rate := self.model.requests_per_minute:
+                book = partial(sharing.book_start, self.model.name, rate)
+                await self._sleep(await self._journal.writer.call(book))
+            if self._closed_until <= time.monotonic():
+                return
+
+    async def _wait_until_open(self) -> None:
+        self._journal.brake.check()
+        while (seconds := self._closed_until - time.monotonic()) > 0:
+            await self._sleep(seconds)
+
+    async def _sleep(self, seconds: float) -> None:
+        if seconds > self._journal.meter.seconds_left():
+            raise OutOfBudget("minutes")
+        await self._journal.brake.sleep(seconds)
+        self._journal.brake.check()
+
+    async def _charge_under_cap(self, picodollars: int) -> str:
+        while True:
+            self._journal.brake.check()
+            # Written before it is checked, so that two runs cannot both count on the same room.
+            month, name = self._charge(this_month(), picodollars, picodollars), self.model.name
+            if (cap := self.model.monthly_usd) is None:
+                return month
+            so_far = partial(sharing.month_so_far, name, month)
+            charged, in_flight = await self._journal.writer.call(so_far)
+            if charged <= cap * PICO:
+                return month
+            self.settle(month, picodollars, 0)
+            if charged - in_flight + picodollars > cap * PICO:
+                raise self._journal.brake.pause(
+                    f"{name} has cost ${dollars(charged - in_flight)} in {month}, and the next "
+                    f"call could pass its monthly cap of ${cap}. Raise the cap or wait for the "
+                    "next month, then resume."
+                )
+            await self._sleep(random.uniform(0, ROUND_SECONDS))
+
+    def _charge(self, month: str, picodollars: int, in_flight: int) -> str:
+        if picodollars or in_flight:
+            self._spent[month] = self._spent.get(month, 0) + picodollars
+            self._in_flight[month] = self._in_flight.get(month, 0) + in_flight
+            self._journal.writer.add(
+                Charge(
+                    model=self.model.name,
+                    month=month,
+                    run_id=self._journal.run_id,
+                    picodollars=self._spent[month],
+                    in_flight=self._in_flight[month],
+                )
+            )
+        return month

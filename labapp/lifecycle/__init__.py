@@ -1,0 +1,1 @@
+"""What a person does to a run: draft, start, pause, resume, cancel and delete."""

@@ -1,0 +1,127 @@
+"""Starting, pausing, resuming and cancelling. Pages, API and commands all come here."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+from django.db.models import Q
+from django.db.models.functions import Now
+
+from labapp.base.audit.models import log
+from labapp.protocols.experiment import Experiment, freeze
+from labapp.protocols.models import FrozenProtocol
+from labapp.protocols.parse import parse_protocol
+from labapp.protocols.plan import Plan, make_plan
+from labapp.protocols.prepare import prepare
+from labapp.protocols.sources import Sources
+from labapp.runs.models import Run, Status
+from labapp.workers.lease import FREE, acquire
+from labapp.workers.queue import wake
+from methods.core.errors import AssayError
+
+STOPPED = Q(status__in=[Status.PAUSED, Status.FAILED])
+REASONS: dict[str, str] = {Status.PAUSED: "Paused on request.", Status.CANCELLED: "Cancelled."}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A protocol that has passed its audit. Nothing is stored or spent yet."""
+
+    source: str
+    experiment: Experiment
+    plan: Plan
+
+    @property
+    def render_call(self) -> str:
+        return self.experiment.task.snippet(self.plan.prompts, self.plan.needs_render_call)
+
+
+def propose(source: str, sources: Sources) -> Proposal:
+    experiment = prepare(parse_protocol(source), sources)
+    return Proposal(source, experiment, make_plan(experiment))
+
+
+def create_run(
+    proposal: Proposal, protocol: FrozenProtocol, author: User | None, idempotency_key: str = ""
+) -> Run:
+    with transaction.atomic():
+        run = Run.objects.create(
+            protocol=protocol,
+            source=proposal.source,
+            question=proposal.experiment.question,
+            method=proposal.experiment.method.name,
+            plan=proposal.plan.model_dump(mode="json"),
+            author=author,
+            idempotency_key=idempotency_key,
+        )
+        log(author, "froze", run.id, f"Protocol {protocol.sha256}")
+    return run
+
+
+def start(
+    source: str, sources: Sources, author: User | None, idempotency_key: str = ""
+) -> tuple[Run, bool]:
+    """Freeze a protocol and queue it. The flag is False when the key had started a run before."""
+    if len(idempotency_key) > 200 or not idempotency_key.isprintable():
+        raise AssayError("An idempotency key has at most 200 printable characters.")
+    if earlier := _started_before(source, author, idempotency_key):
+        return earlier, False
+    proposal = propose(source, sources)
+    try:
+        run = create_run(proposal, freeze(proposal.experiment), author, idempotency_key)
+    except IntegrityError:
+        if earlier := _started_before(source, author, idempotency_key):
+            return earlier, False
+        raise
+    wake()
+    return run, True
+
+
+def _started_before(source: str, author: User | None, key: str) -> Run | None:
+    run = Run.objects.filter(author=author, idempotency_key=key).first() if key else None
+    if run and run.source != source:
+        raise AssayError(
+            f"That idempotency key started run {run} from another protocol.", "conflict"
+        )
+    return run
+
+
+def pause(run: Run, user: User | None = None) -> None:
+    if run.status != Status.PAUSED:
+        _stop(run, Status.PAUSED, FREE, user)
+
+
+def cancel(run: Run, user: User | None = None) -> None:
+    if run.status != Status.CANCELLED:
+        _stop(run, Status.CANCELLED, FREE | STOPPED, user)
+
+
+@transaction.atomic
+def _stop(run: Run, status: Status, unheld: Q, user: User | None) -> None:
+    """At once if no worker holds the run; otherwise its worker stops between two steps."""
+    running = Run.objects.filter(id=run.id, status=Status.RUNNING)
+    if lease := acquire(run.id, unheld):
+        lease.release(status, REASONS[status])
+    elif not running.exists():
+        run.refresh_from_db()
+        raise AssayError(f"Run {run} is {run.status}, so it cannot be {status}.", "conflict")
+    running.exclude(requested=Status.CANCELLED).update(requested=status)
+    log(user, status, run.id)
+
+
+def check_resumable(run: Run) -> None:
+    if run.is_over:
+        raise AssayError(f"Run {run} is {run.status}, so it cannot be resumed.", "conflict")
+    run.protocol.frozen.method.thaw()
+
+
+def resume(run: Run, user: User | None = None) -> None:
+    """Queue a paused or failed run for the workers."""
+    check_resumable(run)
+    stopped = Run.objects.filter(STOPPED, id=run.id)
+    if stopped.update(status=Status.QUEUED, reason="", ended=None, queued_at=Now()):
+        log(user, "resumed", run.id)
+        wake()
+
+
+CONTROLS = {"pause": pause, "resume": resume, "cancel": cancel}

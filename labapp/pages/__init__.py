@@ -1,1 +1,0 @@
-"""What all pages share: the home page, errors, headers and template tags."""

@@ -1,0 +1,65 @@
+"""Checking a protocol's judges, guardrails and stages, while nothing is spent."""
+
+from dataclasses import replace
+
+from labapp.protocols.experiment import Experiment
+from labapp.protocols.schema import Protocol
+from methods.core.errors import AssayError
+from methods.core.wording import suggest
+from methods.scoring.judges.calibration import check_examples
+from methods.scoring.judges.criteria import ANSWERED, SCORE, VERIFIER
+from methods.scoring.rubric import Rubric
+from methods.tasks.repository.task import RepositoryTask
+
+AA_GROUPS = 30
+NEEDS = {
+    "smoke": "repository tasks",
+    "calibration": "a judged rubric with `calibration`",
+    "aa": "training cases and `aa: true`",
+}
+
+
+def with_instruments(experiment: Experiment, protocol: Protocol) -> Experiment:
+    if not experiment.confirms:
+        if protocol.guardrails or protocol.aa or protocol.stop_after:
+            raise AssayError(f"{protocol.method} takes no guardrails, aa or stop_after.")
+        return experiment
+    _check_rubric(experiment)
+    checks = _check_names(experiment)
+    for name in (guardrail.check for guardrail in protocol.guardrails):
+        if name not in checks:
+            raise AssayError(f"guardrails: there is no check {name!r}. {suggest(name, checks)}")
+    experiment = replace(
+        experiment, guardrails=protocol.guardrails, aa_groups=_aa_groups(experiment, protocol)
+    )
+    if (stage := protocol.stop_after) and stage not in experiment.stages:
+        raise AssayError(f"stop_after: this run has no {stage} stage, which needs {NEEDS[stage]}.")
+    return replace(experiment, stop_after=stage)
+
+
+def _check_rubric(experiment: Experiment) -> None:
+    if not isinstance(rubric := experiment.scorer, Rubric):
+        return
+    if not isinstance(experiment.task, RepositoryTask) and rubric.judged != rubric.criteria:
+        raise AssayError("scorer: only repository tasks have a verifier and regression replay.")
+    if rubric.calibration is not None:
+        check_examples(rubric.examples(experiment.files))
+
+
+def _check_names(experiment: Experiment) -> set[str]:
+    names = {SCORE, ANSWERED}
+    if isinstance(experiment.scorer, Rubric):
+        names |= {criterion.name for criterion in experiment.scorer.criteria}
+    if isinstance(experiment.task, RepositoryTask):
+        names |= {VERIFIER, *(n for c in experiment.cases("heldout") for n in c.private["checks"])}
+    return names
+
+
+def _aa_groups(experiment: Experiment, protocol: Protocol) -> int:
+    wanted, train = protocol.aa, experiment.cases("train")
+    if wanted and not train:
+        raise AssayError("aa: the A/A stage needs training cases, and there are none.")
+    if wanted is None:
+        noisy = experiment.rubric or isinstance(experiment.task, RepositoryTask)
+        wanted = bool(train and (noisy or protocol.stop_after == "aa"))
+    return AA_GROUPS if wanted is True else int(wanted)

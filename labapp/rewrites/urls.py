@@ -1,8 +1,0 @@
-from django.urls import path
-
-from labapp.rewrites import views
-
-urlpatterns = [
-    path("runs/<str:run_id>/rewrites/", views.turns, name="rewrites"),
-    path("runs/<str:run_id>/rewrites.jsonl", views.export, name="rewrites_export"),
-]

@@ -1,0 +1,161 @@
+"""The new-run form. It only writes a protocol: all checking is done on that."""
+
+from typing import Any
+
+from django import forms
+
+from labapp.catalog.models import LanguageModel, Repository
+from labapp.datasets.models import Version
+from labapp.lifecycle.drafting import as_yaml
+from labapp.protocols.schema import Budget
+from labapp.web.forms.settings_fields import settings_fields, settings_from
+from methods.core.canonical import Json
+from methods.registry import METHODS
+from methods.scoring import SCORERS
+from methods.stats.verdict import Decision
+
+PASTED_FILE = "prompt.md"
+VERSIONS_OFFERED = 100
+# Choosing one of these brings other fields, so the form is drawn again.
+REDRAWS = {
+    "hx-post": "",
+    "hx-vals": '{"redraw": "1"}',
+    "hx-select": "#new-run",
+    "hx-target": "#new-run",
+    "hx-swap": "outerHTML",
+}
+
+
+def _lines(rows: int) -> forms.Textarea:
+    return forms.Textarea({"class": "mono", "rows": rows})
+
+
+def _summary(thing: type) -> str:
+    return (thing.__doc__ or "").strip().partition("\n")[0].replace("`", "")
+
+
+class NewRunForm(forms.Form):
+    question = forms.CharField(
+        widget=forms.TextInput({"class": "whole"}), help_text="What this run should find out."
+    )
+    method = forms.ChoiceField(choices=[(n, n) for n in METHODS], widget=forms.Select(REDRAWS))
+    target = forms.ChoiceField(
+        label="Target model", help_text="The one that your application calls."
+    )
+    optimizer = forms.ChoiceField(
+        label="Optimizer model",
+        required=False,
+        help_text="Proposes changes, and fills other roles.",
+    )
+    repo = forms.ChoiceField(label="Repository", required=False, widget=forms.Select(REDRAWS))
+    paths = forms.CharField(
+        label="Prompt files",
+        widget=_lines(2),
+        help_text="Their paths in the repository, one a line.",
+    )
+    text = forms.CharField(label="Prompt", widget=_lines(6), strip=False)
+    draft = forms.CharField(
+        label="Candidate", widget=_lines(6), strip=False, help_text="The first file's new text."
+    )
+    protected = forms.CharField(
+        label="Protected text",
+        required=False,
+        widget=_lines(2),
+        help_text="Passages that every candidate must keep, one a line.",
+    )
+    dataset = forms.ChoiceField(label="Data set")
+    scorer = forms.ChoiceField(choices=[(n, n) for n in SCORERS], widget=forms.Select(REDRAWS))
+    seed = forms.IntegerField(required=False, widget=forms.NumberInput({"placeholder": "1"}))
+
+    def __init__(self, values: dict[str, str], submitted: bool) -> None:
+        repositories = list(Repository.objects.values_list("name", flat=True))
+        first = {"method": "ace", "scorer": "exact", "repo": next(iter(repositories), "")}
+        values = {**first, "budget-calls": "2000", **values}
+        super().__init__(values if submitted else None, initial=values, label_suffix="")
+        self.chosen = METHODS.get(values["method"], METHODS["ace"])
+        scorer = SCORERS.get(values["scorer"], SCORERS["exact"])
+        models = [(name, name) for name in LanguageModel.objects.values_list("name", flat=True)]
+        versions = Version.objects.only("name", "sha256")[:VERSIONS_OFFERED]
+        choices = {
+            "target": models,
+            "optimizer": [("", "The same model"), *models],
+            "repo": [*((name, name) for name in repositories), ("", "None: paste the prompt")],
+            "dataset": [(str(version), str(version)) for version in versions],
+        }
+        for name, offered in choices.items():
+            self.fields[name].choices = offered  # type: ignore[attr-defined]
+        self.fields["method"].help_text = _summary(self.chosen)
+        self.fields["scorer"].help_text = _summary(scorer)
+        self.fields |= settings_fields(self.chosen, "options")
+        self.fields |= settings_fields(scorer, "scorer", skip=("name", "location", "source_sha256"))
+        self.fields |= settings_fields(Budget, "budget") | settings_fields(Decision, "decision")
+        self.fields["budget-usd"].label = "Dollars"
+        self.confirms = bool(self.chosen.model_construct().splits())
+        for name in self._not_needed(in_repository=bool(values["repo"])):
+            del self.fields[name]
+
+    def _not_needed(self, in_repository: bool) -> set[str]:
+        names = {
+            "text" if in_repository else "paths",
+            *(() if self.chosen.takes_draft else ["draft"]),
+        }
+        if not self.confirms:
+            names |= {"target", "repo", "paths", "text", "protected", "dataset", "scorer"}
+            names |= {name for name in self.fields if name.startswith(("scorer-", "decision-"))}
+            optimizer: Any = self.fields["optimizer"]
+            optimizer.label, optimizer.help_text = "Model", ""
+            optimizer.choices = optimizer.choices[1:]
+        return names
+
+    def sections(self) -> dict[str, list[forms.BoundField]]:
+        starts = {
+            "Question and method": ("question", "method", "target", "optimizer"),
+            "Baseline": ("repo", "paths", "text", "draft", "protected"),
+            "Cases and scoring": ("dataset", "scorer"),
+            "Budget": ("budget-",),
+            "Method options": ("options-",),
+            "Decision rule": ("decision-", "seed"),
+        }
+        return {
+            title: [f for f in self if f.name.startswith(names)] for title, names in starts.items()
+        }
+
+    def protocol(self) -> str:
+        data = self.cleaned_data
+        models = {
+            "target": data.get("target"),
+            "optimizer": data["optimizer"] or data.get("target"),
+        }
+        protocol = {
+            "question": data["question"],
+            "method": data["method"],
+            "options": settings_from(data, "options"),
+            "models": {role: name for role, name in models.items() if name},
+            **(self._experiment() if self.confirms else {}),
+            "budget": settings_from(data, "budget"),
+            "decision": settings_from(data, "decision"),
+            "seed": data["seed"],
+        }
+        return as_yaml({k: v for k, v in protocol.items() if k == "budget" or v not in (None, {})})
+
+    def _experiment(self) -> dict[str, Json]:
+        data = {
+            n: v.replace("\r\n", "\n") for n, v in self.cleaned_data.items() if isinstance(v, str)
+        }
+        files, protected = (
+            [line.strip() for line in data.get(name, "").split("\n") if line.strip()]
+            for name in ("paths", "protected")
+        )
+        baseline = (
+            {"repo": data["repo"], "files": files}
+            if files
+            else {"text": {PASTED_FILE: data["text"]}}
+        )
+        return {
+            "baseline": baseline | ({"protected": protected} if protected else {}),
+            "candidate": {"text": {(files or [PASTED_FILE])[0]: data["draft"]}}
+            if "draft" in data
+            else None,
+            "data": {"dataset": data["dataset"]},
+            "scorer": {"name": data["scorer"], **settings_from(self.cleaned_data, "scorer")},
+        }

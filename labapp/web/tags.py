@@ -1,0 +1,110 @@
+"""Filters and tags of every page. They are built in, so no template loads them."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+from django import template
+from django.template import Context, TemplateDoesNotExist
+from django.template.loader import get_template
+from django.utils.html import format_html
+
+from methods.core import wording
+from methods.core.diff import FileDiff
+from methods.core.spend import dollars
+from methods.stats import verdict
+
+register = template.Library()
+
+# Each tone has a sign, so that colour is never the only signal.
+TONES = {
+    ("good", "✓"): ("keep", "supported", "fixed", "approved", "applied", "passed", "sufficient"),
+    ("bad", "✕"): ("discard", "falsified", "broken", "rejected", "failed", "invalid"),
+    ("warn", "?"): ("inconclusive", "unresolved", "unknown", "weakened", "instrument_limited"),
+    ("warn", "!"): ("paused", "unverified", "unsealed", "errored"),
+    ("info", "●"): ("running", "queued", "open", "waiting"),
+}
+WORDS = {"waiting": "to review", "unproven": "not proven"}
+
+
+@register.filter
+def badge(state: str) -> str:
+    tone, sign = next((look for look, states in TONES.items() if state in states), ("", ""))
+    return format_html(
+        '<span class="badge {}"><span aria-hidden="true">{}</span> {}</span>',
+        tone,
+        sign,
+        WORDS.get(state, state.replace("_", " ")).capitalize(),
+    )
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    return f"{share:.1%}" if isinstance(share, int | float) else "unknown"
+
+
+@register.filter
+def points(share: float) -> str:
+    return verdict.points(share)
+
+
+@register.filter
+def usd(picodollars: int) -> str:
+    return money(dollars(int(picodollars)))
+
+
+@register.filter
+def money(amount: str) -> str:
+    """Cents for real money, and as many more digits as it takes to show a small sum."""
+    value = Decimal(amount)
+    return f"${value:,.{min(6, max(2, 1 - value.adjusted())) if value else 2}f}"
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+@register.filter
+def shorten(text: str, limit: int) -> str:
+    return wording.shorten(text, limit)
+
+
+@register.filter
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False).encode(errors="replace").decode()
+
+
+@register.simple_tag(takes_context=True)
+def panel(context: Context, folder: str, name: str) -> str:
+    """The template that a method, task or scorer brings, if it brings one."""
+    try:
+        found = get_template(f"{folder}/{name}.html")
+    except TemplateDoesNotExist:
+        return ""
+    return found.render(context.flatten())  # type: ignore[arg-type]
+
+
+@register.simple_tag(takes_context=True)
+def current(context: Context, *url_names: str) -> str:
+    match = context["request"].resolver_match
+    return format_html('aria-current="{}"', "page") if match and match.url_name in url_names else ""
+
+
+@register.filter
+def words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+@register.filter
+def lines_shown(diff: FileDiff, most: int) -> int:
+    """A file of examples gets a tenth of the room, so that it does not bury the rest."""
+    return most // 10 if diff.path.endswith(".jsonl") else most
+
+
+@register.filter
+def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
+    """For keys that users choose: `.items` would find a key of that name first."""
+    return list(mapping.items())

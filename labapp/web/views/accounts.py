@@ -1,0 +1,63 @@
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import messages
+from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.models import User
+from django.contrib.auth.tokens import default_token_generator
+from django.contrib.auth.views import LoginView
+from django.core.exceptions import NON_FIELD_ERRORS
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+
+from labapp.accounts.roles import require, role_of
+from labapp.accounts.users import api_token
+from labapp.web.forms.login import ThrottledLogin
+
+
+class Login(LoginView):
+    template_name = "accounts/login.html"
+    authentication_form = ThrottledLogin
+
+    def form_invalid(self, form: Any) -> HttpResponse:
+        response = super().form_invalid(form)
+        if form.has_error(NON_FIELD_ERRORS, "throttled"):
+            response.status_code = 429
+        return response
+
+
+def one_time_link(user: User, destination: str) -> str:
+    """A path that signs in once: its token depends on the last sign-in, which it changes."""
+    path = reverse("enter", args=[user.pk, default_token_generator.make_token(user)])
+    return f"{path}?{urlencode({'next': destination})}"
+
+
+@login_not_required
+def enter(request: HttpRequest, user_id: int, token: str) -> HttpResponse:
+    user = User.objects.filter(pk=user_id, is_active=True).first()
+    if user and default_token_generator.check_token(user, token):
+        login(request, user)
+    elif not request.user.is_authenticated:
+        messages.error(request, "That link has been used, or has expired.")
+    destination = request.GET.get("next", "")
+    local = destination.startswith("/") and url_has_allowed_host_and_scheme(destination, None)
+    return redirect(destination if local else "home")
+
+
+@never_cache
+def account(request: HttpRequest) -> HttpResponse:
+    user = require(request.user, "view")
+    form = PasswordChangeForm(user, request.POST if "old_password" in request.POST else None)
+    form.fields["old_password"].widget.attrs.pop("autofocus")
+    if form.is_valid():
+        update_session_auth_hash(request, form.save())
+        messages.success(request, "Your password is changed.")
+        return redirect("account")
+    token = api_token(user, new=True) if "new_token" in request.POST else None
+    context = {"form": form, "token": token, "role": role_of(user)}
+    return render(request, "accounts/account.html", context)

@@ -1,0 +1,91 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from labapp.approvals.actions import act_on
+from labapp.approvals.corrections import committed_text, propose_correction, source_texts
+from labapp.approvals.models import Change, State, change_of, find_change
+from labapp.catalog.models import Repository
+from labapp.evidence.context import run_context
+from labapp.evidence.queries import case_pairs, matching_cases
+from labapp.runs.models import find_run
+from labapp.web.change_context import change_context
+from labapp.web.guard import allowed
+from labapp.web.helpers import page_of, refusals_as_messages
+
+BROKEN_SHOWN = 10
+
+
+@allowed("view")
+def changes(request: HttpRequest) -> HttpResponse:
+    rows = Change.objects.exclude(state=State.UNPROVEN).select_related("run")
+    rows = rows.defer("run__metrics", "run__source")
+    if state := request.GET.get("state"):
+        rows = rows.filter(state=state)
+    states = [(value, label) for value, label in State.choices if value != State.UNPROVEN]
+    context = {"page": page_of(request, rows), "states": states, "state": state}
+    return render(request, "approvals/list.html", context)
+
+
+@allowed("view")
+def review(request: HttpRequest, run_id: str) -> HttpResponse:
+    run = find_run(run_id)
+    broken = matching_cases(run, "broken")
+    context = run_context(run) | change_context(change_of(run))
+    context |= {"pairs": case_pairs(run, broken[:BROKEN_SHOWN]), "broken_count": broken.count()}
+    return render(request, "approvals/review.html", context)
+
+
+@allowed("view")
+def correction(request: HttpRequest, change_id: str) -> HttpResponse:
+    change = get_object_or_404(Change, id=change_id, run=None)
+    context = change_context(change) | {"source_texts": source_texts(change)}
+    return render(request, "approvals/correction.html", context)
+
+
+@require_POST
+@allowed("review")
+def act(request: HttpRequest, change_id: str, action: str) -> HttpResponse:
+    change = find_change(change_id)
+    with refusals_as_messages(request):
+        reason, branch = request.POST.get("reason", ""), request.POST.get("branch", "").strip()
+        messages.success(request, act_on(change, action, request.user, reason, branch))
+    return redirect(change)
+
+
+class CorrectionForm(forms.Form):
+    repository = forms.ModelChoiceField(Repository.objects, to_field_name="name", empty_label=None)
+    path = forms.CharField(label="File", help_text="Its path in the repository.")
+    text = forms.CharField(
+        label="Corrected text",
+        strip=False,
+        required=False,
+        widget=forms.Textarea({"class": "mono", "rows": 16}),
+    )
+    title = forms.CharField(label="What was wrong", widget=forms.TextInput({"class": "whole"}))
+    sources = forms.CharField(
+        widget=forms.Textarea({"class": "mono", "rows": 2}),
+        help_text="The committed files that show the right fact, one path a line.",
+    )
+
+
+@allowed("run")
+def new_correction(request: HttpRequest) -> HttpResponse:
+    form = CorrectionForm(request.POST or None, initial=request.GET.dict())
+    chosen = form.is_bound
+    with refusals_as_messages(request):
+        if form.is_valid():
+            data = form.cleaned_data
+            sources = [line.strip() for line in data["sources"].splitlines() if line.strip()]
+            files, repository = {data["path"]: data["text"]}, data["repository"].name
+            return redirect(
+                propose_correction(request.user, repository, data["title"], files, sources)
+            )
+        if not chosen and request.GET.get("path"):
+            form.initial["text"] = committed_text(
+                request.GET.get("repository", ""), request.GET["path"]
+            )
+            chosen = True
+    return render(request, "approvals/new_correction.html", {"form": form, "chosen": chosen})

@@ -1,0 +1,53 @@
+"""Starting a run in the browser: write a protocol, read its plan, then freeze it."""
+
+import secrets
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from labapp.accounts.roles import require
+from labapp.lifecycle.controls import propose, start
+from labapp.lifecycle.drafting import cloned_protocol
+from labapp.protocols.sources import Sources
+from labapp.runs.models import find_run
+from labapp.web.forms.new_run import NewRunForm
+from labapp.web.guard import allowed
+from labapp.web.helpers import refusals_as_messages
+
+WEB = Sources(None)
+
+
+@allowed("run")
+def new_run(request: HttpRequest) -> HttpResponse:
+    submitted = request.method == "POST" and "redraw" not in request.POST
+    form = NewRunForm((request.POST or request.GET).dict(), submitted)
+    if form.is_valid():
+        with refusals_as_messages(request):
+            return _plan_page(request, form.protocol())
+    return render(request, "runs/new.html", {"form": form})
+
+
+def new_run_from_yaml(request: HttpRequest) -> HttpResponse:
+    user = require(request.user, "run")
+    source = request.POST.get("protocol", "").replace("\r\n", "\n")
+    if request.method == "POST" and "edit" not in request.POST:
+        with refusals_as_messages(request):
+            if key := request.POST.get("start"):
+                return redirect(start(source, WEB, user, key)[0])
+            return _plan_page(request, source)
+    elif clone := request.GET.get("clone"):
+        source = source or cloned_protocol(find_run(clone))
+    return render(request, "runs/new_yaml.html", {"source": source})
+
+
+def _plan_page(request: HttpRequest, source: str) -> HttpResponse:
+    proposal = propose(source, WEB)
+    experiment, plan = proposal.experiment, proposal.plan
+    context = {
+        "source": source,
+        "plan": plan,
+        "question": experiment.question,
+        "render_call": proposal.render_call,
+        "key": secrets.token_hex(16),  # So that a double click starts one run.
+    }
+    return render(request, "runs/plan.html", context)

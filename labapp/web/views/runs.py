@@ -1,0 +1,86 @@
+"""The list of runs, and one run's main page with its controls."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from labapp.accounts.roles import require
+from labapp.evidence.bundles import bundle_and_parent
+from labapp.evidence.context import run_context
+from labapp.evidence.plots import search_plot
+from labapp.evidence.queries import listed_runs
+from labapp.evidence.verify import verify
+from labapp.lifecycle.controls import CONTROLS
+from labapp.runs.models import find_run
+from labapp.web.change_context import change_context
+from labapp.web.filters import RunFilter
+from labapp.web.guard import allowed
+from labapp.web.helpers import download, page_of, refusals_as_messages
+from methods.core.diff import diff_bundles
+from methods.core.errors import AssayError
+
+
+@allowed("view")
+def runs(request: HttpRequest) -> HttpResponse:
+    found = RunFilter(request.GET, listed_runs())
+    return render(
+        request, "runs/list.html", {"form": found.form, "page": page_of(request, found.qs)}
+    )
+
+
+@allowed("view")
+def run(request: HttpRequest, run_id: str) -> HttpResponse:
+    run = find_run(run_id)
+    if "HX-Request" in request.headers and not run.is_active:
+        # The live part has seen it stop, and the rest of the page is now out of date too.
+        return HttpResponse(headers={"HX-Refresh": "true"})
+    candidates = list(run.candidates.all())
+    notes = {candidate.sha256: candidate.note for candidate in candidates}
+    context = run_context(run) | {
+        "lineage": [(candidate, notes.get(candidate.parent)) for candidate in candidates],
+        "curve": search_plot(candidates),
+        "switches": run.steps.filter(key__in=[f"fallback/{role}" for role in run.usage_by_role]),
+        "claims": run.claims.defer("body")[:8],
+    }
+    if change := getattr(run, "change", None):
+        context |= change_context(change)
+    return render(request, "runs/run.html", context)
+
+
+@require_POST
+def control(request: HttpRequest, run_id: str, action: str) -> HttpResponse:
+    user, run = require(request.user, "run"), find_run(run_id)
+    with refusals_as_messages(request):
+        CONTROLS[action](run, user)
+    if "HX-Request" in request.headers:
+        return HttpResponse(headers={"HX-Refresh": "true"})
+    return redirect(run)
+
+
+@require_POST
+@allowed("view")
+def verify_run(request: HttpRequest, run_id: str) -> HttpResponse:
+    run = find_run(run_id)
+    with refusals_as_messages(request):
+        messages.success(request, str(verify(run)))
+    return redirect(run)
+
+
+@allowed("view")
+def candidate(request: HttpRequest, run_id: str, sha: str) -> HttpResponse:
+    run = find_run(run_id)
+    against_parent = request.GET.get("against") == "parent"
+    bundle, other = bundle_and_parent(run, sha, against_parent)
+    if path := request.GET.get("file"):
+        if path not in bundle.files:
+            raise AssayError("That bundle has no such file.", "not_found")
+        return download(bundle.files[path], path.rpartition("/")[2], "application/octet-stream")
+    context = run_context(run) | {
+        "sha": sha,
+        "row": run.candidates.filter(sha256=sha).first(),
+        "diffs": diff_bundles(other, bundle),
+        "texts": {path: bundle.text(path) for path in bundle.prompts},
+        "against_parent": against_parent,
+    }
+    return render(request, "runs/candidate.html", context)

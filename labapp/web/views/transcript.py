@@ -1,0 +1,36 @@
+"""An agent's transcript, read from its steps."""
+
+import re
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from labapp.evidence.context import run_context
+from labapp.journal.models import Step
+from labapp.runs.models import find_run
+from labapp.web.guard import allowed
+from labapp.web.helpers import page_of
+
+SHOWN = re.compile(r"/(task/\d+|turn/(?P<turn>\d+)(/tool/\d+(/result)?)?)")
+
+
+@allowed("view")
+def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
+    run, agent = find_run(run_id), request.GET.get("agent", "")
+    if not agent.isprintable():
+        raise Http404
+    keys = run.steps.filter(key__startswith=f"{agent}/").order_by("id").values_list("id", "key")
+    turns = {
+        number: found["turn"] for number, key in keys if (found := SHOWN.fullmatch(key, len(agent)))
+    }
+    page = page_of(request, list(turns))
+    steps = run.steps.filter(id__in=list(page)).order_by("id")
+    shown = [(turns[step.id], step, _arguments(step)) for step in steps]
+    context = {"agent": agent, "page": page, "steps": shown}
+    return render(request, "runs/transcript.html", run_context(run) | context)
+
+
+def _arguments(step: Step) -> list[tuple[str, object]]:
+    """Of a tool call, unless the model wrote something other than a JSON object."""
+    written = step.request["arguments"] if step.kind == "tool" else None
+    return list(written.items()) if isinstance(written, dict) else []

@@ -1,0 +1,210 @@
+"""Working on a run under a lease, until it ends or is stopped."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from django.db import Error, connection
+
+from labapp.approvals.models import Change
+from labapp.base.database import patiently
+from labapp.base.logs import current_run
+from labapp.catalog.models import LanguageModel, find_model
+from labapp.engine.evaluator import Evaluator
+from labapp.engine.executor import Executor
+from labapp.engine.forecast import Forecast
+from labapp.engine.pipeline import Pipeline
+from labapp.engine.progress import Board
+from labapp.engine.steps import RunSteps
+from labapp.evidence.manifest import seal_evidence
+from labapp.gates.models import Charge
+from labapp.journal.caller import Caller
+from labapp.journal.endpoints import connect, first_names
+from labapp.journal.gate import Gate
+from labapp.journal.journal import History, Journal
+from labapp.journal.meter import Meter
+from labapp.journal.stopping import Brake, Halt, LeaseLost
+from labapp.journal.writer import Writer
+from labapp.lifecycle.controls import REASONS
+from labapp.protocols.experiment import Experiment, thaw
+from labapp.runs.models import Run, Status
+from labapp.runs.usage import tool_calls
+from labapp.workers.lease import Lease
+from labapp.workers.queue import must_give_way
+from methods.core.errors import AssayError
+from methods.core.spend import Limits, Spend
+
+logger = logging.getLogger(__name__)
+
+Interrupt = Callable[[], Halt | None]
+"""Asked several times a second whether the process that holds the lease wants to stop."""
+
+
+def execute(lease: Lease, interrupt: Interrupt = lambda: None) -> None:
+    context = current_run.set(lease.run_id)
+    try:
+        logger.info("Started")
+        if stop := _work_until_stopped(lease, interrupt):
+            patiently(lambda: lease.release(*stop))
+        logger.info("Now %s: %s", *(stop or (Status.FINISHED, "it has its verdict")))
+    except LeaseLost:
+        logger.warning("The run has passed to another worker")
+    except Error as error:
+        logger.error("The run is left to its lease, since the database fails: %s", error)
+    finally:
+        current_run.reset(context)
+
+
+def _work_until_stopped(lease: Lease, interrupt: Interrupt) -> tuple[str, str] | None:
+    """The status and reason with which to let go of a run that has not finished."""
+    try:
+        asyncio.run(_work(lease, interrupt))
+    except Halt as halt:
+        return halt.status, halt.reason
+    except AssayError as error:
+        return Status.FAILED, error.message
+    except (Error, OSError) as error:
+        logger.error("The run's records cannot be read or written: %s", error)
+        return Status.PAUSED, f"Its records could not be read or written: {error}"
+    except LeaseLost:
+        raise
+    except Exception as error:
+        logger.exception("The run crashed")
+        return Status.FAILED, f"Assay crashed with {error!r}. Its steps are safe."
+    return None
+
+
+@dataclass(frozen=True)
+class Start:
+    """All that a worker reads from the database, before it takes any step."""
+
+    run: Run
+    experiment: Experiment
+    history: History
+    spent: Spend
+    models: Mapping[str, LanguageModel]
+    pinned_names: Mapping[str, str]
+    charges: Sequence[Charge]
+    trials: set[str]
+    claim_events: dict[str, int]
+
+    @classmethod
+    def load(cls, run_id: str) -> "Start":
+        try:
+            run = Run.objects.select_related("protocol").get(id=run_id)
+            experiment = thaw(run.protocol.frozen)
+            others = Spend(tool_calls=tool_calls(run_id), milliseconds=run.active_milliseconds)
+            return cls(
+                run=run,
+                experiment=experiment,
+                history=History.load(run_id),
+                spent=run.usage.spend + others,
+                models={spec.name: find_model(spec.name) for spec in experiment.models.values()},
+                pinned_names=first_names(run_id, experiment.models),
+                charges=list(Charge.objects.filter(run_id=run_id)),
+                trials=set(run.trials.values_list("key", flat=True)),
+                claim_events={claim.name: len(claim.body["history"]) for claim in run.claims.all()},
+            )
+        finally:
+            connection.close()
+
+
+async def _work(lease: Lease, interrupt: Interrupt) -> None:
+    brake, board, started = Brake(), Board(), time.monotonic()
+    writer = Writer(lease.fence, brake)
+    writer.beat = lease.renew
+    endpoints = {}
+    try:
+        start = await asyncio.to_thread(patiently, lambda: Start.load(lease.run_id))
+        experiment = start.experiment
+        meter = Meter(Limits.of(experiment.budget), start.spent, brake)
+        journal = Journal(lease.run_id, start.history, writer, meter, brake)
+        gates = {name: Gate(journal, model, start.charges) for name, model in start.models.items()}
+        try:
+            endpoints = connect(experiment.models, gates, start.pinned_names)
+        except AssayError as error:
+            raise Halt("paused", error.message) from None
+        writer.beat = _heartbeat(lease, journal, board, interrupt, started)
+        await writer.call(writer.beat)  # A stop may have been asked of a worker that died.
+        executor = Executor(journal, experiment.pins, endpoints.keys())
+        caller = Caller(journal, endpoints, experiment.seed, executor)
+        steps = RunSteps(journal, caller, experiment.files)
+        width = endpoints["target"].live.concurrency if "target" in endpoints else 1
+        pipeline = Pipeline(
+            frozen=start.run.protocol.frozen,
+            experiment=experiment,
+            steps=steps,
+            evaluator=Evaluator(experiment, steps, start.trials),
+            forecast=Forecast(experiment, meter, Spend(**start.run.plan["least"]), width),
+            board=board,
+            claim_events=start.claim_events,
+        )
+        await _finish(lease, pipeline)
+    except Halt:
+        brake.check()  # A weightier cause may have come while the calls in flight ended.
+        raise
+    finally:
+        for endpoint in endpoints.values():
+            endpoint.gate.stop()
+        writer.close()
+        for endpoint in endpoints.values():
+            await endpoint.provider.close()
+
+
+def _heartbeat(
+    lease: Lease, journal: Journal, board: Board, interrupt: Interrupt, started: float
+) -> Callable[[], None]:
+    written, writer = board.metrics, journal.writer
+
+    def beat() -> None:
+        nonlocal written
+        # Metrics can be large, and are replaced whole whenever they change.
+        metrics, active = board.metrics, journal.meter.spent.milliseconds
+        changed = {} if metrics is written else {"metrics": metrics}
+        lease.renew(progress=board.progress, active_milliseconds=active, **changed)
+        written = metrics
+        requested = lease.run.values_list("requested", flat=True).first()
+        replaying, working = journal.last_replay - started, time.monotonic() - journal.last_replay
+        if requested in REASONS:
+            status = "cancelled" if requested == Status.CANCELLED else "paused"
+            writer.stop(Halt(status, REASONS[status]))  # type: ignore[arg-type]
+        elif halt := interrupt():
+            writer.stop(halt)
+        elif lease.worker and not journal.brake.pulled and must_give_way(replaying, working):
+            writer.stop(Halt("queued", "It gave way to a run that was waiting."))
+
+    return beat
+
+
+async def _finish(lease: Lease, pipeline: Pipeline) -> None:
+    ruling = await pipeline.run()
+    journal, candidate = pipeline.steps.journal, pipeline.candidate
+    journal.brake.check()
+    summary = None
+    if candidate:
+        changed = pipeline.experiment.baseline.changed_paths(candidate)
+        summary = {"sha256": candidate.sha256, "changed_paths": changed}
+
+    for endpoint in pipeline.steps.caller.endpoints.values():
+        endpoint.gate.stop()
+
+    def finish() -> None:
+        journal.writer.beat = lambda: None
+        lease.release(
+            Status.FINISHED,
+            ruling.reason,
+            verdict=ruling.verdict or "",
+            confirmation=ruling.confirmation and ruling.confirmation.model_dump(mode="json"),
+            candidate=summary,
+            progress={},
+            metrics=pipeline.board.metrics,
+            active_milliseconds=journal.meter.spent.milliseconds,
+        )
+        run = Run.objects.get(id=lease.run_id)
+        seal_evidence(run)
+        if candidate:
+            Change.propose(run)
+
+    await journal.writer.call(finish)

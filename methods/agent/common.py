@@ -1,0 +1,131 @@
+"""The tools that every agent has."""
+
+import posixpath
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from methods.agent.tool import Arguments, Finish, Tool
+from methods.core.errors import AssayError
+from methods.core.sandbox import INPUTS, WORKSPACE, CommandResult
+from methods.core.wording import count, shorten, some
+from methods.core.workspace import Workspace, is_under, is_workspace_path
+
+if TYPE_CHECKING:
+    from methods.agent.loop import Agent
+
+PAGE_CHARACTERS = 20_000
+LISTED_FILES = 300
+
+
+class ReadFile(Arguments, frozen=True):
+    path: str
+    offset: int = Field(0, ge=0)
+    """The character to start from, for a long file."""
+
+
+class WriteFile(Arguments, frozen=True):
+    path: str
+    content: str
+
+
+class ListFiles(Arguments, frozen=True):
+    path: str = "."
+
+
+class RunPython(Arguments, frozen=True):
+    argv: list[str] = Field(min_length=1)
+    """The script and its arguments, or "-c" and the code."""
+
+
+class FinishWith(Arguments, frozen=True):
+    answer: str = ""
+
+
+def workspace_path(written: str) -> str:
+    """The path as a workspace names it; "" is the workspace itself."""
+    path = posixpath.normpath(written or ".")
+    if path in (".", WORKSPACE):
+        return ""
+    if not is_workspace_path(path := path.removeprefix(f"{WORKSPACE}/")):
+        raise AssayError(
+            f"{shorten(written, 200)!r} is not a path inside the workspace. Give a relative one."
+        )
+    return path
+
+
+def _locate(agent: "Agent", written: str) -> tuple[Workspace, str]:
+    if agent.inputs.files and is_under(written, [INPUTS]):
+        return agent.inputs, workspace_path(written.removeprefix(INPUTS).lstrip("/"))
+    return agent.workspace, workspace_path(written)
+
+
+async def read_file(agent: "Agent", key: str, given: ReadFile) -> str:
+    place, path = _locate(agent, given.path)
+    if path not in place.files:
+        raise AssayError(f"There is no file {given.path}. list_files shows what there is.")
+    data = agent.steps.load(place.files[path])
+    if b"\0" in data[:8000]:
+        return f"{given.path} is a binary file of {count(len(data), 'byte')}."
+    text, end = data.decode(errors="replace"), given.offset + PAGE_CHARACTERS
+    more = f"\n[{len(text) - end:,} more characters: read on with offset {end}]"
+    return text[given.offset : end] + (more if len(text) > end else "")
+
+
+async def write_file(agent: "Agent", key: str, given: WriteFile) -> str:
+    path = await agent.write(given.path, given.content.encode())
+    return f"Wrote {path}."
+
+
+async def list_files(agent: "Agent", key: str, given: ListFiles) -> str:
+    place, folder = _locate(agent, given.path)
+    paths = [path for path in sorted(place.files) if is_under(path, [folder])]
+    if not paths and folder and folder not in place.folders:
+        raise AssayError(f"There is no folder {given.path}.")
+    if len(paths) > LISTED_FILES:
+        depth = len(folder.split("/")) + 1 if folder else 1
+        parts = (path.split("/") for path in paths)
+        paths = sorted({"/".join(each[:depth]) + "/" * (len(each) > depth) for each in parts})
+    top = f"{INPUTS}/" if place is agent.inputs else ""
+    return some([top + path for path in paths], LISTED_FILES, "\n") or "There are no files."
+
+
+def python_argv(argv: list[str]) -> list[str]:
+    """The whole command for run_python's arguments. Models often name the interpreter too."""
+    return ["python", *(argv[1:] if argv[0] in ("python", "python3") else argv)]
+
+
+async def run_python(agent: "Agent", key: str, given: RunPython) -> str:
+    return describe_result(await agent.execute(key, python_argv(given.argv)))
+
+
+async def finish(agent: "Agent", key: str, given: FinishWith) -> Finish:
+    return Finish(given.answer)
+
+
+def describe_result(result: CommandResult) -> str:
+    """An execution, as a model is told of it."""
+    if result.unknown:
+        return (
+            "The outcome is unknown: the worker stopped while this ran. Nothing that it wrote "
+            "was kept. Run it again if you need it."
+        )
+    parts = {
+        "Exit code: ": str(result.exit_code),
+        "Limits hit: ": ", ".join(result.limits_hit),
+        "Files written: ": some(sorted(result.written), 30),
+        "Files deleted: ": some(result.deleted, 30),
+        "Not kept (links, special files, or outside what you may write): ": some(result.ignored),
+        "stdout:\n": result.stdout,
+        "stderr:\n": result.stderr,
+    }
+    return "\n".join(label + text for label, text in parts.items() if text)
+
+
+COMMON_TOOLS: tuple[Tool[Any], ...] = (
+    Tool("read_file", "Read a text file of the workspace.", ReadFile, read_file),
+    Tool("write_file", "Write a whole text file, making its folders.", WriteFile, write_file),
+    Tool("list_files", "List the files under a folder of the workspace.", ListFiles, list_files),
+    Tool("run_python", "Run Python in the workspace. There is no network.", RunPython, run_python),
+    Tool("finish", "End your work, with your answer or a short account.", FinishWith, finish),
+)

@@ -1,0 +1,179 @@
+"""The agent loop. All that it does is a step, so a resumed run replays to where it was."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from methods.agent.common import COMMON_TOOLS, workspace_path
+from methods.agent.tool import Finish, Tool, read_object
+from methods.agent.transcript import returned, said, shown
+from methods.core.canonical import Json
+from methods.core.chat import Message, Reply, Request, ToolCall, system, user
+from methods.core.errors import AssayError
+from methods.core.sandbox import Command, CommandResult, SandboxLimits
+from methods.core.steps import Steps, note
+from methods.core.wording import shorten, suggest
+from methods.core.workspace import Workspace, is_under
+
+IDLE_REPLIES = 3
+Reason = Literal["finished", "turns", "tool_calls", "time", "stalled", "too_long"]
+
+
+class AgentBudget(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+    turns: int = Field(30, ge=1)
+    """Replies of the model."""
+    tool_calls: int = Field(100, ge=1)
+    seconds: float = Field(1800, gt=0)
+    """The recorded time of its model calls and executions."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    reason: Reason
+    """`stalled` is three replies in a row with no tool call; `too_long` is a conversation that
+    the model cannot take even when shortened."""
+    answer: str = ""
+    """What it finished with or, failing that, the last thing it said."""
+
+
+@dataclass
+class Agent:
+    steps: Steps
+    key: str
+    role: str
+    system: str | Callable[[], str]
+    """A function is called before each turn."""
+    workspace: Workspace = field(default_factory=Workspace)
+    tools: Sequence[Tool[Any]] = COMMON_TOOLS
+    """Of two with one name, the later is used."""
+    budget: AgentBudget = field(default_factory=AgentBudget)
+    inputs: Workspace = field(default_factory=Workspace)
+    writable: Sequence[str] = ("",)
+    mounts: Sequence[str] = ()
+    limits: SandboxLimits = field(default_factory=SandboxLimits)
+    model_calls: int = 0
+    """These five are those of each Command that it runs."""
+
+    messages: list[Message] = field(default_factory=list, init=False)
+    turns: int = field(default=0, init=False)
+    tool_calls: int = field(default=0, init=False)
+    seconds: float = field(default=0, init=False)
+    _squeezed: bool = field(default=False, init=False)
+
+    async def run(self, task: str) -> Ending:
+        """Work until it ends. A second call goes on with the same conversation and budget."""
+        await note(self.steps, f"{self.key}/task/{len(self.messages)}", None, task, kind="task")
+        self.messages.append(user(task))
+        idle, last = 0, ""
+        while not (spent := self._spent()):
+            reply = await self._ask()
+            if reply.flaw == "too_long":
+                if self._squeezed:
+                    return Ending("too_long", last)
+                self._squeezed = True
+                continue
+            # The arguments of a call that was cut off may be half a file.
+            calls = () if reply.flaw else reply.tool_calls
+            last = last if reply.flaw else reply.text or last
+            self.messages.append(said(reply, calls))
+            if ending := await self._use_all(calls):
+                return ending
+            idle = 0 if calls else idle + 1
+            if idle == IDLE_REPLIES:
+                return Ending("stalled", last)
+            if idle:
+                fault = f"was {reply.flaw.replace('_', ' ')}" if reply.flaw else "called no tool"
+                self.messages.append(user(f"Your reply {fault}. Go on by calling a tool."))
+        return Ending(spent, last)
+
+    async def execute(self, key: str, argv: Sequence[str], **changes: Any) -> CommandResult:
+        """Run a command in the workspace, as the step `{key}/run`, and keep what it wrote.
+
+        `changes` replace fields of the Command.
+        """
+        command = Command(
+            argv,
+            self.workspace,
+            self.inputs,
+            self.writable,
+            self.mounts,
+            limits=self.limits,
+            model_calls=self.model_calls,
+        )
+        command = replace(command, **changes)
+        seconds = min(command.limits.seconds, max(1, self.budget.seconds - self.seconds))
+        command = replace(command, limits=command.limits.model_copy(update={"seconds": seconds}))
+        result = await self.steps.execute(f"{key}/run", command)
+        self.workspace = result.applied_to(command.workspace)
+        self.seconds += result.milliseconds / 1000
+        return result
+
+    async def write(self, written: str, data: bytes) -> str:
+        """Put a file in the workspace, and give its path as the workspace names it."""
+        path = workspace_path(written)
+        if not is_under(path, self.writable):
+            allowed = ", ".join(self.writable) or "nothing"
+            raise AssayError(f"{path} is read-only. You may write: {allowed}.")
+        if len(data) > self.limits.file_bytes:
+            raise AssayError(f"A file may hold at most {self.limits.file_bytes:,} bytes.")
+        self.workspace = self.workspace.with_hashes({path: await self.steps.store(data)})
+        return path
+
+    def _spent(self) -> Reason | None:
+        if self.seconds >= self.budget.seconds:
+            return "time"
+        if self.tool_calls >= self.budget.tool_calls:
+            return "tool_calls"
+        return "turns" if self.turns >= self.budget.turns else None
+
+    def _by_name(self) -> dict[str, Tool[Any]]:
+        return {tool.name: tool for tool in self.tools}
+
+    async def _ask(self) -> Reply:
+        self.turns += 1
+        brief = self.system if isinstance(self.system, str) else self.system()
+        messages = [*([system(brief)] if brief else []), *shown(self.messages, self._squeezed)]
+        request = Request(messages, tools=[tool.shape for tool in self._by_name().values()])
+        reply = await self.steps.ask(f"{self.key}/turn/{self.turns}", self.role, request)
+        self.seconds += reply.milliseconds / 1000
+        return reply
+
+    async def _use_all(self, calls: Sequence[ToolCall]) -> Ending | None:
+        ending = None
+        for number, call in enumerate(calls):
+            if ending or self._spent() in ("time", "tool_calls"):
+                # Every call needs an answer, or the conversation could not go on later.
+                self.messages.append(returned(call, "Not done: your work had already ended."))
+                continue
+            key = f"{self.key}/turn/{self.turns}/tool/{number}"
+            self.tool_calls += 1
+            arguments = read_object(call.arguments)
+            asked = {
+                "name": call.name,
+                "arguments": call.arguments if arguments is None else arguments,
+            }
+            await note(self.steps, key, asked, None, kind="tool", tool_calls=1)
+            used = await note(
+                self.steps, f"{key}/result", None, await self._use(key, call), kind="tool_result"
+            )
+            self.messages.append(returned(call, used["output"]))
+            ending = Ending("finished", used["answer"]) if "answer" in used else None
+        return ending
+
+    async def _use(self, key: str, call: ToolCall) -> Json:
+        tools = self._by_name()
+        try:
+            if call.name not in tools:
+                name = shorten(call.name, 80)
+                raise AssayError(f"There is no tool {name!r}. {suggest(name, tools)}")
+            tool = tools[call.name]
+            result = await tool.run(self, key, tool.parse(call.arguments))
+        except AssayError as error:
+            if error.code == "conflict":  # The run's records are at fault, not the model.
+                raise
+            return {"output": f"Error: {error.message}", "error": True}
+        if isinstance(result, Finish):
+            return {"output": "Finished.", "answer": result.answer}
+        return {"output": result}

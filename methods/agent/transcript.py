@@ -1,0 +1,50 @@
+"""A conversation: kept whole, and shown to the model with its old tool output shortened."""
+
+from collections.abc import Sequence
+
+from methods.agent.tool import read_object
+from methods.core.chat import Message, Reply, ToolCall
+from methods.core.wording import shorten
+
+RECENT_OUTPUTS = 8
+OLD_CHARACTERS = 600
+RECENT_CHARACTERS = 70_000
+
+
+def said(reply: Reply, calls: Sequence[ToolCall]) -> Message:
+    """The model's own turn. Servers refuse one that is empty or holds malformed arguments."""
+    if not calls:
+        text = shorten(reply.text, OLD_CHARACTERS) if reply.flaw else reply.text
+        return {"role": "assistant", "content": text.strip() or "(nothing)"}
+    listed = [
+        {
+            "id": call.id,
+            "type": "function",
+            "function": {
+                "name": call.name or "unnamed",
+                "arguments": call.arguments if read_object(call.arguments) else "{}",
+            },
+        }
+        for call in calls
+    ]
+    return {"role": "assistant", "content": reply.text, "tool_calls": listed}
+
+
+def returned(call: ToolCall, output: str) -> Message:
+    return {"role": "tool", "tool_call_id": call.id, "content": output or "(empty)"}
+
+
+def shown(messages: Sequence[Message], squeezed: bool) -> list[Message]:
+    """Outputs age a block at a time, so that most prompts begin as the last one did and a
+    provider's cache still applies. `squeezed` shortens all, for a prompt that was too long."""
+    outputs = [index for index, message in enumerate(messages) if message["role"] == "tool"]
+    last_said = max((i for i, m in enumerate(messages) if m["role"] == "assistant"), default=0)
+    aged = max(0, len(outputs) // RECENT_OUTPUTS - 1) * RECENT_OUTPUTS
+    old = {index for index in (outputs if squeezed else outputs[:aged]) if index < last_said}
+    recent = 4 * OLD_CHARACTERS if squeezed else RECENT_CHARACTERS
+    return [
+        {**message, "content": shorten(message["content"], OLD_CHARACTERS if i in old else recent)}
+        if message["role"] == "tool"
+        else message
+        for i, message in enumerate(messages)
+    ]

@@ -1,0 +1,93 @@
+"""What steps cost, and the limits on that. Money is whole picodollars, never a float."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from decimal import ROUND_UP, Decimal
+
+from labapp.protocols.schema import Budget
+from methods.dialects.spec import ModelSpec
+
+PICO = 10**12
+PROMPT_ALLOWANCE = 256
+"""Tokens reserved for a chat template, beyond one for each byte and 16 for each message."""
+
+FIELD_OF = {
+    "calls": "calls",
+    "tokens": "tokens",
+    "usd": "picodollars",
+    "tool_calls": "tool_calls",
+    "minutes": "milliseconds",
+}
+"""Each limit of a budget, and the part of a Spend that it bounds."""
+
+
+def dollars(picodollars: int) -> str:
+    """Rounded up, so that Assay never reports less than a provider bills."""
+    return f"{(Decimal(picodollars) / PICO).quantize(Decimal('0.000001'), ROUND_UP):f}"
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    calls: int = 0
+    tokens: int = 0
+    picodollars: int = 0
+    tool_calls: int = 0
+    milliseconds: int = 0
+
+    def __iter__(self) -> Iterator[int]:
+        return iter((self.calls, self.tokens, self.picodollars, self.tool_calls, self.milliseconds))
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(*map(int.__add__, self, other))
+
+    def __sub__(self, other: "Spend") -> "Spend":
+        return Spend(*map(int.__sub__, self, other))
+
+    def __mul__(self, times: float) -> "Spend":
+        # Rounded first, so that noise in a float cannot turn 200 calls into 201.
+        return Spend(*(math.ceil(round(amount * times, 6)) for amount in self))
+
+    def at_least(self, other: "Spend") -> "Spend":
+        return Spend(*map(max, self, other))
+
+    def without_calls(self) -> "Spend":
+        return Spend(tokens=self.tokens, picodollars=self.picodollars)
+
+    def of(self, limit: str) -> int:
+        amount: int = getattr(self, FIELD_OF[limit])
+        return amount
+
+    def show(self, limit: str) -> str:
+        if limit == "usd":
+            return f"${dollars(self.picodollars)}"
+        return f"{self.milliseconds / 60_000:.1f}" if limit == "minutes" else f"{self.of(limit):,}"
+
+
+def call_spend(model: ModelSpec, input_tokens: int, output_tokens: int) -> Spend:
+    return Spend(1, input_tokens + output_tokens, model.picodollars(input_tokens, output_tokens))
+
+
+@dataclass(frozen=True)
+class Limits:
+    amounts: Mapping[str, int]
+    """Only the limits that are set, in the units of a Spend."""
+
+    @classmethod
+    def of(cls, budget: Budget) -> "Limits":
+        units = {"usd": PICO, "minutes": 60_000}
+        return cls({name: int(n * units.get(name, 1)) for name, n in budget if n is not None})
+
+    def passed_by(self, spend: Spend) -> str | None:
+        return next((name for name, most in self.amounts.items() if spend.of(name) > most), None)
+
+    def scale_to_fit(self, spend: Spend, *only: str) -> Spend:
+        shares = [
+            most / spend.of(name)
+            for name, most in self.amounts.items()
+            if spend.of(name) > most and (name in only or not only)
+        ]
+        return spend * min(shares, default=1)
+
+    def show(self, limit: str) -> str:
+        return Spend(**{FIELD_OF[limit]: self.amounts[limit]}).show(limit)

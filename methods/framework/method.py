@@ -1,0 +1,106 @@
+"""What a method is: its options, its estimate of work, and its search."""
+
+import inspect
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import BaseModel
+
+from methods.core.bundle import Bundle
+from methods.core.cases import SPLITS, Case, Split
+from methods.core.template import fill
+from methods.framework.harness import TrialSize
+from methods.framework.lab import Lab
+from methods.framework.task import Task
+
+Control = Callable[[Case], str]
+"""Answers a case with no model, to show what the data gives away for free."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a whole search will likely do, for the plan."""
+
+    trials: float = 0
+    """Runs of a bundle on one training or validation case."""
+    calls: Sequence[TrialSize] = ()
+    """Calls outside trials; `calls` is their number, and the sizes are those of one."""
+    added_bytes: float = 0
+    """How much longer than the baseline's a candidate's prompt is expected to be."""
+    first_added_bytes: float | None = None
+    """The same for the first candidate, where that is smaller."""
+    least_candidates: int = 1
+    """With a budget that cannot validate this many, the search would tell nothing."""
+
+
+class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+    """A method's fields are its options. The web form and the reference docs come from them."""
+
+    name: ClassVar[str]
+    version: ClassVar[int] = 1
+    """Raise this when the search would take other steps: older runs then refuse to resume."""
+    takes_draft: ClassVar[bool] = False
+    """Whether the protocol supplies the candidate."""
+    uses_side_folder: ClassVar[bool] = False
+    """Whether its candidates need the render call in the user's application."""
+
+    def splits(self) -> tuple[Split, ...]:
+        """The cases it needs. With none it has no baseline and no verdict, only a conclusion."""
+        return SPLITS
+
+    def roles(self) -> set[str]:
+        """The models that it calls, beyond those of the task."""
+        return set()
+
+    def runs_code(self) -> bool:
+        """Whether it needs the sandbox. Freeze refuses it where that cannot start."""
+        return False
+
+    def default_task(self) -> Task:
+        """The task of a protocol that names none."""
+        return Task()
+
+    def input_files(self) -> list[str]:
+        """Files and folders that the options name. They are frozen with the protocol."""
+        return []
+
+    def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
+        """Raise AssayError for anything that would fail later, while nothing is spent."""
+
+    def audit_task(self, task: Task) -> None:
+        """Raise AssayError for a task that this method cannot search on."""
+
+    def contenders(self, baseline: Bundle) -> Sequence[Bundle]:
+        """The candidates, cheapest first, when all are known before the search; for the plan."""
+        return ()
+
+    def controls(self, train: Sequence[Case]) -> Mapping[str, Control]:
+        return {}
+
+    @abstractmethod
+    def work(self, train: Sequence[Case], validation: int) -> Work: ...
+
+    @abstractmethod
+    async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
+        """Propose the one candidate to confirm. Giving back the baseline means there is none.
+
+        A resumed run calls this again from the top, so it must be deterministic.
+        """
+
+    @classmethod
+    def prompts(cls) -> Mapping[str, str]:
+        """The text files in the method's `prompts` folder, by name."""
+        return _read_prompts(Path(inspect.getfile(cls)).parent / "prompts")
+
+    @classmethod
+    def prompt(cls, name: str, /, **values: str) -> str:
+        return fill(cls.prompts()[name], values)
+
+
+@cache
+def _read_prompts(folder: Path) -> Mapping[str, str]:
+    return {path.stem: path.read_text("utf-8").strip() for path in sorted(folder.glob("*.md"))}

@@ -1,0 +1,82 @@
+"""What every candidate must pass before anything is spent on it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from methods.core.bundle import Bundle, is_plain_path
+from methods.core.errors import AssayError
+from methods.core.wording import shorten
+from methods.rendering.prompt import case_variables
+
+MAX_FILES = 500
+SHORTEST_TELLING_TEXT = 40
+"""A cut-off reply shorter than this could match a candidate by chance."""
+
+
+class RejectedCandidate(AssayError):
+    def __init__(self, problems: Sequence[str]) -> None:
+        super().__init__("The candidate is refused: " + "; ".join(problems) + ".")
+        self.problems = list(problems)
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def prompt_text(bundle: Bundle) -> str:
+    """The prompt files without their layout, so that wrapping a line anew changes nothing."""
+    return one_line("\n".join(bundle.text(path) for path in bundle.prompts))
+
+
+@dataclass(frozen=True)
+class CandidateRules:
+    baseline: Bundle
+    protected: Sequence[str]
+    max_bytes: int
+
+    def problems(self, candidate: Bundle, cut_off_replies: Iterable[str] = ()) -> list[str]:
+        """Why this candidate may not be evaluated; empty when it may."""
+        problems = self._path_problems(candidate) + self._size_problems(candidate)
+        try:
+            return problems + self._text_problems(candidate, cut_off_replies)
+        except AssayError as error:
+            return [*problems, error.message.rstrip(".")]
+
+    def missing_protected(self, candidate: Bundle) -> list[str]:
+        text = prompt_text(candidate)
+        return [rule for rule in self.protected if one_line(rule) not in text]
+
+    def _path_problems(self, candidate: Bundle) -> list[str]:
+        baseline = self.baseline
+        problems = [
+            f"{path} is missing" for path in baseline.prompts if path not in candidate.files
+        ]
+        if candidate.prompts != baseline.prompts:
+            problems.append("it names other prompt files than the baseline")
+        for path in baseline.changed_paths(candidate):
+            allowed = path in baseline.prompts or path.startswith(f"{baseline.folder}/")
+            if not (allowed and is_plain_path(path)):
+                problems.append(f"{path!r} is not among the files that may change")
+        return problems
+
+    def _size_problems(self, candidate: Bundle) -> list[str]:
+        if candidate.size > self.max_bytes:
+            return [f"its {candidate.size:,} bytes pass baseline.max_bytes ({self.max_bytes:,})"]
+        if len(candidate.files) > MAX_FILES:
+            return [f"it has more than {MAX_FILES} files"]
+        return []
+
+    def _text_problems(self, candidate: Bundle, cut_off_replies: Iterable[str]) -> list[str]:
+        problems = [
+            f"it drops the protected text {shorten(rule, 80)!r}"
+            for rule in self.missing_protected(candidate)
+        ]
+        for path in self.baseline.prompts:
+            before, after = (case_variables(each.text(path)) for each in (self.baseline, candidate))
+            problems += [f"{path} drops {{{{{name}}}}}" for name in sorted(before - after)]
+            problems += [f"{path} invents {{{{{name}}}}}" for name in sorted(after - before)]
+        old, new = prompt_text(self.baseline), prompt_text(candidate)
+        for reply in map(one_line, cut_off_replies):
+            if len(reply) >= SHORTEST_TELLING_TEXT and reply in new and reply not in old:
+                return [*problems, "it holds text from a reply that was cut off"]
+        return problems

@@ -1,0 +1,56 @@
+"""What the driver is sent and what it answers, wherever it runs."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+from pydantic import BaseModel, ValidationError
+
+from methods.rendering.generated.interfaces import Interface
+
+LOAD_SECONDS = 60
+CALL_SECONDS = 10
+MOST_BYTES = 100_000
+"""Of the text that one call returns."""
+LIKELY_CONTEXT_BYTES = 1500
+"""For estimates, until trials have been measured."""
+
+
+class InterfaceError(Exception):
+    """Generated code raised, or broke a limit."""
+
+
+class Answer(BaseModel, frozen=True):
+    text: str = ""
+    error: str = ""
+    alone: bool = False
+    """It needs a launch of its own: it calls a model, or holds what copies would share."""
+
+    @property
+    def is_fine(self) -> bool:
+        return not (self.error or self.alone)
+
+
+def driver_input(interface: Interface, calls: Sequence[Mapping[str, str]], timed: bool) -> bytes:
+    """Untimed calls share one process, so whoever starts it sends one and watches the clock."""
+    job = {
+        "name": interface.name,
+        "load_seconds": LOAD_SECONDS,
+        "seconds": CALL_SECONDS if timed else None,
+        "most_bytes": MOST_BYTES,
+    }
+    lines = [job, *({name: call[name] for name in interface.parameters} for call in calls)]
+    return "".join(json.dumps(line) + "\n" for line in lines).encode()
+
+
+def read_answers(output: str, calls: int, death: str) -> list[Answer]:
+    """The answers that the driver gave, and `death` for the call at which it stopped, if it did."""
+    lines = []
+    for line in output.split("\n")[: calls + 1]:
+        try:
+            lines.append(Answer.model_validate_json(line))
+        except ValidationError:
+            break
+    loaded, *answers = lines or [Answer(error=death)]
+    if not loaded.is_fine:
+        return [loaded] * calls
+    return [*answers, Answer(error=death)][:calls]

@@ -1,0 +1,78 @@
+"""One reply of a judge: the form that it must have, and the checks that code makes of it."""
+
+import re
+from collections.abc import Sequence
+
+from pydantic import BaseModel, Field, ValidationError
+
+from methods.core.canonical import Json
+from methods.core.chat import Reply, Shape
+from methods.core.quotes import is_quoted
+from methods.core.structured import first_json
+from methods.core.wording import shorten
+from methods.scoring.judges.criteria import Criterion
+
+DIFF_MARK = re.compile(r"^[-+]", re.MULTILINE)
+
+
+class Unusable(Exception):
+    """Why a reply does not count, in words that the judge can act on."""
+
+
+class Deduction(BaseModel, frozen=True):
+    quote: str
+    reason: str = ""
+    points: int = Field(ge=0, le=100, strict=True)
+
+
+class Rating(BaseModel, frozen=True):
+    quote: str
+    reason: str = ""
+    deductions: list[Deduction] = []
+    score: float = Field(allow_inf_nan=False)
+
+
+def _object(**properties: Json) -> Json:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def shape(criteria: Sequence[Criterion]) -> Shape:
+    # The evidence comes before the score, so that the score is written in view of it.
+    evidence = {"quote": {"type": "string"}, "reason": {"type": "string"}}
+    deductions = {"type": "array", "items": _object(**evidence, points={"type": "integer"})}
+    forms = {
+        1: _object(**evidence, score={"type": "number", "enum": [0, 0.5, 1]}),
+        100: _object(**evidence, deductions=deductions, score={"type": "integer"}),
+    }
+    return Shape("judgement", _object(**{each.name: forms[each.scale] for each in criteria}))
+
+
+def read_ratings(reply: Reply, criteria: Sequence[Criterion], work: str) -> dict[str, Rating]:
+    if reply.flaw:
+        raise Unusable(f"the reply was {reply.flaw.replace('_', ' ')}")
+    document, ratings = first_json(reply.text) or {}, {}
+    # A quote of several lines of a patch may leave out their marks.
+    sources = (work, DIFF_MARK.sub("", work))
+    for criterion in criteria:
+        try:
+            rating = ratings[criterion.name] = Rating.model_validate(document.get(criterion.name))
+        except ValidationError:
+            raise Unusable(f"the reply has no readable rating of {criterion.name}") from None
+        _check_score(criterion, rating)
+        for quote in (rating.quote, *(deduction.quote for deduction in rating.deductions)):
+            if not is_quoted(quote, *sources):
+                raise Unusable(f"the quote {shorten(quote, 120)!r} is not a passage of the work")
+    return ratings
+
+
+def _check_score(criterion: Criterion, rating: Rating) -> None:
+    if criterion.scale == 1:
+        if rating.score not in (0, 0.5, 1):
+            raise Unusable(f"the score of {criterion.name} is not 0, 0.5 or 1")
+    elif rating.score != (left := max(0, 100 - sum(each.points for each in rating.deductions))):
+        raise Unusable(f"the deductions of {criterion.name} leave {left}, not {rating.score:g}")

@@ -1,0 +1,1 @@
+"""The interval, the decision rule and the guardrails."""

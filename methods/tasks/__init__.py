@@ -1,0 +1,1 @@
+"""What a case is, and how a bundle is run on one."""

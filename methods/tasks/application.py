@@ -1,0 +1,64 @@
+"""The task whose target is the user's own application, which is sent the bundle's files."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from methods.core.bundle import Bundle
+from methods.core.cases import Case
+from methods.core.chat import Request
+from methods.core.steps import Steps
+from methods.core.template import variable_name
+from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
+from methods.framework.task import Task, check_scorable
+from methods.scoring.base import Scorer
+
+
+class ApplicationTask(Task, frozen=True):
+    """Your own application answers each case. It is the default when the target is one."""
+
+    name: str = "application"
+    columns: list[str] = []
+    """Further columns of the cases to send, as `variables`."""
+
+    def variables(self, bundle: Bundle) -> set[str]:
+        # The files' own {{variables}} are the application's to fill.
+        return {"input", *map(variable_name, self.columns)} if self.columns else set()
+
+    def runs_code(self, bundle: Bundle) -> bool:
+        return False
+
+    def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
+        texts_of(bundle)
+        check_scorable(cases, scorer)
+
+    def harness(self, scorer: Scorer) -> Harness:
+        return ApplicationHarness(scorer)
+
+
+def texts_of(bundle: Bundle) -> dict[str, str]:
+    return {path: bundle.text(path) for path in sorted(bundle.files)}
+
+
+class ApplicationHarness:
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
+
+    async def load(self, steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]) -> Trial:
+        files = texts_of(bundle)
+
+        async def trial(steps: Steps, key: str, case: Case) -> Outcome:
+            given = {
+                "input": case.input,
+                "context": case.context,
+                "variables": dict(case.variables),
+            }
+            request = Request((), for_application={**given, "files": files})
+            reply = await steps.ask(f"{key}/target", "target", request)
+            return await score_reply(steps, key, self.scorer, case, reply)
+
+        return trial
+
+    def size(self, bundle: Bundle, cases: Sequence[Case]) -> list[TrialSize]:
+        given = fmean(len(f"{case.context}{case.input}".encode()) for case in cases)
+        expected = fmean(len(case.expected.encode()) for case in cases)
+        return [TrialSize("target", 1, bundle.size + given, expected + 32)]

@@ -1,0 +1,85 @@
+"""The `repository` task."""
+
+from collections.abc import Mapping, Sequence
+
+from pydantic import Field
+
+from methods.agent import AgentBudget
+from methods.core.bundle import Bundle
+from methods.core.cases import Case
+from methods.core.errors import AssayError
+from methods.core.sandbox import SandboxLimits
+from methods.core.settings import read_records
+from methods.core.wording import some
+from methods.framework.harness import Harness
+from methods.framework.task import Task
+from methods.rendering.prompt import Prompt, prompt_variables
+from methods.scoring.base import Scorer
+from methods.scoring.judges.criteria import VERIFIER, Criterion
+from methods.scoring.rubric import Rubric
+from methods.tasks.repository.bench import Bench
+from methods.tasks.repository.entries import Argv, Entry
+from methods.tasks.repository.harness import RepositoryHarness
+
+VERIFIER_ALONE = Rubric(
+    name="rubric", criteria=[Criterion(name=VERIFIER, check="verifier", gate=True)]
+)
+
+
+class RepositoryTask(Task, frozen=True):
+    """Assay's agent loop changes a copy of a repository, and a hidden verifier tests the patch."""
+
+    name: str = "repository"
+    environment: str | None = None
+    """A registered folder, such as a virtual environment, that is mounted read-only."""
+    agent: AgentBudget = AgentBudget(turns=30, tool_calls=100, seconds=900)
+    """The `turns`, `tool_calls` and `seconds` of one trial. An agent that runs out scores 0."""
+    command_seconds: float = Field(120, gt=0, le=86_400)
+    """The time for one command, the agent's or the verifier's."""
+    memory_mb: int = Field(1024, ge=64, le=2**20)
+    """The memory for one command."""
+    test_files: str = "test*.py"
+    """For regression replay: the pattern that a submitted test's name or path matches."""
+    test_command: Argv = ["python", "-m", "unittest"]
+    """For regression replay: the command to which those files are given as arguments."""
+
+    def runs_code(self, bundle: Bundle) -> bool:
+        return True
+
+    def read_cases(self, name: str, data: bytes, files: Mapping[str, bytes]) -> list[Case]:
+        """Freezing replaces each entry with a FrozenTask, since only it can read the host."""
+        return [
+            Case(e.id, e.task, "", group=e.group, weight=e.weight, private={"entry": e})
+            for e in read_records(name, data, Entry)
+        ]
+
+    def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
+        Prompt(bundle)
+        if unknown := sorted(prompt_variables(bundle) - {"input"}):
+            raise AssayError(f"A repository task has no value for {{{{{unknown[0]}}}}}.")
+        if not all(case.private for case in cases):
+            raise AssayError("data: repository tasks come from task files, not from a data set.")
+        if scorer.pattern or scorer.name not in ("exact", "rubric"):
+            raise AssayError("scorer: leave it out for repository tasks, or give a `rubric`.")
+        for criterion in self._rubric(scorer).criteria:
+            if criterion.check == "verifier" and criterion.name != VERIFIER:
+                lacking = [c.id for c in cases if criterion.name not in c.private["checks"]]
+                if lacking:
+                    raise AssayError(
+                        f"The rubric needs the verifier's check {criterion.name}, which these "
+                        f"tasks lack: {some(lacking)}."
+                    )
+            elif criterion.name == VERIFIER and criterion.check != "verifier":
+                raise AssayError(f"scorer: the criterion {VERIFIER} needs `check: verifier`.")
+
+    def bench(self) -> Bench:
+        seconds, memory = self.command_seconds, self.memory_mb * 2**20
+        limits = SandboxLimits(seconds=seconds, cpu_seconds=4 * seconds, memory_bytes=memory)
+        return Bench(["environment"] if self.environment else [], limits)
+
+    def harness(self, scorer: Scorer) -> Harness:
+        return RepositoryHarness(self, self._rubric(scorer), self.bench())
+
+    @staticmethod
+    def _rubric(scorer: Scorer) -> Rubric:
+        return scorer if isinstance(scorer, Rubric) else VERIFIER_ALONE
