@@ -1,16 +1,40 @@
-"""What an application, or a package that extends Assay, imports. Names load when first used."""
+"""What users import: the render call for an application, and the parts of a method, task or scorer.
 
-from typing import TYPE_CHECKING
+It loads neither Django nor SciPy.
+"""
 
-from methods.released import forward
+from methods.core.bundle import Bundle
+from methods.core.cases import Case
+from methods.core.chat import Reply, Request, system, user
+from methods.core.errors import AssayError
+from methods.framework.harness import Outcome, TrialSize
+from methods.framework.lab import Lab
+from methods.framework.method import Method, Work
+from methods.framework.task import Task
+from methods.rendering.application import open_prompt
+from methods.rendering.generated.calls import InterfaceError
+from methods.rendering.prompt import Prompt
+from methods.scoring.base import Score, Scorer
+from methods.testing import MemoryLab
 
-if TYPE_CHECKING:
-    from methods.rendering.application import open_prompt as open_prompt
-else:
-    __getattr__ = forward(
-        {
-            "open_prompt": "methods.rendering.application:open_prompt",
-            "Prompt": "methods.rendering.prompt:Prompt",
-            "InterfaceError": "methods.rendering.generated.calls:InterfaceError",
-        }
-    )
+__all__ = [
+    "AssayError",
+    "Bundle",
+    "Case",
+    "InterfaceError",
+    "Lab",
+    "MemoryLab",
+    "Method",
+    "Outcome",
+    "Prompt",
+    "Reply",
+    "Request",
+    "Score",
+    "Scorer",
+    "Task",
+    "TrialSize",
+    "Work",
+    "open_prompt",
+    "system",
+    "user",
+]

@@ -24,8 +24,8 @@ from django.test.utils import CaptureQueriesContext
 from labapp.accounts.users import add_user
 from labapp.base.audit.models import log
 from labapp.datasets.reading import Reading
+from labapp.datasets.splits import Ratios
 from labapp.datasets.versions import receive, split_upload
-from labapp.protocols.schema import Ratios
 from labapp.runs.models import Run, new_id
 from tests.support.project import Project
 from tests.support.provider import ScriptedProvider

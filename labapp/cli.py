@@ -5,7 +5,7 @@ import os
 import sys
 from importlib.metadata import version
 
-from labapp.base.tuning import collect_less
+from labapp.base.process import collect_less
 from labapp.console.summaries import SUMMARIES
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import environ
 
+from labapp.base.extensions import EXTENSIONS
 from labapp.base.home import open_home, secret_key
 
 env = environ.Env()
@@ -44,21 +45,7 @@ INSTALLED_APPS = [
     "labapp.runs",
     "labapp.web",
     "labapp.workers",
-    *(
-        f"labapp.extensions.{n}"
-        for n in [
-            "ace",
-            "compare",
-            "evolve",
-            "fewshot",
-            "gepa",
-            "mce",
-            "race",
-            "repository",
-            "research",
-            "rewrite",
-        ]
-    ),
+    *EXTENSIONS,
     "django_filters",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -176,7 +163,7 @@ _LOG_LEVEL = env.str("ASSAY_LOG_LEVEL", "WARNING").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "filters": {"run": {"()": "labapp.base.logs.AddRun"}},
+    "filters": {"run": {"()": "labapp.base.process.AddRun"}},
     "formatters": {
         "plain": {"format": "%(asctime)s %(levelname)s run=%(run)s %(name)s: %(message)s"},
         "json": {

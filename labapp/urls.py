@@ -5,42 +5,74 @@ from django.urls import include, path
 from django.views.generic import RedirectView
 
 from labapp.approvals.actions import ACTIONS
-from labapp.web.views import accounts, datasets
-from labapp.web.views import changes as approvals
-from labapp.web.views.claims import claims
-from labapp.web.views.home import home
-from labapp.web.views.log import log
-from labapp.web.views.workers import health, workers
+from labapp.base.extensions import modules_named
+from labapp.evidence.reports import DOWNLOADS
+from labapp.lifecycle.controls import CONTROLS
+from labapp.web.views import (
+    accounts,
+    changes,
+    claim_evidence,
+    claims,
+    datasets,
+    evidence,
+    home,
+    log,
+    new_run,
+    runs,
+    transcript,
+    workers,
+)
+
+one_run = [
+    path("", runs.run, name="run"),
+    path("candidates/<slug:sha>/", runs.candidate, name="candidate"),
+    path("verify/", runs.verify_run, name="verify"),
+    path("cases/", evidence.cases, name="cases"),
+    path("trial/", evidence.trial, name="trial"),
+    path("steps/", evidence.steps, name="steps"),
+    path("step/", evidence.step, name="step"),
+    path("blobs/<slug:sha>/", evidence.blob, name="blob"),
+    path("ledger/", claims.ledger, name="ledger"),
+    path("ledger/<slug:claim_id>/<int:number>/", claim_evidence.evidence, name="evidence"),
+    path("plots/<slug:sha>/", claim_evidence.plot, name="plot"),
+    path("transcript/", transcript.transcript, name="transcript"),
+    path("review/", changes.review, name="review"),
+    path("report/", runs.report, name="report"),
+    path("export/", runs.export, name="export"),
+    *(path(name, runs.report_file, {"name": name}, name=name) for name in DOWNLOADS),
+    *(path(f"{name}/", runs.control, {"action": name}, name=name) for name in CONTROLS),
+]
 
 urlpatterns = [
-    path("", home, name="home"),
-    path("health/", health, name="health"),
+    path("", home.home, name="home"),
+    path("health/", workers.health, name="health"),
     path("login/", accounts.Login.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
     path("enter/<int:user_id>/<slug:token>/", accounts.enter, name="enter"),
     path("account/", accounts.account, name="account"),
     path("api/v1/", include("labapp.api.urls")),
-    path("runs/", include("labapp.web.urls")),
+    path("runs/", runs.runs, name="runs"),
+    path("runs/new/", new_run.new_run, name="new_run"),
+    path("runs/new/yaml/", new_run.new_run_from_yaml, name="new_run_yaml"),
+    path("runs/<slug:run_id>/", include(one_run)),
     path("datasets/", datasets.datasets, name="datasets"),
     path("datasets/uploads/<int:upload_id>/", datasets.upload, name="upload"),
     path("datasets/<int:version_id>/", datasets.dataset, name="dataset"),
-    path("changes/", approvals.changes, name="changes"),
+    path("changes/", changes.changes, name="changes"),
     *(
-        path(f"changes/<slug:change_id>/{name}/", approvals.act, {"action": name}, name=name)
+        path(f"changes/<slug:change_id>/{name}/", changes.act, {"action": name}, name=name)
         for name in ACTIONS
     ),
-    path("corrections/new/", approvals.new_correction, name="new_correction"),
-    path("corrections/<slug:change_id>/", approvals.correction, name="correction"),
-    path("claims/", claims, name="claims"),
-    path("workers/", workers, name="workers"),
-    path("log/", log, name="log"),
+    path("corrections/new/", changes.new_correction, name="new_correction"),
+    path("corrections/<slug:change_id>/", changes.correction, name="correction"),
+    path("claims/", claims.claims, name="claims"),
+    path("workers/", workers.workers, name="workers"),
+    path("log/", log.log, name="log"),
     # The admin's own sign-in page would be a way round the throttle.
     path(
         "admin/login/",
         login_not_required(RedirectView.as_view(pattern_name="login", query_string=True)),
     ),
     path("admin/", admin.site.urls),
-    path("", include("labapp.extensions.research.urls")),
-    path("", include("labapp.extensions.rewrite.urls")),
-    path("", include("labapp.sandbox.urls")),
+    *(path("", include(module)) for module in modules_named("urls")),
 ]

@@ -1,37 +1,56 @@
-"""Every method and task, by the name that a protocol uses."""
+"""Every method, task and scorer, by the name that a protocol uses.
 
-from collections.abc import Mapping
+They are found through entry points: Assay's own are in its pyproject.toml, and any installed
+package can add more.
+"""
 
-from methods.ace.method import Ace
-from methods.compare.method import Compare
-from methods.evolve.method import Evolve
-from methods.fewshot.method import FewShot
+from collections import UserDict
+from importlib.metadata import EntryPoint, entry_points
+from typing import TypeVar
+
+from methods.core.errors import AssayError
 from methods.framework.method import Method
 from methods.framework.task import Task
-from methods.gepa.method import Gepa
-from methods.mce.method import Mce
-from methods.race.method import Race
-from methods.research.method import Research
-from methods.rewrite.method import Rewrite
-from methods.rewrite.task import Retrieval
-from methods.tasks.application import ApplicationTask
-from methods.tasks.repository.task import RepositoryTask
+from methods.scoring.base import Scorer
 
-METHODS: Mapping[str, type[Method]] = {
-    "compare": Compare,
-    "fewshot": FewShot,
-    "ace": Ace,
-    "evolve": Evolve,
-    "mce": Mce,
-    "rewrite": Rewrite,
-    "research": Research,
-    "gepa": Gepa,
-    "race": Race,
-}
+Kind = TypeVar("Kind")
 
-TASKS: Mapping[str, type[Task]] = {
-    "prompt": Task,
-    "application": ApplicationTask,
-    "repository": RepositoryTask,
-    "retrieval": Retrieval,
-}
+USUAL_METHOD, USUAL_SCORER = "ace", "exact"
+USUAL_TASK, APPLICATION_TASK = "prompt", "application"
+USUAL_ENTRANTS = ["fewshot", "ace", "evolve"]
+FIRST_ENTRANTS = [*USUAL_ENTRANTS, "gepa", "mce"]
+"""Those that could share a run in the first release, whose frozen hash covers them all."""
+
+
+class Installed(UserDict[str, type[Kind]]):
+    """Each is imported when it is first used, so that a broken one stops only its own runs."""
+
+    def __init__(self, group: str, kind: type[Kind]) -> None:
+        self._kind, self._points = kind, entry_points(group=group)
+        super().__init__(dict.fromkeys(sorted(self._points.names), kind))
+
+    def __getitem__(self, name: str) -> type[Kind]:
+        if self.data[name] is self._kind:
+            self.data[name] = self._load(*self._points.select(name=name))
+        return self.data[name]
+
+    def _load(self, point: EntryPoint, *others: EntryPoint) -> type[Kind]:
+        try:
+            if others:
+                raise ValueError(f"{others[0].value} has the same name")
+            found: type[Kind] = point.load()
+            if (
+                not issubclass(found, self._kind)
+                or getattr(found, "name", point.name) != point.name
+            ):
+                raise TypeError(f"it is no {self._kind.__name__} of that name")
+        except Exception as error:
+            raise AssayError(
+                f"{point.name} cannot be loaded from {point.value}: {error}."
+            ) from None
+        return found
+
+
+METHODS = Installed("assay.methods", Method)  # type: ignore[type-abstract]
+TASKS = Installed("assay.tasks", Task)  # type: ignore[type-abstract]
+SCORERS = Installed("assay.scorers", Scorer)  # type: ignore[type-abstract]

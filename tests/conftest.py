@@ -8,10 +8,11 @@ from django.db import connection, transaction
 from hypothesis import settings as hypothesis_settings
 
 from labapp.accounts.users import add_user
-from labapp.base.tuning import collect_less
+from labapp.base.process import collect_less
 from tests.support.browser import PASSWORD, browser, page, site  # noqa: F401
-from tests.support.project import ASSAY, Project
+from tests.support.project import Project
 from tests.support.provider import ScriptedProvider
+from tests.support.warm import Warm
 from tests.support.world import scripted_model
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -71,9 +72,8 @@ def spawn(database):
     started = []
 
     def start(*arguments, **options):
-        command = [*ASSAY, *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        started.append(subprocess.Popen(command, start_new_session=True, **pipes | options))
+        started.append(Warm(*arguments, **pipes | options))
         return started[-1]
 
     yield start

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from labapp.console.summaries import SUMMARIES
 from labapp.web.forms.settings_fields import written
-from methods.registry import METHODS, TASKS
-from methods.scoring import SCORERS
+from methods.registry import METHODS, SCORERS, TASKS
 
 ROOT = Path(__file__).parent.parent
 HEAD = """# Reference

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,10 +10,9 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.support.services import needs
+from tests.support.services import UV, needs
 
 ROOT = Path(__file__).parent.parent
-UV = os.environ.get("UV") or shutil.which("uv")
 
 
 def wheel(folder):

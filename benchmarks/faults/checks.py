@@ -8,7 +8,8 @@ from labapp.gates.models import Charge, total
 from labapp.journal.models import Call
 from labapp.protocols.models import Look
 from methods.core.canonical import derive_seed
-from methods.core.spend import Limits, Spend, call_spend
+from methods.core.spend import Limits, Spend
+from methods.dialects.spec import call_spend
 
 
 def result_of(run):

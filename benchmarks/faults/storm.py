@@ -4,7 +4,6 @@ import asyncio
 import os
 import random
 import signal
-import subprocess
 import tempfile
 import threading
 from collections import deque
@@ -13,11 +12,12 @@ from pathlib import Path
 
 from django.conf import settings
 
-from labapp.base.database import patiently
+from labapp.base.database import retry_on_db_outage
 from labapp.runs.models import HELD, Run
-from labapp.workers.queue import wake
-from tests.support.project import ASSAY, wait_for
+from labapp.workers.queue import wake_a_worker
+from tests.support.project import wait_for
 from tests.support.provider import DROP, Http
+from tests.support.warm import Warm
 
 WORKERS = 3
 TIMEOUT_SECONDS = 3
@@ -42,7 +42,7 @@ class Storm:
             "worker frozen past its lease": self._freeze_worker,
             "Redis restarted empty": redis.restart,
             "PostgreSQL crashed and restarted": postgres.restart,
-            "messages delivered twice": lambda: [wake() for _ in range(2 * WORKERS)],
+            "messages delivered twice": lambda: [wake_a_worker() for _ in range(2 * WORKERS)],
             **{
                 n: lambda reply=reply: self._due.append(reply)
                 for n, reply in PROVIDER_FAULTS.items()
@@ -85,7 +85,7 @@ class Storm:
     def _start(self, *arguments):
         with tempfile.NamedTemporaryFile(dir=self._logs, suffix=".log", delete=False) as log:
             output = {"stdout": log, "stderr": log}
-            process = subprocess.Popen([*ASSAY, *arguments], start_new_session=True, **output)
+            process = Warm(*arguments, **output)
         process.log = Path(log.name)
         return process
 
@@ -96,7 +96,9 @@ class Storm:
 
     def _victim(self):
         """One that holds a run, if any does: harming an idle worker would show little."""
-        names = patiently(lambda: set(Run.objects.filter(HELD).values_list("worker", flat=True)))
+        names = retry_on_db_outage(
+            lambda: set(Run.objects.filter(HELD).values_list("worker", flat=True))
+        )
         busy = [w for w in self._workers if any(name.endswith(f":{w.pid}") for name in names)]
         awake = [w for w in busy if w.pid not in self._thaws or not self._thaws[w.pid].is_alive()]
         return self.rng.choice(awake or busy or self._workers)

@@ -14,7 +14,7 @@ from benchmarks.faults.storm import TIMEOUT_SECONDS, WORKERS, Storm
 from labapp.accounts.users import add_user, random_password
 from labapp.approvals.actions import act_on
 from labapp.approvals.models import Change, Commit
-from labapp.base.database import patiently
+from labapp.base.database import retry_on_db_outage
 from labapp.protocols.models import Look
 from labapp.runs.models import Run
 from methods.core.spend import Spend, dollars
@@ -55,7 +55,7 @@ def trial(folder, postgres, redis, runs, faults, seed):
         provider.delay, started = 0.1, time.monotonic()
         with Storm(postgres, redis, provider, folder, seed) as storm:
             injected = rage(storm, provider, faults, calls)
-            wait_for(lambda: not patiently(active), 120 + calls / 20)
+            wait_for(lambda: not retry_on_db_outage(active), 120 + calls / 20)
             kills = apply_with_kills(storm.rng)
             problems = [*checks.half_changes(project), *storm.deaths()]
             if storm.undelivered or injected.total() < faults:
@@ -96,8 +96,10 @@ def rage(storm, provider, faults, calls):
     injected = Counter()
     for number, kind in enumerate(storm.plan(faults), 1):
         due = 0.8 * calls * number / faults
-        wait_for(lambda due=due: len(provider.requests) >= due or not patiently(active), 120)
-        if not patiently(active):
+        wait_for(
+            lambda due=due: len(provider.requests) >= due or not retry_on_db_outage(active), 120
+        )
+        if not retry_on_db_outage(active):
             break
         storm.faults[kind]()
         injected[kind] += 1

@@ -4,11 +4,10 @@ import secrets
 
 from django.contrib.auth.models import Group, User
 from django.contrib.auth.password_validation import validate_password
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from rest_framework.authtoken.models import Token
 
-from labapp.base.lookup import find, refusal, save_valid
+from labapp.base.lookup import as_refusal, find, save_valid
 
 
 @transaction.atomic
@@ -20,10 +19,8 @@ def add_user(name: str, role: str, password: str) -> User:
 
 
 def set_password(user: User, password: str) -> None:
-    try:
+    with as_refusal():
         validate_password(password)
-    except ValidationError as error:
-        raise refusal(error) from None
     user.set_password(password)
     save_valid(user)
 

@@ -1,3 +1,5 @@
+from typing import cast
+
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
@@ -13,30 +15,15 @@ from labapp.approvals.models import Change
 from methods.core.diff import diff_bundles
 
 
-class Changes(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint):
-    """Runs' candidates and fact corrections, with their reviews and commits."""
+class Reviewable(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint):
+    """The four actions, for a change or for the run that made it."""
 
-    queryset = Change.objects.select_related("author").prefetch_related(
-        "reviews__reviewer", "commits"
-    )
-    serializer_class = shapes.ChangeObject
-    filterset_fields = ["state", "repository"]
-    needs = {"create": "run", **dict.fromkeys(ACTIONS, "review")}
-
-    @extend_schema(request=shapes.NewCorrection, responses={201: shapes.ChangeObject})
-    def create(self, request: Request) -> Response:
-        """Propose a fact correction, which stays marked as unverified."""
-        change = propose_correction(request.user, **valid(shapes.NewCorrection, request))
-        return Response(shapes.ChangeObject(change).data, 201)
-
-    @extend_schema(responses=OpenApiTypes.OBJECT)
-    @action(detail=True)
-    def diff(self, request: Request, pk: str) -> Response:
-        return Response({"diff": "\n".join(map(str, diff_bundles(*self.get_object().bundles)))})
+    def change(self) -> Change:
+        return cast(Change, self.get_object())
 
     def _act(self, request: Request, reason: str = "", branch: str = "") -> Response:
-        act_on(self.get_object(), self.action, request.user, reason, branch)
-        return self.retrieve(request)
+        act_on(self.change(), self.action, request.user, reason, branch)
+        return Response(self.get_serializer(self.get_object()).data)
 
     @extend_schema(request=shapes.Reason)
     @action(detail=True, methods=["post"])
@@ -57,3 +44,25 @@ class Changes(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint):
     @action(detail=True, methods=["post"])
     def rollback(self, request: Request, pk: str) -> Response:
         return self._act(request)
+
+
+class Changes(Reviewable):
+    """Runs' candidates and fact corrections, with their reviews and commits."""
+
+    queryset = Change.objects.select_related("author").prefetch_related(
+        "reviews__reviewer", "commits"
+    )
+    serializer_class = shapes.ChangeObject
+    filterset_fields = ["state", "repository"]
+    needs = {"create": "run", **dict.fromkeys(ACTIONS, "review")}
+
+    @extend_schema(request=shapes.NewCorrection, responses={201: shapes.ChangeObject})
+    def create(self, request: Request) -> Response:
+        """Propose a fact correction, which stays marked as unverified."""
+        change = propose_correction(request.user, **valid(shapes.NewCorrection, request))
+        return Response(shapes.ChangeObject(change).data, 201)
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @action(detail=True)
+    def diff(self, request: Request, pk: str) -> Response:
+        return Response({"diff": "\n".join(map(str, diff_bundles(*self.get_object().bundles)))})

@@ -10,8 +10,9 @@ from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
 from labapp.datasets.models import Upload, Version
 from labapp.datasets.reading import Reading
-from labapp.datasets.versions import looks_at, preview, receive, split_upload, table_of
-from labapp.protocols.schema import Ratios
+from labapp.datasets.splits import Ratios
+from labapp.datasets.versions import preview, receive, split_upload, table_of
+from labapp.protocols.looks import looks_at
 from methods.core.settings import validate
 
 

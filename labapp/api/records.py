@@ -9,8 +9,8 @@ from rest_framework.response import Response
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint
 from labapp.base.audit.models import Entry
-from labapp.claims.filters import ClaimFilter
 from labapp.claims.models import Claim
+from labapp.web.filters import ClaimFilter
 from methods.registry import METHODS
 
 

@@ -6,30 +6,28 @@ from django.shortcuts import get_object_or_404
 from drf_spectacular.plumbing import resolve_type_hint
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labapp.accounts.roles import require
 from labapp.api import serializers as shapes
-from labapp.api.base import Endpoint, valid
-from labapp.approvals.actions import ACTIONS, act_on
-from labapp.approvals.models import change_of
-from labapp.evidence import bundles
+from labapp.api.base import valid
+from labapp.api.changes import Reviewable
+from labapp.approvals.actions import ACTIONS
+from labapp.approvals.models import Change, change_of
+from labapp.evidence import queries
 from labapp.evidence.queries import CASE_FILTERS, case_pairs, matching_cases, visible_steps
 from labapp.evidence.run_object import run_object, with_summaries
 from labapp.evidence.verify import verify
-from labapp.exports.writing import export_download
 from labapp.journal.inspection import StepObject, step_object
 from labapp.lifecycle.controls import CONTROLS, propose, start
 from labapp.lifecycle.drafting import as_yaml, cloned_protocol
 from labapp.protocols.plan import Plan
 from labapp.protocols.sources import Sources
-from labapp.runs.models import find_run
+from labapp.runs.models import Run, find_run
+from labapp.web.downloads import download, export_download, report_download
 from labapp.web.filters import RunFilter
-from labapp.web.helpers import download
-from labapp.web.views.report import report_download
 from methods.core.diff import diff_bundles
 
 POST: dict[str, Any] = {"detail": True, "methods": ["post"]}
@@ -41,7 +39,9 @@ def _source(request: Request) -> str:
     return protocol if isinstance(protocol, str) else as_yaml(protocol)
 
 
-class Runs(mixins.ListModelMixin, Endpoint):
+class Runs(Reviewable):
+    """Runs, with their controls, their evidence and their review."""
+
     queryset = with_summaries()
     serializer_class = shapes.RunObject
     filterset_class = RunFilter
@@ -51,8 +51,11 @@ class Runs(mixins.ListModelMixin, Endpoint):
         "verify": "view",
     }
 
-    def retrieve(self, request: Request, pk: str) -> Response:
-        return Response(run_object(find_run(pk)))
+    def get_object(self) -> Run:
+        return find_run(self.kwargs["pk"])
+
+    def change(self) -> Change:
+        return change_of(self.get_object())
 
     @extend_schema(
         request=shapes.ProtocolText,
@@ -75,10 +78,6 @@ class Runs(mixins.ListModelMixin, Endpoint):
         CONTROLS[self.action](find_run(pk), require(request.user, "run"))
         return self.retrieve(request, pk)
 
-    def _review(self, request: Request, pk: str, reason: str = "", branch: str = "") -> Response:
-        act_on(change_of(find_run(pk)), self.action, request.user, reason, branch)
-        return self.retrieve(request, pk)
-
     @extend_schema(request=None)
     @action(**POST)
     def pause(self, request: Request, pk: str) -> Response:
@@ -93,26 +92,6 @@ class Runs(mixins.ListModelMixin, Endpoint):
     @action(**POST)
     def cancel(self, request: Request, pk: str) -> Response:
         return self._control(request, pk)
-
-    @extend_schema(request=shapes.Reason)
-    @action(**POST)
-    def approve(self, request: Request, pk: str) -> Response:
-        return self._review(request, pk, valid(shapes.Reason, request)["reason"])
-
-    @extend_schema(request=shapes.Reason)
-    @action(**POST)
-    def reject(self, request: Request, pk: str) -> Response:
-        return self._review(request, pk, valid(shapes.Reason, request)["reason"])
-
-    @extend_schema(request=shapes.NewBranch)
-    @action(**POST)
-    def apply(self, request: Request, pk: str) -> Response:
-        return self._review(request, pk, **valid(shapes.NewBranch, request))
-
-    @extend_schema(request=None)
-    @action(**POST)
-    def rollback(self, request: Request, pk: str) -> Response:
-        return self._review(request, pk)
 
     @extend_schema(request=None, responses={200: shapes.Verification, 409: shapes.Error})
     @action(**POST)
@@ -169,7 +148,7 @@ class Runs(mixins.ListModelMixin, Endpoint):
     @action(**GET, url_path="bundles/(?P<sha>[0-9a-f]{64})")
     def bundle(self, request: Request, pk: str, sha: str) -> Response:
         """A candidate's files, and its difference from the baseline."""
-        bundle, baseline = bundles.bundle_and_parent(find_run(pk), sha)
+        bundle, baseline = queries.bundle_and_parent(find_run(pk), sha)
         files = {path: data.decode(errors="replace") for path, data in bundle.files.items()}
         diff = "\n".join(map(str, diff_bundles(baseline, bundle)))
         return Response({"sha256": sha, "files": files, "diff": diff})
@@ -177,7 +156,7 @@ class Runs(mixins.ListModelMixin, Endpoint):
     @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
     @action(**GET, url_path="blobs/(?P<sha>[0-9a-f]{64})")
     def blob(self, request: Request, pk: str, sha: str) -> HttpResponse:
-        return download(bundles.blob(find_run(pk), sha), sha, "application/octet-stream")
+        return download(queries.blob(find_run(pk), sha), sha, "application/octet-stream")
 
     @extend_schema(responses={(200, "*/*"): OpenApiTypes.BINARY})
     @action(**GET, url_path=r"files/(?P<name>report\.md|report\.json|cases\.csv)")

@@ -3,18 +3,19 @@
 from copy import copy
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from drf_spectacular.extensions import OpenApiSerializerExtension
+from drf_spectacular.plumbing import resolve_type_hint
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers as s
 
 from labapp.accounts.roles import ROLES
 from labapp.approvals.models import Change, Commit, Review
 from labapp.base.audit.models import Entry
-from labapp.base.lookup import refusal
+from labapp.base.lookup import as_refusal
 from labapp.catalog.models import LanguageModel, Repository
 from labapp.claims.models import Claim
 from labapp.datasets.models import Version
-from labapp.evidence.run_object import run_object
+from labapp.evidence import run_object
 from labapp.journal.models import Step
 from labapp.runs.models import Candidate, Run, Trial
 from methods.core.spend import dollars
@@ -25,39 +26,16 @@ class Error(s.Serializer[Any]):
     message = s.CharField()
 
 
-class RunUsage(s.Serializer[Any]):
-    calls = s.IntegerField(help_text="Every attempt.")
-    unknown_calls = s.IntegerField()
-    input_tokens = s.IntegerField()
-    output_tokens = s.IntegerField()
-    usd = s.CharField(help_text="Includes unknown calls at their reservation.")
-    unknown_tokens = s.IntegerField()
-    unknown_usd = s.CharField()
+class RunObject(s.BaseSerializer[Run]):
+    def to_representation(self, instance: Run) -> Any:
+        return run_object.run_object(instance)
 
 
-class RunObject(s.Serializer[Run]):
-    """The same as `assay show --json`. These fields describe it; `run_object` builds it."""
+class RunSchema(OpenApiSerializerExtension):
+    target_class = RunObject
 
-    id = s.CharField()
-    question = s.CharField()
-    method = s.CharField()
-    protocol_sha256 = s.CharField()
-    author = s.CharField(allow_null=True)
-    created = s.DateTimeField()
-    status = s.CharField(help_text="queued, running, paused, finished, failed or cancelled")
-    progress = s.DictField(allow_null=True)
-    verdict = s.CharField(allow_null=True, help_text="keep, discard, inconclusive or invalid")
-    reason = s.CharField()
-    usage = RunUsage()
-    confirmation = s.DictField(allow_null=True)
-    candidate = s.DictField(allow_null=True)
-    evidence_sha256 = s.CharField(allow_null=True)
-    review = s.CharField(allow_null=True)
-    claims = s.ListField(child=s.DictField())
-    metrics = s.DictField()
-
-    def to_representation(self, instance: Run) -> dict[str, Any]:
-        return run_object(instance)
+    def map_serializer(self, *_: Any) -> Any:
+        return resolve_type_hint(run_object.RunObject)
 
 
 class ProtocolText(s.Serializer[Any]):
@@ -220,10 +198,8 @@ class ModelObject(s.ModelSerializer[LanguageModel]):
         model = copy(self.instance) or LanguageModel()
         for name, value in attrs.items():
             setattr(model, name, value)
-        try:
+        with as_refusal():
             model.clean()
-        except ValidationError as error:
-            raise refusal(error) from None
         return attrs
 
 
@@ -236,10 +212,8 @@ class RepositoryObject(s.ModelSerializer[Repository]):
         if "path" not in attrs:
             return attrs
         repository = Repository(path=attrs["path"])
-        try:
+        with as_refusal():
             repository.clean()
-        except ValidationError as error:
-            raise refusal(error) from None
         return attrs | {"path": repository.path}
 
 

@@ -17,8 +17,8 @@ from methods.core.bundle import is_plain_path
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
 from methods.core.settings import validate
-from methods.core.wording import some
-from methods.rendering.checks import CandidateRules, RejectedCandidate
+from methods.core.wording import first_few
+from methods.rendering.checks import CandidateRules
 
 
 def propose_correction(
@@ -33,13 +33,14 @@ def propose_correction(
     after = load_draft(draft, before, Sources(None))
     if not (changed := before.changed_paths(after)):
         raise AssayError("The correction changes nothing.")
-    if problems := CandidateRules(before, (), settings.max_bytes).problems(after):
-        raise RejectedCandidate(problems)
+    CandidateRules(before).check(after)
     if circular := sorted(set(sources) & set(changed)):
         raise AssayError(f"{circular[0]} cannot be the source of its own correction.")
     blobs = _sources(find_repository(repository).git, sources)
     if missing := [path for path in sources if path not in blobs]:
-        raise AssayError(f"Sources must be committed and unedited files: {some(missing)} is not.")
+        raise AssayError(
+            f"Sources must be committed and unedited files: {first_few(missing)} is not."
+        )
     kept = {path: store.put(data) for path, data in blobs.items()}
     bundles = {"before": store.put_bundle(before), "after": store.put_bundle(after)}
     with transaction.atomic():
@@ -60,7 +61,8 @@ def check_sources(change: Change) -> None:
     now = {path: sha256(data) for path, data in files.items()}
     if changed := [path for path, sha in change.sources.items() if now.get(path) != sha]:
         raise AssayError(
-            f"The source {some(changed)} has changed since this correction was written.", "conflict"
+            f"The source {first_few(changed)} has changed since this correction was written.",
+            "conflict",
         )
 
 

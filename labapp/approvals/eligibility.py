@@ -2,33 +2,26 @@
 
 from labapp.protocols.frozen import Frozen
 from labapp.runs.models import Run
+from methods.registry import METHODS
+from methods.scoring.judges.calibration import Certificate
 from methods.scoring.rubric import JUDGE
 
 
 def why_unproven(run: Run) -> str | None:
-    if run.verdict != "keep":
+    if run.verdict != "keep" or not run.sealed:
         return f"its verdict is {run.verdict}" if run.verdict else f"it is {run.status}"
     frozen = run.protocol.frozen
     if not frozen.decision.sealed:
         return "its result is unsealed"
-    if "rubric" in frozen.pins and not _certified(run, frozen):
+    if frozen.rubric_sha256 and not _certifies(run.measurements.certificate, frozen):
         return "its judge has no certificate"
-    made_by = run.metrics["race"]["winner"] if run.method == "race" else run.method
-    if made_by == "evolve" and not _policy_reviewed(run):
-        return "its candidate has passed no policy review"
-    return None
+    if frozen.method.name not in METHODS:
+        return f"its method, {frozen.method.name}, is not installed"
+    return frozen.method_class.approval_problem(run.metrics, run.sealed.sha256)
 
 
-def _certified(run: Run, frozen: Frozen) -> bool:
-    certificate = run.metrics.get("certificate", {})
-    bound_to = (certificate.get("fingerprint"), certificate.get("rubric_sha256"))
-    used = (frozen.models[JUDGE].fingerprint, frozen.pins["rubric"])
-    return bool(certificate.get("passed")) and bound_to == used
-
-
-def _policy_reviewed(run: Run) -> bool:
-    return any(
-        attempt["sha256"] == run.candidate["sha256"] and attempt["review"]["passed"]
-        for attempt in run.metrics.get("attempts", ())
-        if attempt["review"]
-    )
+def _certifies(certificate: Certificate | None, frozen: Frozen) -> bool:
+    if not certificate or not certificate.passed:
+        return False
+    used = (frozen.models[JUDGE].fingerprint, frozen.rubric_sha256)
+    return (certificate.fingerprint, certificate.rubric_sha256) == used

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 
 from labapp.approvals.models import Change, Review
 from labapp.fields import storable
-from methods.rendering.checks import one_line
+from methods.core.wording import one_line
 
 
 def _line(text: str) -> str:

@@ -54,7 +54,7 @@ class Change(models.Model):
     @classmethod
     def propose(cls, run: Run) -> None:
         baseline = run.protocol.frozen.baseline
-        assert baseline, "a run with a candidate has a baseline"
+        assert baseline and run.sealed, "only a candidate is proposed"
         cls.objects.create(
             id=run.id,
             run=run,
@@ -62,7 +62,7 @@ class Change(models.Model):
             author=run.author,
             repository=baseline.repo or "",
             before=baseline.sha256,
-            after=run.candidate["sha256"],
+            after=run.sealed.sha256,
             state=State.UNPROVEN if why_unproven(run) else State.WAITING,
         )
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from labapp.catalog.git import Git
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
-from methods.core.wording import shorten, some
+from methods.core.wording import first_few, shorten
 
 FACTS = "--format=%(objectname) %(worktreepath)"
 UNFINISHED = {
@@ -37,7 +37,9 @@ def on_checkout(git: Git, before: Bundle, after: Bundle) -> Place:
     if linked := [path for path in paths if git.passes_a_link(path)]:
         raise AssayError(f"The way to {linked[0]} passes a symbolic link or a file.", "conflict")
     if dirty := git.uncommitted(paths, before.folder):
-        raise AssayError(f"{some(dirty)} has uncommitted changes in the repository.", "conflict")
+        raise AssayError(
+            f"{first_few(dirty)} has uncommitted changes in the repository.", "conflict"
+        )
     branch = git.line("rev-parse", "--symbolic-full-name", "HEAD")
     if not branch.startswith("refs/"):
         fix = "Check out a branch, or apply to a new one."
@@ -77,7 +79,7 @@ def differing(git: Git, commit: str, before: Bundle, after: Bundle) -> list[str]
 
 def _check_unchanged(git: Git, commit: str, before: Bundle, after: Bundle) -> None:
     if changed := differing(git, commit, before, after):
-        raise AssayError(f"{some(changed)} has changed in the repository since.", "conflict")
+        raise AssayError(f"{first_few(changed)} has changed in the repository since.", "conflict")
 
 
 def _can_name_a_branch(git: Git, name: str) -> bool:

@@ -34,8 +34,8 @@ def check_evidence(change: Change) -> None:
             f"Only a sealed keep can be approved. Run {run} is not: {why}.", "conflict"
         )
     verify(run)
-    baseline = run.protocol.frozen.baseline
-    tested = baseline and (baseline.sha256, run.candidate["sha256"], baseline.repo or "")
+    baseline, candidate = run.protocol.frozen.baseline, run.sealed
+    tested = baseline and candidate and (baseline.sha256, candidate.sha256, baseline.repo or "")
     if tested != (change.before, change.after, change.repository):
         raise AssayError(f"The change is not the one that run {run} tested.", "conflict")
 

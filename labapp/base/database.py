@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 
-def patiently(work: Callable[[], Result]) -> Result:
+def retry_on_db_outage(work: Callable[[], Result]) -> Result:
     """Try again on a new connection, for up to three leases. `work` must bear being repeated."""
     deadline = None
     while True:

@@ -1,5 +1,7 @@
 """Finding and saving registered things, with Django's errors put as Assay's."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
@@ -21,22 +23,22 @@ def find(model: type[Row], field: str, name: str, how_to_add: str) -> Row:
     raise AssayError(f"There is no {model._meta.verbose_name} named {name!r}. {hint}", "not_found")
 
 
-def refusal(error: ValidationError) -> AssayError:
-    if not hasattr(error, "error_dict"):
-        return AssayError(" ".join(error.messages))
-    return AssayError(
-        " ".join(
+@contextmanager
+def as_refusal() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        by_field = error.update_error_dict({})
+        said = (
             message if field == NON_FIELD_ERRORS else f"{field}: {message}"
-            for field, messages in error.message_dict.items()
-            for message in messages
+            for field, errors in by_field.items()
+            for message in ValidationError(errors).messages
         )
-    )
+        raise AssayError(" ".join(said)) from None
 
 
 def save_valid(row: Row) -> Row:
-    try:
+    with as_refusal():
         row.full_clean()
-    except ValidationError as error:
-        raise refusal(error) from None
     row.save()
     return row

@@ -3,7 +3,7 @@ from functools import cached_property
 from django.db import models
 
 from labapp.fields import JsonText, Text
-from labapp.journal.models import OfRun
+from labapp.runs.models import OfRun
 from methods.ledger import claims
 
 

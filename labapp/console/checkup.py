@@ -1,13 +1,13 @@
 """What `assay doctor` checks. Each failure comes with its fix."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from django.conf import settings
 from django.db import DatabaseError, connection
 
 from labapp.base.artifacts import store
 from labapp.catalog.models import LanguageModel, Repository
-from labapp.console.command import migrate_if_needed
+from labapp.console.command import migrate_if_needed, say
 from labapp.journal.probe import Finding
 from labapp.journal.provider import read_key
 from labapp.sandbox.probe import check_sandbox
@@ -72,3 +72,12 @@ def _repository(repository: Repository) -> Finding:
     except AssayError as error:
         return Finding("repository", False, f"{error.message} Correct {repository} in the admin.")
     return Finding("repository", True, f"{repository} is at {repository.path}.")
+
+
+def print_findings(findings: Iterable[Finding]) -> bool:
+    """Print each as it comes, and say whether all passed."""
+    passed = True
+    for finding in findings:
+        say(f"{'ok  ' if finding.passed else 'FAIL'}  {finding.name}: {finding.detail}")
+        passed &= finding.passed
+    return passed

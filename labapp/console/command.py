@@ -12,7 +12,7 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
-from labapp.base.database import patiently
+from labapp.base.database import retry_on_db_outage
 from labapp.console.summaries import SUMMARIES
 from methods.core.canonical import Json
 from methods.core.errors import AssayError, Code
@@ -79,7 +79,7 @@ class AssayCommand(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         try:
             if self.is_service:
-                patiently(migrate_if_needed)
+                retry_on_db_outage(migrate_if_needed)
             elif self.needs_database:
                 migrate_if_needed()
             code = self.run(argparse.Namespace(**options))
@@ -104,3 +104,12 @@ class AssayCommand(BaseCommand):
     def run(self, options: argparse.Namespace) -> int | None:
         """Do the work, and give the exit code if it is not 0."""
         raise NotImplementedError
+
+
+class RunCommand(AssayCommand):
+    """A command about one run."""
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        self.name, first = subcommand, argparse.ArgumentParser(add_help=False)
+        first.add_argument("run", metavar="RUN")
+        return super().create_parser(prog_name, subcommand, parents=[first], **kwargs)

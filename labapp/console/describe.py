@@ -1,7 +1,6 @@
 """Plans and runs in words, for the terminal."""
 
-from labapp.evidence.notes import instrument_notes
-from labapp.evidence.remarks import cost_in_words, render_call
+from labapp.evidence.remarks import cost_in_words, notes_on, render_call
 from labapp.lifecycle.controls import Proposal
 from labapp.runs.models import Run, Status
 from methods.core.spend import dollars
@@ -48,18 +47,18 @@ def describe_run(run: Run) -> str:
     }
     if why := run.reason or run.progress.get("text"):
         rows[""] = why
-    if result := run.confirmation:
-        unsealed = "" if result["sealed"] else ", unsealed"
+    if result := run.result:
+        unsealed = "" if result.sealed else ", unsealed"
         rows["Scores"] = (
-            f"baseline {result['baseline']:.1%}, candidate {result['candidate']:.1%} "
-            f"(look {result['look']}{unsealed})"
+            f"baseline {result.baseline:.1%}, candidate {result.candidate:.1%} "
+            f"(look {result.look}{unsealed})"
         )
-    for control in run.metrics.get("controls", ()):
-        rows["Control"] = "{name}, with no model: {score:.1%} ({split})".format(**control)
-    if notes := instrument_notes(run):
+    for control in run.measurements.controls:
+        rows["Control"] = f"{control.name}, with no model: {control.score:.1%} ({control.split})"
+    if notes := notes_on(run):
         rows["Notes"] = ("\n" + " " * 12).join(notes)
-    if run.candidate:
-        rows["Changes"] = ", ".join(run.candidate["changed_paths"])
+    if run.sealed:
+        rows["Changes"] = ", ".join(run.sealed.changed_paths)
     if run.verdict == "keep" and render_call(run):
         rows["To use it"] = "your application needs the render call, which the run's page shows"
     rows["Spent"] = (

@@ -1,5 +1,9 @@
 """The product's commands. Kept apart from them, so that `assay --help` imports none."""
 
+from importlib import import_module
+
+from labapp.base.extensions import EXTENSIONS
+
 SUMMARIES = {
     "demo": "Run the whole job on a small local model, with no key.",
     "serve": "Start the dashboard, a worker and the sweeper.",
@@ -8,8 +12,6 @@ SUMMARIES = {
     "doctor": "Check the database, the broker, the sandbox and the keys.",
     "model": "Register, list or probe models.",
     "repo": "Register or list the repositories that changes may be applied to.",
-    "environment": "Register or list the environments that repository tasks may use.",
-    "capability": "Register, list or check the programs that research may run.",
     "user": "Add an account, set its password, or print its API token.",
     "dataset": "Show a file's cases as Assay reads them.",
     "validate": "Audit a protocol and show its plan. Spends nothing.",
@@ -22,11 +24,10 @@ SUMMARIES = {
     "verify": "Recompute a run's verdict from its evidence, or from an export.",
     "export": "Write a run's evidence as a zip.",
     "delete": "Delete runs, and the blobs that nothing needs.",
-    "playbook": "Print an ace run's playbook in the published line format.",
-    "campaign": "Print a research run's report.",
-    "rewrites": "Export a run's rewrites as chat fine-tuning JSONL.",
     "approve": "Approve a sealed keep.",
     "reject": "Reject a candidate.",
     "apply": "Commit an approved candidate to its repository.",
     "rollback": "Undo an applied change with a new commit.",
 }
+for extension in EXTENSIONS:
+    SUMMARIES |= getattr(import_module(extension), "COMMANDS", {})

@@ -9,7 +9,7 @@ from django.db import connection
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from labapp.base.tuning import tune_for_runs
+from labapp.base.process import tune_for_runs
 from labapp.console.command import note, printable
 from labapp.journal.stopping import Halt
 from labapp.runs.models import Run

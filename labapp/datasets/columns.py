@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import BaseModel
 
 from methods.core.errors import AssayError
-from methods.core.wording import some, suggest
+from methods.core.wording import first_few, suggest
 
 USUAL: Mapping[str, tuple[str, ...]] = {
     "input": ("input", "question", "query", "prompt"),
@@ -64,15 +64,16 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
                 raise AssayError(f"{file} has no column {name!r}. {suggest(name, columns)}")
         for part, meaning in MEANING.items():
             if len(found[part]) != 1:
+                usual = first_few(USUAL[part])
                 problem = (
                     f"has more than one column that could hold the {meaning}: "
                     + " and ".join(found[part])
                     if found[part]
-                    else f"has no column of {meaning} under a usual name ({some(USUAL[part])})"
+                    else f"has no column of {meaning} under a usual name ({usual})"
                 )
                 raise AssayError(
-                    f"{file} {problem}. Its columns are: {some(columns, 30)}. Say which is which "
-                    f"under `data` in the protocol:\n  {_example_line(found, columns)}"
+                    f"{file} {problem}. Its columns are: {first_few(columns, 30)}. Say which is "
+                    f"which under `data` in the protocol:\n  {_example_line(found, columns)}"
                 )
         if found["input"] == found["expected"]:
             raise AssayError(f"{file}: the input and the expected answer are the same column.")

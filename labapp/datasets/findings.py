@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from labapp.datasets.splits import Splits, group_count
 from methods.core.cases import normalise
-from methods.core.wording import count, some
+from methods.core.wording import count, first_few
 from methods.stats.verdict import FEWEST_GROUPS
 
 LOPSIDED = 0.8
@@ -26,7 +26,7 @@ def find_problems(splits: Splits) -> list[str]:
         (unanswered, "Cases with no expected answer, which most scorers refuse"),
     ):
         rows = [" and ".join(c.origin.rpartition(", ")[2] for c in group[:3]) for group in groups]
-        findings += [f"{text}: {some(rows, 5, '; ')}."] if rows else []
+        findings += [f"{text}: {first_few(rows, 5, '; ')}."] if rows else []
     [(_, commonest)] = Counter(normalise(case.expected) for case in cases).most_common(1)
     if commonest >= LOPSIDED * len(cases) and not unanswered:
         findings.append(f"{commonest / len(cases):.0%} of the cases expect the same answer.")

@@ -8,12 +8,13 @@ from pydantic import BaseModel
 
 from labapp.datasets.columns import Columns, folded
 from labapp.datasets.delimited import read_delimited
-from labapp.datasets.records import read_json, read_jsonl
+from labapp.datasets.json_table import read_json
 from labapp.datasets.table import Row, Table, check_size
 from labapp.datasets.workbook import read_workbook
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.wording import some
+from methods.core.records import decode
+from methods.core.wording import first_few
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx")
 
@@ -26,26 +27,10 @@ class Reading(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
     sheet: str | None = None
 
 
-def decode(name: str, data: bytes, encoding: str | None = None) -> str:
-    advice = "Save it as UTF-8, or name its encoding with the `encoding` setting (such as cp1252)."
-    try:
-        text = data.decode(encoding or "utf-8").removeprefix("\ufeff")
-    except LookupError:
-        raise AssayError(f"There is no text encoding named {encoding!r}.") from None
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise AssayError(f"{name}, line {line}: not {encoding or 'UTF-8'} text. {advice}") from None
-    if "\0" in text:
-        raise AssayError(
-            f"{name} holds NUL bytes, so it is not {encoding or 'UTF-8'} text. {advice}"
-        )
-    return text
-
-
 def check_kind(name: str) -> str:
     suffix = PurePath(name).suffix.lower()
     if suffix not in SUFFIXES:
-        raise AssayError(f"{name} is not of a kind that Assay reads: {some(SUFFIXES)}.")
+        raise AssayError(f"{name} is not of a kind that Assay reads: {first_few(SUFFIXES)}.")
     return suffix
 
 
@@ -54,12 +39,13 @@ def read_table(name: str, data: bytes, reading: Reading) -> Table:
     suffix = check_kind(name)
     if suffix == ".xlsx":
         return read_workbook(name, data, reading.sheet, reading.columns.is_header)
-    text = decode(name, data, reading.encoding)
+    advice = "Save it as UTF-8, or name its encoding with the `encoding` setting (such as cp1252)."
+    text = decode(name, data, reading.encoding, advice)
     if not text.strip():
         raise AssayError(f"{name} is empty.")
     if suffix in (".csv", ".tsv"):
         return read_delimited(name, text, reading.columns.is_header)
-    return read_json(name, text) if suffix == ".json" else read_jsonl(name, text)
+    return read_json(name, text)
 
 
 def table_cases(
@@ -109,7 +95,7 @@ def _variable_columns(
         if column is None:
             raise AssayError(
                 f"The prompt's {{{{{name}}}}} names no column of {table.name}. "
-                f"Its columns are: {some(table.columns, 30)}."
+                f"Its columns are: {first_few(table.columns, 30)}."
             )
         named[name] = column
     if variables and "input" not in variables and parts["input"] not in named.values():

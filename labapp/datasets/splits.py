@@ -1,16 +1,36 @@
 """The split audit: no case may be both learned from and tested on."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
-from labapp.protocols.schema import Ratios
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
 from methods.core.canonical import digest
 from methods.core.cases import SPLITS, Case, Split
 from methods.core.errors import AssayError
-from methods.core.wording import count, some
+from methods.core.settings import Section
+from methods.core.wording import count, first_few
 
 Splits = Mapping[Split, Sequence[Case]]
+
+
+class Ratios(Section, frozen=True):
+    train: float = Field(0, ge=0, le=1)
+    validation: float = Field(0, ge=0, le=1)
+    heldout: float = Field(gt=0, le=1)
+    seed: int = 0
+    """Apart from the run's seed, so that a new run does not move cases between splits."""
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        total = self.train + self.validation + self.heldout
+        if abs(total - 1) > 0.011:
+            raise ValueError(f"the shares add up to {total:g}, not 1")
+        return self
 
 
 @dataclass(frozen=True)
@@ -29,23 +49,27 @@ def check_ids(cases: Sequence[Case]) -> None:
         if (earlier := first.setdefault(case.id, case)) is not case
     ]
     if repeats:
-        raise AssayError(f"Case ids are repeated: {some(repeats, separator='; ')}.")
+        raise AssayError(f"Case ids are repeated: {first_few(repeats, separator='; ')}.")
 
 
 def grouped(cases: Sequence[Case]) -> list[Case]:
-    """The cases, with those that share an input or a group under one group name."""
-    from scipy.cluster.hierarchy import DisjointSet  # Here, since it is slow to import.
-
-    linked = DisjointSet(range(len(cases)))
+    """The cases, with those that share an input or a group under the name of the first of them."""
     first: dict[tuple[str, str], int] = {}
+    earlier = list(range(len(cases)))
+
+    def root(index: int) -> int:
+        while earlier[index] != index:
+            earlier[index] = index = earlier[earlier[index]]
+        return index
+
     for index, case in enumerate(cases):
         for mark in _marks(case):
-            if (earlier := first.setdefault(mark, index)) != index:
-                linked.merge(earlier, index)
-    names: dict[int, str] = {}
+            one, other = sorted((root(first.setdefault(mark, index)), root(index)))
+            earlier[other] = one
+    leaders = (cases[root(index)] for index in range(len(cases)))
     return [
-        replace(case, group=names.setdefault(linked[index], case.group or f"case:{case.id}"))
-        for index, case in enumerate(cases)
+        replace(case, group=leader.group or f"case:{leader.id}")
+        for case, leader in zip(cases, leaders, strict=True)
     ]
 
 
@@ -72,9 +96,9 @@ def audit(splits: Splits, drop: bool) -> Audited:
         kept[split] = grouped(own)
     if shared and not drop:
         raise AssayError(
-            f"The splits overlap in {count(len(shared), 'case')}: {some(shared, separator='; ')}. "
-            "Remove the copies, or add `duplicates: drop` under `data` to keep each in the most "
-            "protected split."
+            f"The splits overlap in {count(len(shared), 'case')}: "
+            f"{first_few(shared, separator='; ')}. Remove the copies, or add `duplicates: drop` "
+            "under `data` to keep each in the most protected split."
         )
     return Audited({split: kept[split] for split in SPLITS}, shared)
 
@@ -106,3 +130,10 @@ def split_by_ratio(cases: Sequence[Case], ratios: Ratios) -> Audited:
 
 def group_count(cases: Sequence[Case]) -> int:
     return len({case.group for case in cases})
+
+
+Hashes = NDArray[np.uint64]
+
+
+def input_hashes(cases: Iterable[Case]) -> Hashes:
+    return np.unique(np.array([int(case.identity[:16], 16) for case in cases], dtype="<u8"))

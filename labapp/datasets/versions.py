@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 
-import numpy as np
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
@@ -13,10 +12,8 @@ from labapp.datasets.columns import Columns
 from labapp.datasets.findings import find_problems
 from labapp.datasets.models import Upload, Version
 from labapp.datasets.reading import Reading, check_kind, read_table, table_cases
-from labapp.datasets.splits import Splits, group_count, split_by_ratio
+from labapp.datasets.splits import Ratios, Splits, group_count, input_hashes, split_by_ratio
 from labapp.datasets.table import Table, check_size
-from labapp.protocols.looks import input_hashes, looks_so_far
-from labapp.protocols.schema import Ratios
 from methods.core.canonical import digest
 from methods.core.cases import SPLITS
 from methods.core.errors import AssayError
@@ -86,7 +83,3 @@ def read_version(version: Version, variables: Collection[str]) -> Splits:
 def preview(table: Table) -> list[list[str]]:
     rows = table.rows[:PREVIEW]
     return [[shorten(row.cells.get(column, ""), 300) for column in table.columns] for row in rows]
-
-
-def looks_at(version: Version) -> int:
-    return looks_so_far(np.frombuffer(version.heldout_hashes, "<u8"))

@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from labapp.datasets.grid import IsHeader, grid_table
 from labapp.datasets.table import Table
 from methods.core.errors import AssayError
-from methods.core.wording import some, suggest
+from methods.core.wording import first_few, suggest
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 20_000_000
@@ -60,7 +60,7 @@ def read_workbook(name: str, data: bytes, sheet: str | None, is_header: IsHeader
         raise AssayError(f"{name} is not a readable XLSX workbook: {error}.") from None
     filled = [each for each in sheets if each.height]
     if len(filled) > 1:
-        titles = some([repr(each.name) for each in filled])
+        titles = first_few([repr(each.name) for each in filled])
         raise AssayError(f"{name} has several sheets: {titles}. Name one with the `sheet` setting.")
     grid = filled[0].to_python(skip_empty_area=False) if filled else []
     return grid_table(name, ([_text(cell) for cell in row] for row in grid), is_header)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from labapp.datasets.splits import group_count
+from labapp.datasets.splits import group_count, input_hashes
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
 from labapp.engine.steps import RunSteps
 from labapp.protocols.experiment import Experiment
-from labapp.protocols.looks import input_hashes, looks_so_far
+from labapp.protocols.looks import looks_so_far
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
 from methods.stats.noise import Noise, measure_noise

@@ -4,18 +4,17 @@ import random
 from collections.abc import Sequence
 
 from labapp.engine.evaluator import Evaluator
-from labapp.engine.progress import Board
+from labapp.engine.live_status import LiveStatus
 from labapp.protocols.experiment import Experiment
+from labapp.runs.models import SIDES
 from methods.core.bundle import Bundle
 from methods.core.canonical import derive_seed
 from methods.core.concurrency import in_order
 from methods.framework.harness import Outcome
 
-SIDES = ("baseline", "candidate")
-
 
 async def run_pairs(
-    experiment: Experiment, candidate: Bundle, evaluator: Evaluator, board: Board
+    experiment: Experiment, candidate: Bundle, evaluator: Evaluator, live: LiveStatus
 ) -> None:
     cases, repeats = experiment.cases("heldout"), experiment.decision.repeats
     run = {
@@ -38,7 +37,7 @@ async def run_pairs(
             key = f"confirm/case/{position}/{repeat}/{side}"
             trials[side] = await run[side](key, position, cases[position])
             done += 1
-            board.show("Testing on the held-out cases", done, 2 * len(order))
+            live.show("Testing on the held-out cases", done, 2 * len(order))
         change = _change(trials["baseline"].outcome, trials["candidate"].outcome)
         errored = any(tried.outcome.flaw for tried in trials.values())
         for tried in trials.values():

@@ -21,7 +21,7 @@ CAP_NOTICE = "notice/output-cap"
 
 
 @dataclass(frozen=True)
-class Tried:
+class FinishedTrial:
     key: str
     stage: str
     bundle: Bundle
@@ -31,7 +31,7 @@ class Tried:
     cost: Spend
 
 
-RunCase = Callable[[str, int, Case], Awaitable[Tried]]
+RunCase = Callable[[str, int, Case], Awaitable[FinishedTrial]]
 
 
 class Evaluator:
@@ -50,16 +50,18 @@ class Evaluator:
         harness = self._search_harness if stage in ("train", "validation") else self._harness
         trial = await harness.load(self._steps, key, bundle, cases)
 
-        async def run(key: str, position: int, case: Case) -> Tried:
-            tab = self._steps.tab()
-            outcome = await trial(tab, key, case)
+        async def run(key: str, position: int, case: Case) -> FinishedTrial:
+            counted = self._steps.with_own_total()
+            outcome = await trial(counted, key, case)
             if bundle.sha256 == self._experiment.baseline.sha256:
                 await self._watch_first_replies(outcome)
-            return Tried(key, stage, bundle, position, case, outcome, tab.total)
+            return FinishedTrial(key, stage, bundle, position, case, outcome, counted.total)
 
         return run
 
-    def keep(self, tried: Tried, repeat: int = 0, change: str = "", errored: bool = False) -> None:
+    def keep(
+        self, tried: FinishedTrial, repeat: int = 0, change: str = "", errored: bool = False
+    ) -> None:
         if tried.key in self._kept:
             return
         case, outcome, cost = tried.case, tried.outcome, tried.cost
@@ -100,7 +102,7 @@ class Evaluator:
             return
 
         async def pause() -> Json:
-            journal.brake.pause(
+            journal.stop_signal.pause(
                 f"{lost} of the baseline's first {FIRST_REPLIES} replies were empty, cut off or "
                 f"too long. The output cap of {model.name} (max output tokens) is "
                 f"{model.generation.max_output_tokens:,}: change it and start a new run, or resume "

@@ -7,9 +7,10 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from labapp.journal.journal import Journal
+from labapp.protocols.pins import find_mounts
 from labapp.sandbox.bubblewrap import CannotStart
 from labapp.sandbox.helper import Helper
-from labapp.sandbox.mounts import Mount, find_mounts
+from labapp.sandbox.layout import Mount
 from labapp.sandbox.running import run_command
 from methods.core.canonical import Json, sha256
 from methods.core.errors import AssayError, OutOfBudget
@@ -45,7 +46,7 @@ class Executor:
     async def execute(
         self, steps: "RunSteps", key: str, command: Command, tool_calls: int
     ) -> tuple[CommandResult, Spend]:
-        """The result, and what its model calls cost. `steps` is a fresh tab for those."""
+        """The result, and what its model calls cost. `steps` has a total of its own for those."""
         journal, request, marker = self._journal, describe(command), f"{key}/began"
         if journal.begin(key, request):
             recorded = journal.replay(key)
@@ -71,7 +72,7 @@ class Executor:
                     if name not in self._mounts:
                         self._mounts[name] = await asyncio.to_thread(find_mounts, self._pins, name)
                 except AssayError as error:
-                    raise self._journal.brake.pause(error.message) from None
+                    raise self._journal.stop_signal.pause(error.message) from None
         return [mount for name in command.mounts for mount in self._mounts[name]]
 
     async def _perform(
@@ -87,8 +88,8 @@ class Executor:
 
         def check() -> None:
             # A pause waits for work that cannot be done again; a cancel waits for nothing.
-            if command.repeatable or journal.brake.urgent:
-                journal.brake.check()
+            if command.repeatable or journal.stop_signal.urgent:
+                journal.stop_signal.check()
             if journal.meter.seconds_left() <= 0:
                 raise OutOfBudget("minutes")
 
@@ -97,7 +98,7 @@ class Executor:
             async with Helper(steps, key, calls, self._roles) if calls else nullcontext() as helper:
                 changes = await run_command(command, journal.load, mounts, helper, check, mark)
         except CannotStart as error:
-            raise journal.brake.pause(error.message) from None
+            raise journal.stop_signal.pause(error.message) from None
         for data in changes.contents:
             await journal.store(data)
         return changes.result

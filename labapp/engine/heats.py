@@ -10,7 +10,7 @@ from labapp.journal.meter import Meter
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError, OutOfBudget
 from methods.core.spend import FIELD_OF, Spend
-from methods.core.steps import note
+from methods.core.steps import record_value
 from methods.framework.heats import Cost, Heat, Mark
 from methods.framework.method import Method
 
@@ -27,14 +27,16 @@ async def equal_share(lab: "RunLab", kept_back: Spend, parts: int) -> Share:
     meter = lab.journal.meter
     taken = meter.spent + meter.set_aside() + kept_back
     left = {limit: max(0, most - taken.of(limit)) for limit, most in meter.limits.amounts.items()}
-    share: Share = await note(lab, "share", parts, {n: each // parts for n, each in left.items()})
+    share: Share = await record_value(
+        lab, "share", parts, {n: each // parts for n, each in left.items()}
+    )
     return share
 
 
 async def run_heat(lab: "RunLab", method: Method, baseline: Bundle, share: Share) -> Heat:
     journal, meter = lab.journal, lab.journal.meter
     # Recorded, so that what a heat spent before a crash still counts against its share.
-    start = Spend(**await note(lab, "heat/start", None, asdict(meter.spent)))
+    start = Spend(**await record_value(lab, "heat/start", None, asdict(meter.spent)))
     # One that has ended is replayed for its claims and figures, and may spend nothing more.
     ended = lab.full_key("heat/end") in journal.history.steps
     ceiling = {limit: 0 if ended else start.of(limit) + amount for limit, amount in share.items()}
@@ -49,7 +51,7 @@ async def run_heat(lab: "RunLab", method: Method, baseline: Bundle, share: Share
         "spent": _cost(meter.spent - start).model_dump(),
         "marks": [Mark(spent=_cost(spent), score=score).model_dump() for spent, score in lab.marks],
     }
-    return Heat.model_validate(await note(lab, "heat/end", None, heat))
+    return Heat.model_validate(await record_value(lab, "heat/end", None, heat))
 
 
 async def _search(lab: "RunLab", method: Method, baseline: Bundle) -> tuple[Bundle, str, str]:
@@ -59,7 +61,7 @@ async def _search(lab: "RunLab", method: Method, baseline: Bundle) -> tuple[Bund
         candidate, lab.stopped_by = lab.best, out.limit
     except Exception as error:
         # A pause, a lost lease, a full disk or a changed record is about the whole run.
-        lab.journal.brake.check()
+        lab.journal.stop_signal.check()
         if isinstance(error, OSError) or getattr(error, "code", "") == "conflict":
             raise
         if isinstance(error, AssayError):

@@ -3,30 +3,30 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import replace
-from statistics import fmean
+from functools import partial
 
 from labapp.base.artifacts import store
+from labapp.base.extensions import hooks
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
 from labapp.engine.heats import equal_share, run_heat
-from labapp.engine.progress import Board
+from labapp.engine.live_status import LiveStatus
 from labapp.engine.steps import RunSteps
-from labapp.extensions.research.literature import search_literature
 from labapp.protocols.experiment import Experiment
 from labapp.runs.models import Candidate
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
-from methods.core.capability import Capability
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
+from methods.core.errors import AssayError
+from methods.core.sandbox import Capability
 from methods.core.spend import Spend
 from methods.framework.harness import Outcome
 from methods.framework.heats import Heat
-from methods.framework.lab import Validation
+from methods.framework.lab import Validation, Validations
+from methods.framework.measurements import Measurements
 from methods.framework.method import Method
-from methods.framework.validations import Validations
 from methods.ledger.ledger import Ledger
-from methods.rendering.checks import RejectedCandidate
 
 
 class RunLab(RunSteps):
@@ -41,15 +41,19 @@ class RunLab(RunSteps):
         evaluator: Evaluator,
         forecast: Forecast,
         ledger: Ledger,
-        board: Board,
+        live: LiveStatus,
     ) -> None:
-        super().__init__(steps.journal, steps.caller, steps.files)
+        # What the cases brought includes the held-out ones' files, which no method may reach.
+        files = {n: data for n, data in steps.files.items() if not experiment.task.is_sealed(n)}
+        super().__init__(steps.caller, steps.executor, files)
         self.question, self.seed = experiment.question, experiment.seed
         self.train, self.draft = experiment.cases("train"), experiment.draft
         self.protected, self.decision = experiment.rules.protected, experiment.decision
         self.ledger = ledger
         pinned = experiment.pins.get("capabilities", {})
-        self.capabilities = {name: Capability(**pinned[name]) for name in sorted(pinned)}
+        self.capabilities: Mapping[str, Capability] = {
+            n: Capability(**pinned[n]) for n in sorted(pinned)
+        }
         self.conclusion = ""
         self.stopped_by = ""
         """The limit that the method says it has met."""
@@ -57,8 +61,11 @@ class RunLab(RunSteps):
         """Each validation score of its own, with what it had spent by then."""
         self.validations = Validations(experiment.baseline)
         self._experiment, self._rules = experiment, experiment.rules
+        if experiment.conditions:
+            # A control lacks the protected text by design. The seal still checks the candidate.
+            self._rules = replace(self._rules, protected=())
         self._validation = experiment.cases("validation")
-        self._evaluator, self._forecast, self._board = evaluator, forecast, board
+        self._evaluator, self._forecast, self._live = evaluator, forecast, live
         self._asked: dict[str, None] = {}
         self._planned = experiment.method.work(self.train, len(self._validation)).trials
         self._tried = 0
@@ -77,7 +84,7 @@ class RunLab(RunSteps):
         return self._rules.problems(bundle, self.caller.cut_off_replies)
 
     async def practise(self, key: str, bundle: Bundle, cases: Sequence[Case]) -> list[Outcome]:
-        self._check(bundle)
+        self._rules.check(bundle, self.caller.cut_off_replies)
         return await self._evaluate(key, "train", bundle, cases)
 
     async def validate(
@@ -85,7 +92,7 @@ class RunLab(RunSteps):
     ) -> Validation:
         started = self.validations.started
         if bundle.sha256 not in started:
-            self._check(bundle)
+            self._rules.check(bundle, self.caller.cut_off_replies)
             row = Candidate(
                 run_id=self.journal.run_id,
                 sha256=bundle.sha256,
@@ -109,9 +116,7 @@ class RunLab(RunSteps):
         self.report("share", share)
         for method in methods:
             experiment = replace(self._experiment, method=method)
-            lab = RunLab(
-                experiment, self, self._evaluator, self._forecast, self.ledger, self._board
-            )
+            lab = RunLab(experiment, self, self._evaluator, self._forecast, self.ledger, self._live)
             lab.prefix, lab._label = f"{self.prefix}{method.name}/", f"{method.name}: "
             lab.validations = self.validations
             heat = await run_heat(lab, method, baseline, share)
@@ -122,47 +127,37 @@ class RunLab(RunSteps):
         return {path: store.get(sha) for path, sha in self.capabilities[name].skill.items()}
 
     async def search_literature(self, key: str, query: str, page: int = 1) -> Json:
-        return await self.record(
-            key,
-            {"query": query, "page": page},
-            lambda: search_literature(self.journal, query, page),
-            kind="literature",
-        )
+        search = partial(hooks("EFFECTS")["literature"], self.journal, query, page)
+        return await self.record(key, {"query": query, "page": page}, search, kind="literature")
 
     def full_key(self, key: str) -> str:
         return self.prefix + key
 
     def report(self, name: str, value: Json) -> None:
+        if name in Measurements.model_fields:
+            raise AssayError(f"A method may not report {name}, on which approvals rest.")
         if name == "search_stopped_by" and self._label:
             self.stopped_by = value  # The end of a heat is not the end of the search.
         else:
-            self._board.report(name, value)
+            self._live.report(name, value)
 
     def progress(self, text: str, done: int = 0, total: int = 0) -> None:
         self._doing = text
-        self._board.show(
+        self._live.show(
             self._label + text, *((self._tried, self._planned) if self._planned else (done, total))
         )
 
     def conclude(self, sentence: str) -> None:
         self.conclusion = sentence
 
-    def _check(self, bundle: Bundle) -> None:
-        if problems := self.problems(bundle):
-            raise RejectedCandidate(problems)
-
     async def _validate(self, key: str, bundle: Bundle, row: Candidate) -> Validation:
         self._forecast.expect(*self.validations.contenders())
         outcomes = await self._evaluate(key, "validation", bundle, self._validation)
-        groups: dict[str, list[tuple[float, float]]] = {}
-        for case, outcome in zip(self._validation, outcomes, strict=True):
-            groups.setdefault(case.group, []).append((outcome.score or 0, case.weight))
-        means = [fmean(*zip(*members, strict=True)) for members in groups.values()]
-        row.score = fmean(means)
+        validation = Validation.of(bundle, self._validation, outcomes)
+        row.score = validation.mean
         await asyncio.to_thread(store.put_bundle, bundle)
         self.journal.writer.add(row)
-        scores = {f"group-{number}": mean for number, mean in enumerate(means)}
-        validation = self.validations.done[bundle.sha256] = Validation(bundle, row.score, scores)
+        self.validations.done[bundle.sha256] = validation
         self._forecast.expect(*self.validations.contenders())
         return validation
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
 
 from pydantic import BaseModel
@@ -13,7 +13,7 @@ from labapp.engine.confirmation import run_pairs
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
 from labapp.engine.lab import RunLab
-from labapp.engine.progress import Board
+from labapp.engine.live_status import LiveStatus
 from labapp.engine.ruling import Ruling, rule
 from labapp.engine.stages import Stages
 from labapp.engine.steps import RunSteps
@@ -22,13 +22,14 @@ from labapp.protocols.frozen import Frozen
 from labapp.protocols.looks import take_look
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, canonical
+from methods.core.cases import Split
 from methods.core.errors import OutOfBudget
 from methods.core.spend import Spend
+from methods.framework.measurements import ControlScore
 from methods.ledger.claims import Claim
 from methods.ledger.ledger import Ledger
 from methods.ledger.root_claim import close_root_claim, evidence_document, open_root_claim
 from methods.stats.verdict import Verdict
-from methods.tasks.repository.entries import SNAPSHOT
 
 
 class Seal(BaseModel):
@@ -49,15 +50,15 @@ class Pipeline:
     steps: RunSteps
     evaluator: Evaluator
     forecast: Forecast
-    board: Board
+    live: LiveStatus
     claim_events: dict[str, int]
     """How long each stored claim's history is, so that a replay does not wind it back."""
     candidate: Bundle | None = None
 
     async def run(self) -> Ruling:
-        self.board.enter("search", "Searching")
+        self.live.enter("search", "Searching")
         seal = Seal.model_validate(await self.steps.record("seal", None, self._search))
-        self.board.metrics = seal.metrics
+        self.live.metrics = seal.metrics
         if not self.experiment.confirms:
             return Ruling(None, seal.reason)
         self.candidate = store.get_bundle(seal.candidate) if seal.candidate else None
@@ -66,7 +67,7 @@ class Pipeline:
         else:
             ruling = Ruling(seal.verdict, seal.reason)
         if ruling.guardrails:
-            self.board.report("guardrails", [each.model_dump() for each in ruling.guardrails])
+            self.live.report("guardrails", [each.model_dump() for each in ruling.guardrails])
         self._report_controls(confirmed=ruling.confirmation is not None)
         await self._close_root(self._ledger(seal.claims), ruling)
         return ruling
@@ -77,20 +78,21 @@ class Pipeline:
             open_root_claim(ledger, experiment.decision)
         if experiment.confirms and not experiment.stop_after:
             meter.set_aside = self.forecast.share
-        stages = Stages(experiment, self.steps, self.evaluator, self.forecast, ledger, self.board)
+        stages = Stages(experiment, self.steps, self.evaluator, self.forecast, ledger, self.live)
         if ending := await stages.run():
-            seal = Seal(metrics=self.board.metrics, claims=list(ledger.claims.values()))
+            seal = Seal(metrics=self.live.metrics, claims=list(ledger.claims.values()))
             seal.verdict, seal.reason = ending.verdict, ending.reason
             return seal.model_dump(mode="json")
-        self.board.enter("search", "Searching")
-        lab, stopped = self._lab(ledger), None
+        self.live.enter("search", "Searching")
+        lab = RunLab(experiment, self.steps, self.evaluator, self.forecast, ledger, self.live)
+        stopped = None
         try:
             candidate = await experiment.method.search(lab, experiment.baseline)
         except OutOfBudget as out:
             candidate, stopped = lab.best, out
-            self.board.report("search_stopped_by", out.limit)
+            self.live.report("search_stopped_by", out.limit)
         meter.set_aside = Spend
-        seal = Seal(metrics=self.board.metrics, claims=list(ledger.claims.values()))
+        seal = Seal(metrics=self.live.metrics, claims=list(ledger.claims.values()))
         if not experiment.confirms:
             seal.reason = lab.conclusion or (f"Stopped: {stopped}." if stopped else "Completed.")
         elif candidate.sha256 == experiment.baseline.sha256:
@@ -99,16 +101,6 @@ class Pipeline:
             seal.candidate = await asyncio.to_thread(store.put_bundle, candidate)
             seal.verdict, seal.reason = self._obstacle(candidate)
         return seal.model_dump(mode="json")
-
-    def _lab(self, ledger: Ledger) -> RunLab:
-        experiment, steps = self.experiment, self.steps
-        if experiment.conditions:
-            # A control lacks the protected text by design. `_obstacle` still checks the candidate.
-            experiment = replace(experiment, rules=replace(experiment.rules, protected=()))
-        # The tasks' files include those of the held-out ones, which no method may reach.
-        files = {name: data for name, data in steps.files.items() if not name.startswith(SNAPSHOT)}
-        steps = RunSteps(steps.journal, steps.caller, files)
-        return RunLab(experiment, steps, self.evaluator, self.forecast, ledger, self.board)
 
     def _why_no_candidate(self, lab: RunLab, stopped: OutOfBudget | None) -> str:
         if self.experiment.conditions:
@@ -139,14 +131,14 @@ class Pipeline:
     async def _confirm(self, candidate: Bundle) -> Ruling:
         journal, heldout = self.steps.journal, self.experiment.cases("heldout")
         every_case = [case for cases in self.experiment.splits.values() for case in cases]
-        self.board.enter("confirm", "Testing on the held-out cases")
+        self.live.enter("confirm", "Testing on the held-out cases")
         look = await self.steps.record(
             "confirm/look",
             candidate.sha256,
             lambda: journal.writer.call(lambda: take_look(journal.run_id, heldout, every_case)),
         )
         try:
-            await run_pairs(self.experiment, candidate, self.evaluator, self.board)
+            await run_pairs(self.experiment, candidate, self.evaluator, self.live)
         except OutOfBudget as out:
             return Ruling("inconclusive", f"The confirmation did not finish, because {out}.")
         return await journal.writer.call(lambda: rule(journal.run_id, self.frozen, heldout, look))
@@ -156,15 +148,12 @@ class Pipeline:
         controls = experiment.method.controls(experiment.cases("train"))
         if not controls or not experiment.scorer.recomputable:
             return
-        cases = experiment.cases("heldout" if confirmed else "validation")
-        scores = {
-            name: fmean(experiment.scorer.score(answer(c), c.expected).value or 0 for c in cases)
-            for name, answer in controls.items()
-        }
-        split = "heldout" if confirmed else "validation"
-        self.board.report(
-            "controls", [{"name": n, "split": split, "score": s} for n, s in scores.items()]
-        )
+        split: Split = "heldout" if confirmed else "validation"
+        scorer, cases, scores = experiment.scorer, experiment.cases(split), []
+        for name, answer in controls.items():
+            score = fmean(scorer.score(answer(case), case.expected).value or 0 for case in cases)
+            scores.append(ControlScore(name=name, split=split, score=score).model_dump())
+        self.live.report("controls", scores)
 
     async def _close_root(self, ledger: Ledger, ruling: Ruling) -> None:
         evidence = None

@@ -1,16 +1,17 @@
 """From recorded trials to the verdict. Finishing a run and verifying it both come here."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 from labapp.journal.models import Step
 from labapp.protocols.frozen import Frozen
-from labapp.runs.models import Trial
+from labapp.runs.models import SIDES, Trial
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.scoring.judges.criteria import ANSWERED, SCORE
-from methods.stats.guardrails import Reading, read_guardrail
+from methods.stats.guardrails import GuardrailReading, read_guardrail
 from methods.stats.verdict import Confirmation, Pair, Verdict, decide, measure
 
 
@@ -21,18 +22,35 @@ class Ruling:
     confirmation: Confirmation | None = None
     statistical: bool = False
     """Whether the interval gave the verdict, rather than a broken rule or instrument."""
-    guardrails: Sequence[Reading] = ()
+    guardrails: Sequence[GuardrailReading] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class HeldOutTrial:
+    position: int
+    score: float | None
+    cost: int
+    answered: bool
+    checks: Mapping[str, float | None] | None
+    """None for a flawed reply, which never reaches its rubric and fails all of it."""
+
+    def has(self, check: str) -> bool:
+        return check in (SCORE, ANSWERED) or self.checks is None or check in self.checks
+
+    def value(self, check: str) -> float | None:
+        if check in (SCORE, ANSWERED):
+            return self.score if check == SCORE else float(self.answered)
+        return 0.0 if self.checks is None else self.checks[check]
 
 
 def rule(run_id: str, frozen: Frozen, heldout: Sequence[Case], look: int) -> Ruling:
-    result = measure(_pairs(run_id, frozen, heldout), frozen.decision, look)
+    trials = _heldout_trials(run_id, frozen)
+    result = measure(_pairs(trials, heldout, SCORE), frozen.decision, look)
     if mixed := _mixed_identities(run_id):
         return Ruling("invalid", f"The confirmation mixed models: {mixed}.", result)
-    readings = [
-        read_guardrail(g, _check_pairs(run_id, heldout, g.check)) for g in frozen.guardrails
-    ]
+    readings = [read_guardrail(g, _pairs(trials, heldout, g.check)) for g in frozen.guardrails]
     ruling = _guard(Ruling(*decide(result, frozen.decision), result, True, readings))
-    if "rubric" in frozen.pins and not frozen.scorer["calibration"]:
+    if frozen.judge_is_uncalibrated:
         warning = "Its judge has no certificate, so this cannot be applied."
         return replace(ruling, reason=f"{ruling.reason} {warning}")
     return ruling
@@ -49,44 +67,32 @@ def _guard(ruling: Ruling) -> Ruling:
     return ruling
 
 
-def _check_pairs(run_id: str, heldout: Sequence[Case], check: str) -> list[Pair]:
+def _pairs(
+    trials: Sequence[tuple[HeldOutTrial, HeldOutTrial]], heldout: Sequence[Case], check: str
+) -> list[Pair]:
     """One named check in both sides' trials, on the cases that have it."""
-
-    def values(score: float | None, flaw: str, details: Json) -> dict[str, float | None]:
-        # A flawed reply never reaches its rubric, and fails all of it.
-        named = details.get("checks", {check: 0.0})
-        return {**named, SCORE: score, ANSWERED: float(not flaw)}
-
-    trials = Trial.objects.filter(run_id=run_id).order_by("position", "repeat")
-    sides = (
-        [
-            (position, values(score, flaw, details))
-            for position, score, flaw, details in trials.filter(stage=side)
-            .values_list("position", "score", "flaw", "details")
-            .iterator()
-        ]
-        for side in ("baseline", "candidate")
-    )
     return [
-        Pair(heldout[position].group, heldout[position].weight, before[check], after[check])
-        for (position, before), (_, after) in zip(*sides, strict=True)
-        if check in before
+        Pair(case.group, case.weight, old.value(check), new.value(check), old.cost, new.cost)
+        for old, new in trials
+        if old.has(check) and (case := heldout[old.position])
     ]
 
 
-def _pairs(run_id: str, frozen: Frozen, heldout: Sequence[Case]) -> list[Pair]:
-    paid = all(model.input_price or model.output_price for model in frozen.models.values())
+def _heldout_trials(run_id: str, frozen: Frozen) -> list[tuple[HeldOutTrial, HeldOutTrial]]:
+    columns = ["position", "score", "picodollars" if frozen.is_paid else "tokens", "flaw"]
+    columns += ["details"] if frozen.guardrails else []  # They can be large.
+
+    def read(
+        position: int, score: float, cost: int, flaw: str, details: Json = None
+    ) -> HeldOutTrial:
+        return HeldOutTrial(position, score, cost, not flaw, (details or {}).get("checks"))
+
     trials = Trial.objects.filter(run_id=run_id).order_by("position", "repeat")
-    sides = (
-        trials.filter(stage=side).values_list(
-            "position", "score", "picodollars" if paid else "tokens"
-        )
-        for side in ("baseline", "candidate")
+    baseline, candidate = (
+        list(starmap(read, trials.filter(stage=side).values_list(*columns).iterator()))
+        for side in SIDES
     )
-    return [
-        Pair(heldout[position].group, heldout[position].weight, before, after, old_cost, new_cost)
-        for (position, before, old_cost), (_, after, new_cost) in zip(*sides, strict=True)
-    ]
+    return list(zip(baseline, candidate, strict=True))
 
 
 def _mixed_identities(run_id: str) -> str:

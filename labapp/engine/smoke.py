@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from django.conf import settings
-from pydantic import BaseModel
 
 from labapp.protocols.experiment import Experiment
 from labapp.sandbox.probe import try_command
@@ -16,9 +15,7 @@ from methods.core.canonical import Json
 from methods.core.cases import SPLITS, Case, Split
 from methods.core.concurrency import in_order
 from methods.core.steps import Steps
-from methods.core.wording import count, some
-from methods.tasks.repository.entries import FrozenTask
-from methods.tasks.repository.task import RepositoryTask
+from methods.framework.measurements import Fault, Smoke
 
 PROBE = """
 import json, os, socket, sys
@@ -35,49 +32,23 @@ SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "_URL", "ASSAY_HOME")
 ISOLATION = "smoke/isolation"
 
 
-class Fault(BaseModel, frozen=True):
-    task: str
-    problem: str
-    step: str
-
-
-class Smoke(BaseModel, frozen=True):
-    isolation: dict[str, bool]
-    tasks: int
-    faults: list[Fault]
-    passed: bool
-
-    @property
-    def summary(self) -> str:
-        if self.passed:
-            return (
-                f"Isolation holds, and in each of {count(self.tasks, 'task')} the reference "
-                "solution passes and the empty patch fails."
-            )
-        found = [f"it is not shown that {name}" for name, ok in self.isolation.items() if not ok]
-        found += [f"in {fault.task}, {fault.problem}" for fault in self.faults]
-        return f"The smoke stage failed: {some(found, 5, '; ')}."
-
-
 async def run_smoke(
     steps: Steps, experiment: Experiment, progress: Callable[[int, int], None]
 ) -> Smoke:
-    assert isinstance(experiment.task, RepositoryTask)
-    bench, done = experiment.task.bench(), 0
+    verifiers, done = experiment.task.verifiers(), 0
     isolation = await steps.record(ISOLATION, None, lambda: asyncio.to_thread(_probe))
     places = [(split, *each) for split in SPLITS for each in enumerate(experiment.cases(split))]
 
     async def check(_: int, place: tuple[Split, int, Case]) -> list[Fault]:
         nonlocal done
         split, position, case = place
-        task, faults = FrozenTask.model_validate(case.private), []
-        for name, tree, must_pass, problem in (
-            ("reference", task.solved, True, "the reference solution fails the verifier"),
-            ("empty", task.start, False, "the verifier passes the empty patch"),
+        faults = []
+        for name, solved, problem in (
+            ("reference", True, "the reference solution fails the verifier"),
+            ("empty", False, "the verifier passes the empty patch"),
         ):
             key = f"smoke/{split}/{position}/{name}"
-            result = await bench.verify(steps, key, task, await bench.lay(steps, tree))
-            if result.succeeded != must_pass:
+            if not verifiers or await verifiers.accept(steps, key, case, solved) != solved:
                 faults.append(Fault(task=case.id, problem=problem, step=key))
         progress(done := done + 1, len(places))
         return faults

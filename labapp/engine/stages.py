@@ -8,12 +8,13 @@ from typing import TypeVar
 from labapp.engine.aa import run_aa
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
-from labapp.engine.progress import Board
+from labapp.engine.live_status import LiveStatus
 from labapp.engine.ruling import Ruling
-from labapp.engine.smoke import Smoke, run_smoke
+from labapp.engine.smoke import run_smoke
 from labapp.engine.steps import RunSteps
 from labapp.protocols.experiment import Experiment
 from methods.core.errors import OutOfBudget
+from methods.framework.measurements import Smoke
 from methods.ledger.claims import Relation
 from methods.ledger.findings import open_finding, settle_finding
 from methods.ledger.ledger import Ledger
@@ -77,7 +78,7 @@ class Stages:
     evaluator: Evaluator
     forecast: Forecast
     ledger: Ledger
-    board: Board
+    live: LiveStatus
 
     async def run(self) -> Ruling | None:
         """Why the run ends here, or None when it goes on to its search."""
@@ -126,7 +127,7 @@ class Stages:
         self, instrument: Instrument, measure: Callable[[Progress], Awaitable[Result]]
     ) -> Result:
         claim_id = f"claim_{instrument.metric}"
-        self.board.enter(instrument.stage, instrument.doing)
+        self.live.enter(instrument.stage, instrument.doing)
         open_finding(
             self.ledger,
             claim_id,
@@ -137,11 +138,11 @@ class Stages:
             rule=instrument.rule,
         )
         try:
-            result = await measure(partial(self.board.show, instrument.doing))
+            result = await measure(partial(self.live.show, instrument.doing))
         except OutOfBudget as out:
             self.ledger.close(claim_id, "unresolved", f"It did not finish, because {out}.")
             raise
         document = result.model_dump(mode="json") | {"summary": result.summary}
         await settle_finding(self.steps, self.ledger, claim_id, document, result.summary)
-        self.board.report(instrument.metric, document)
+        self.live.report(instrument.metric, document)
         return result

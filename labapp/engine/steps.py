@@ -6,9 +6,9 @@ from pathlib import Path
 
 from django.conf import settings
 
+from labapp.engine.executor import Executor
 from labapp.journal.caller import Caller
-from labapp.journal.journal import Journal
-from labapp.journal.meter import Hold
+from labapp.journal.meter import SharedReservation
 from methods.core.canonical import Json
 from methods.core.chat import Reply, Request
 from methods.core.sandbox import Command, CommandResult
@@ -19,17 +19,16 @@ class RunSteps:
     prefix = ""
     """Put in front of every key."""
 
-    def __init__(self, journal: Journal, caller: Caller, files: Mapping[str, bytes]) -> None:
+    def __init__(self, caller: Caller, executor: Executor, files: Mapping[str, bytes]) -> None:
         self.total = Spend()
         """Of the steps taken through this object, replayed or not, without failed attempts."""
-        self.journal = journal
-        self.caller = caller
+        self.journal, self.caller, self.executor = caller.journal, caller, executor
         self.files = files
-        self._hold: Hold | None = None
+        self._hold: SharedReservation | None = None
 
-    def tab(self) -> "RunSteps":
+    def with_own_total(self) -> "RunSteps":
         """The same steps, with a total of their own."""
-        return RunSteps(self.journal, self.caller, self.files)
+        return RunSteps(self.caller, self.executor, self.files)
 
     async def ask(self, key: str, role: str, request: Request) -> Reply:
         reply = await self.caller.ask(self.prefix + key, role, request, self._hold)
@@ -42,7 +41,7 @@ class RunSteps:
     ) -> AsyncIterator["RunSteps"]:
         whole = [(self.prefix + key, role, request) for key, role, request in calls]
         async with self.caller.hold(whole, piped) as hold:
-            held = self.tab()
+            held = self.with_own_total()
             held.prefix, held._hold = self.prefix, hold
             try:
                 yield held
@@ -57,8 +56,9 @@ class RunSteps:
         return vectors
 
     async def execute(self, key: str, command: Command, *, tool_calls: int = 0) -> CommandResult:
-        executor, key = self.caller.executor, self.prefix + key
-        result, calls = await executor.execute(self.tab(), key, command, tool_calls)
+        result, calls = await self.executor.execute(
+            self.with_own_total(), self.prefix + key, command, tool_calls
+        )
         self.total += calls + Spend(tool_calls=tool_calls, milliseconds=result.milliseconds)
         return result
 

@@ -7,13 +7,12 @@ import re
 from collections.abc import Iterator
 from xml.etree import ElementTree
 
-from labapp.evidence.markdown import fenced, headline, plain
-from labapp.evidence.notes import instrument_notes
+from labapp.evidence.markdown import escaped, fenced, headline
 from labapp.evidence.queries import matching_cases
-from labapp.evidence.remarks import cost_in_words, render_call
+from labapp.evidence.remarks import cost_in_words, notes_on, render_call
 from labapp.evidence.requirements import Check
 from labapp.runs.models import Run, Status
-from methods.core.wording import count, shorten, some
+from methods.core.wording import count, first_few, shorten
 
 NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 BROKEN_NAMED = 20
@@ -24,26 +23,26 @@ def summary(run: Run, required: Check | None) -> str:
 
 
 def _summary_parts(run: Run, required: Check | None) -> Iterator[str]:
-    yield f"### Assay: {plain(shorten(run.question, 300))}"
+    yield f"### Assay: {escaped(shorten(run.question, 300))}"
     if required:
         sign, result = ("✅", "met") if required.met else ("❌", "not met")
-        yield f"{sign} **`{required.name}` is {result}.** {plain(required.why)}"
+        yield f"{sign} **`{required.name}` is {result}.** {escaped(required.why)}"
     yield from headline(run)
-    yield from map(plain, instrument_notes(run))
-    if run.candidate:
-        yield f"Changes {plain(some(run.candidate['changed_paths']))}."
+    yield from map(escaped, notes_on(run))
+    if run.sealed:
+        yield f"Changes {escaped(first_few(run.sealed.changed_paths))}."
     if run.verdict == "keep" and (lines := render_call(run)):
         yield "This is more than prompt text, so the application needs the render call:"
         yield fenced(lines, "python")
     if broken := _broken(run):
-        yield f"Broken cases: {plain(broken)}."
+        yield f"Broken cases: {escaped(broken)}."
     usage, evidence = run.usage, run.evidence_sha256 and f", evidence `{run.evidence_sha256}`"
-    yield f"Run `{run.id}`, {count(usage.calls, 'call')}, {plain(cost_in_words(run))}{evidence}"
+    yield f"Run `{run.id}`, {count(usage.calls, 'call')}, {escaped(cost_in_words(run))}{evidence}"
 
 
 def _broken(run: Run) -> str:
     ids = dict.fromkeys(matching_cases(run, "broken").values_list("case_id", flat=True))
-    return some([shorten(name, 60) for name in ids], BROKEN_NAMED)
+    return first_few([shorten(name, 60) for name in ids], BROKEN_NAMED)
 
 
 def junit(run: Run, required: Check | None) -> str:

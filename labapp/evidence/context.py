@@ -1,12 +1,11 @@
 """What every page of one run shows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from labapp.evidence.plots import interval_plot, race_plot
+from labapp.evidence.plots import interval_plot
 from labapp.evidence.queries import flaw_counts
 from labapp.runs.models import Run
-from labapp.runs.usage import tool_calls
 from methods.core.spend import Limits
 
 LABELS = {"usd": "Dollars", "tool_calls": "Tool calls"}
@@ -21,9 +20,7 @@ class Gauge:
 
 
 def gauges(run: Run) -> list[Gauge]:
-    limits = Limits.of(run.protocol.frozen.budget)
-    tools = tool_calls(run.id) if "tool_calls" in limits.amounts else 0
-    spent = replace(run.usage.spend, tool_calls=tools, milliseconds=run.active_milliseconds)
+    limits, spent = Limits.of(run.protocol.frozen.budget), run.spend
     return [
         Gauge(
             label=LABELS.get(name, name.capitalize()),
@@ -35,16 +32,6 @@ def gauges(run: Run) -> list[Gauge]:
     ]
 
 
-def _race(run: Run) -> dict[str, Any]:
-    if "race" not in run.metrics:
-        return {}
-    priced = all(m.input_price or m.output_price for m in run.protocol.frozen.models.values())
-    lanes, most = race_plot(run.metrics["race"], priced)
-    share = Limits(run.metrics["share"])
-    shares = [(LABELS.get(name, name).lower(), share.show(name)) for name in share.amounts]
-    return {**run.metrics["race"], "lanes": lanes, "most": most, "priced": priced, "shares": shares}
-
-
 def run_context(run: Run) -> dict[str, Any]:
     frozen = run.protocol.frozen
     decision = frozen.decision
@@ -53,9 +40,10 @@ def run_context(run: Run) -> dict[str, Any]:
     return {
         "run": run,
         "frozen": frozen,
+        "task_caveat": frozen.task_class.caveat,
+        "scores_replies": frozen.task_class.scores_replies,
         "gauges": lambda: gauges(run),
         "flaws": lambda: flaw_counts(run),
         "threshold": threshold,
-        "race": lambda: _race(run),
-        "plot": run.confirmation and interval_plot(run.confirmation, threshold),
+        "plot": run.result and interval_plot(run.result, threshold),
     }

@@ -1,14 +1,12 @@
 """Where the marks of a run's plots go. Templates draw them as SVG, in the page's colours."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from operator import attrgetter
 
 from labapp.runs.models import Candidate
-from methods.core.canonical import Json
-from methods.framework.heats import Cost, Heat
+from methods.stats.verdict import Confirmation
 
 
 def _steps(low: float, high: float) -> list[float]:
@@ -29,8 +27,8 @@ class IntervalPlot:
     ticks: list[tuple[float, str]]
 
 
-def interval_plot(result: Mapping[str, Json], threshold: float) -> IntervalPlot:
-    values = [result["lower"], result["difference"], result["upper"], threshold]
+def interval_plot(result: Confirmation, threshold: float) -> IntervalPlot:
+    values = [result.lower, result.difference, result.upper, threshold]
     steps = _steps(max(-1, min(*values, 0) - 0.01), min(1, max(*values, 0) + 0.01))
 
     def place(value: float) -> float:
@@ -54,7 +52,7 @@ def search_plot(candidates: Sequence[Candidate]) -> SearchPlot | None:
     if len(candidates) < 2:
         return None
     scores = [candidate.score for candidate in candidates]
-    height, ticks = _score_axis(scores)
+    height, ticks = score_axis(scores)
     xs = [round(16 + 80 * n / (len(scores) - 1), 2) for n in range(len(scores))]
     return SearchPlot(
         points=list(zip(xs, map(height, scores), candidates, strict=True)),
@@ -63,39 +61,7 @@ def search_plot(candidates: Sequence[Candidate]) -> SearchPlot | None:
     )
 
 
-@dataclass(frozen=True)
-class Lane:
-    """One heat. x is a percentage of the width, and y is in pixels."""
-
-    heat: Heat
-    points: list[tuple[float, float]]
-    best: list[tuple[tuple[float, float], tuple[float, float]]]
-    ticks: list[tuple[float, str]]
-    baseline: float
-
-
-def race_plot(race: Mapping[str, Json], priced: bool) -> tuple[list[Lane], Cost]:
-    """A small plot of score against spend for each heat, on the same axes. And where x ends."""
-    heats = list(map(Heat.model_validate, race["heats"]))
-    unit = attrgetter("picodollars" if priced else "calls")
-    most = max((heat.spent for heat in heats), key=unit)
-    scores = [race["baseline"], *(mark.score for heat in heats for mark in heat.marks)]
-    height, ticks = _score_axis(scores)
-
-    def across(spent: Cost) -> float:
-        return round(18 + 78 * float(unit(spent)) / (unit(most) or 1), 2)
-
-    def lane(heat: Heat) -> Lane:
-        points = [(across(mark.spent), height(mark.score)) for mark in heat.marks]
-        corners = [(across(Cost()), height(race["baseline"]))]
-        for x, y in [*points, (across(heat.spent), math.inf)]:
-            corners += [(x, corners[-1][1]), (x, min(y, corners[-1][1]))]
-        return Lane(heat, points, list(pairwise(corners)), ticks, corners[0][1])
-
-    return list(map(lane, heats)), most
-
-
-def _score_axis(
+def score_axis(
     scores: Sequence[float],
 ) -> tuple[Callable[[float], float], list[tuple[float, str]]]:
     steps = _steps(max(0, min(scores) - 0.04), min(1, max(scores) + 0.04))

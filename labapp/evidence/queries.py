@@ -1,12 +1,15 @@
-"""The filters that pages and API share."""
+"""What pages and API may read of a run. No hash opens anything that is not this run's."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from django.db.models import Count, Q, QuerySet
 
+from labapp.base.artifacts import store
 from labapp.journal.models import Step
 from labapp.runs.models import Run, Trial
+from methods.core.bundle import Bundle
+from methods.core.errors import AssayError
 
 CASE_FILTERS = {
     "all": Q(),
@@ -67,3 +70,19 @@ def case_pairs(run: Run, candidates: Iterable[Trial]) -> list[CasePair]:
     others = run.trials.filter(stage="baseline", position__in={row.position for row in rows})
     baseline = {(row.position, row.repeat): row for row in others}
     return [CasePair(baseline[row.position, row.repeat], row) for row in rows]
+
+
+def bundle_and_parent(run: Run, sha: str, against_parent: bool = False) -> tuple[Bundle, Bundle]:
+    """A bundle, and the one to compare it with: the baseline, or the one it was made from."""
+    baseline, row = run.protocol.frozen.baseline, run.candidates.filter(sha256=sha).first()
+    sealed = run.sealed and run.sealed.sha256
+    if not baseline or not (row or sha in (sealed, baseline.sha256)):
+        raise AssayError(f"Run {run} has no such candidate.", "not_found")
+    other = row.parent if row and row.parent and against_parent else baseline.sha256
+    return store.get_bundle(sha), store.get_bundle(other)
+
+
+def blob(run: Run, sha: str) -> bytes:
+    if not run.blobs.filter(sha256=sha).exists():
+        raise AssayError(f"Run {run} has no such file.", "not_found")
+    return store.get(sha)

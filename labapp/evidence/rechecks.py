@@ -1,16 +1,14 @@
 """For `assay verify`: the instruments' results and the judges' scores, from recorded replies."""
 
-import asyncio
-from collections.abc import Coroutine, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar, cast
+from typing import cast
 
 from labapp.base.artifacts import store
 from labapp.datasets.splits import group_count
 from labapp.engine.aa import STAGE
 from labapp.engine.smoke import ISOLATION
-from labapp.engine.stages import AA, CALIBRATION, SMOKE
+from labapp.engine.stages import AA, CALIBRATION
 from labapp.protocols.cases import get_cases
 from labapp.protocols.experiment import sample_groups
 from labapp.protocols.frozen import Frozen, build_scorer
@@ -18,6 +16,7 @@ from labapp.runs.models import Run, Trial
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Reply, Request
+from methods.core.concurrency import run_to_end
 from methods.core.errors import AssayError
 from methods.core.sandbox import CommandResult
 from methods.core.steps import Steps
@@ -27,7 +26,6 @@ from methods.scoring.rubric import Rubric
 from methods.stats.noise import measure_noise
 from methods.stats.verdict import Pair
 
-Result = TypeVar("Result")
 Recheck = tuple[str, Json, Json]
 """What is checked, its value as recorded, and its value as recomputed."""
 
@@ -52,33 +50,28 @@ class Recorded:
         return self.reply(key)
 
 
-def _wait(work: Coroutine[None, None, Result]) -> Result:
-    with ThreadPoolExecutor(1) as pool:  # The calling thread may have an event loop already.
-        return pool.submit(asyncio.run, work).result()
-
-
 def same_rubric(frozen: Frozen) -> Rubric | None:
     """The run's rubric, if today's judging is what it was. Otherwise hashes must do."""
-    rubric = build_scorer(frozen.scorer) if "rubric" in frozen.pins else None
-    return rubric if isinstance(rubric, Rubric) and rubric.sha256 == frozen.pins["rubric"] else None
+    rubric = build_scorer(frozen.scorer) if frozen.rubric_sha256 else None
+    return rubric if isinstance(rubric, Rubric) and rubric.sha256 == frozen.rubric_sha256 else None
 
 
 def recheck_instruments(run: Run) -> Iterator[Recheck]:
-    frozen, metrics = run.protocol.frozen, run.metrics
-    if smoke := metrics.get(SMOKE.metric):
-        yield "the smoke stage's result", smoke["passed"], _smoke_passes(run)
+    frozen, metrics, measured = run.protocol.frozen, run.metrics, run.measurements
+    if measured.smoke:
+        yield "the smoke stage's result", measured.smoke.passed, _smoke_passes(run)
     for role, instrument in CALIBRATION.items():
         if (recorded := metrics.get(instrument.metric)) and (rubric := same_rubric(frozen)):
             files = {name: store.get(frozen.files[name]) for name in rubric.input_files()}
             steps, model = cast(Steps, Recorded.under(run, "calibration/")), frozen.models[role]
             judge, examples = rubric.judge(role), rubric.examples(files)
-            found = _wait(calibrate(steps, judge, examples, model.fingerprint, rubric.sha256))
+            found = run_to_end(calibrate(steps, judge, examples, model.fingerprint, rubric.sha256))
             for name, value in found.model_dump(mode="json", exclude={"problems"}).items():
                 yield f"`{name}` in the {role}'s certificate", recorded[name], value
     if recorded := metrics.get(AA.metric):
         for name, value in _noise(run, frozen).items():
             yield f"`{name}` of the A/A stage", recorded[name], value
-    if not all(metrics[n]["passed"] for n in metrics.keys() & {SMOKE.metric, "certificate"}):
+    if any(each and not each.passed for each in (measured.smoke, measured.certificate)):
         yield "the verdict after a failed instrument", run.verdict, "invalid"
 
 
@@ -125,4 +118,4 @@ def recheck_judged(
     async def every() -> list[Recheck]:
         return [await again(trial) for trial in trials]
 
-    return _wait(every())
+    return run_to_end(every())

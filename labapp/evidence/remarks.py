@@ -1,11 +1,24 @@
-"""What every account of a run says alike: its cost, and what using its result takes."""
+"""What every account of a run says alike: its notes, its cost, and what using its result takes."""
 
 from labapp.base.artifacts import store
 from labapp.protocols.frozen import build_task
 from labapp.runs.models import Run
 from methods.core.bundle import Bundle
 from methods.core.spend import dollars
-from methods.core.wording import some
+from methods.core.wording import first_few
+from methods.registry import TASKS
+
+
+def notes_on(run: Run) -> list[str]:
+    frozen, found = run.protocol.frozen, run.measurements
+    stages = (found.smoke, found.certificate, found.advisor_certificate, found.aa)
+    notes = [
+        frozen.task_class.caveat,
+        *(result.summary for result in stages if result),
+        *frozen.method_class.notes(run.metrics),
+        *(f"Guardrail {reading.status}: {reading}." for reading in found.guardrails),
+    ]
+    return [note for note in notes if note not in run.reason]
 
 
 def cost_in_words(run: Run) -> str:
@@ -14,7 +27,7 @@ def cost_in_words(run: Run) -> str:
     if not (unpriced := sorted({model.name for model in models if not model.priced})):
         return cost
     return (
-        f"{cost} and {some(unpriced)} at unknown prices"
+        f"{cost} and {first_few(unpriced)} at unknown prices"
         if run.usage.picodollars
         else "at unknown prices"
     )
@@ -22,8 +35,8 @@ def cost_in_words(run: Run) -> str:
 
 def render_call(run: Run, loaded: Bundle | None = None) -> str:
     """The lines that an application needs for the run's candidate, if it needs any."""
-    if not run.candidate:
+    if not (sealed := run.sealed) or run.protocol.frozen.task["name"] not in TASKS:
         return ""
-    candidate = loaded or store.get_bundle(run.candidate["sha256"])
-    beside = set(run.candidate["changed_paths"]) & set(candidate.files) - set(candidate.prompts)
+    candidate = loaded or store.get_bundle(sealed.sha256)
+    beside = set(sealed.changed_paths) & set(candidate.files) - set(candidate.prompts)
     return build_task(run.protocol.frozen.task).snippet(candidate.prompts, bool(beside))

@@ -4,17 +4,32 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
 from labapp.base.audit.models import Entry
-from labapp.evidence.markdown import fenced, headline, plain
-from labapp.evidence.notes import instrument_notes
+from labapp.base.extensions import hooks
+from labapp.evidence.markdown import escaped, fenced, headline
 from labapp.evidence.queries import matching_cases
-from labapp.evidence.remarks import cost_in_words
+from labapp.evidence.remarks import cost_in_words, notes_on
 from labapp.evidence.run_object import run_object
-from labapp.extensions.research.report import Report
 from labapp.protocols.cases import get_cases
 from labapp.runs.models import Run, Trial
+from methods.core.canonical import Json
 from methods.core.diff import diff_bundles
+
+
+class MethodReport(Protocol):
+    """A method's own part of the reports. Extensions list what makes one under REPORTS."""
+
+    name: str
+
+    def as_text(self) -> str: ...
+
+    def as_json(self) -> Json: ...
+
+
+def _method_report(run: Run) -> MethodReport | None:
+    return make(run) if (make := hooks("REPORTS").get(run.method)) else None
 
 
 def markdown_report(run: Run) -> str:
@@ -22,16 +37,18 @@ def markdown_report(run: Run) -> str:
 
 
 def _markdown_parts(run: Run) -> Iterator[str]:
-    yield f"# {plain(run.question)}"
+    yield f"# {escaped(run.question)}"
     yield from headline(run)
-    yield from map(plain, instrument_notes(run))
+    yield from map(escaped, notes_on(run))
     if change := getattr(run, "change", None):
         yield "## The change"
         yield from (fenced(str(diff), "diff") for diff in diff_bundles(*change.bundles))
-    if run.method == "research":
-        yield fenced(Report(run).as_text(), "text")
+    if own := _method_report(run):
+        yield fenced(own.as_text(), "text")
     yield "## Claims"
-    yield "\n".join(f"- **{c.status}**: {plain(c.statement)}" for c in run.claims.all()) or "None."
+    yield (
+        "\n".join(f"- **{c.status}**: {escaped(c.statement)}" for c in run.claims.all()) or "None."
+    )
     yield "## Record"
     yield "\n".join(f"- {line}" for line in _record(run))
 
@@ -42,13 +59,15 @@ def _record(run: Run) -> Iterator[str]:
     if run.evidence_sha256:
         yield f"Evidence `{run.evidence_sha256}`"
     for role, model in run.protocol.frozen.models.items():
-        yield f"{plain(role)}: {plain(model.model)}, fingerprint `{model.fingerprint[:12]}`"
+        yield f"{escaped(role)}: {escaped(model.model)}, fingerprint `{model.fingerprint[:12]}`"
     yield (
         f"{usage.calls:,} calls ({run.unknown_calls:,} of unknown usage), {usage.input_tokens:,} "
-        f"tokens in, {usage.output_tokens:,} out, {plain(cost_in_words(run))}"
+        f"tokens in, {usage.output_tokens:,} out, {escaped(cost_in_words(run))}"
     )
     for entry in Entry.objects.filter(subject=run.id).reverse():
-        yield plain(f"{entry.at:%Y-%m-%d %H:%M} UTC, {entry.actor} {entry.action}. {entry.detail}")
+        yield escaped(
+            f"{entry.at:%Y-%m-%d %H:%M} UTC, {entry.actor} {entry.action}. {entry.detail}"
+        )
 
 
 def json_report(run: Run) -> str:
@@ -61,12 +80,12 @@ def json_report(run: Run) -> str:
         "ledger": [claim.body for claim in run.claims.all()],
         "history": list(history),
     }
-    if run.method == "research":
-        report["campaign"] = Report(run).as_json()
+    if own := _method_report(run):
+        report[own.name] = own.as_json()
     return json.dumps(report, indent=2, default=str) + "\n"
 
 
-def inert(cell: object) -> object:
+def as_spreadsheet_text(cell: object) -> object:
     """A spreadsheet runs a cell that starts like a formula. An apostrophe keeps it text."""
     starts = isinstance(cell, str) and (cell[:1] in "\t\r\n" or cell.lstrip()[:1] in "=+-@＝＋－＠")
     return f"'{cell}" if starts and str(cell).strip() else cell
@@ -90,7 +109,7 @@ def cases_csv(run: Run) -> str:
     for before, after in zip(baselines.iterator(), matching_cases(run).iterator(), strict=False):
         case = cases[after.position]
         row = [case.id, case.group, after.repeat, case.context, case.input, case.expected]
-        writer.writerow(map(inert, [*row, after.change, *side(before), *side(after)]))
+        writer.writerow(map(as_spreadsheet_text, [*row, after.change, *side(before), *side(after)]))
     return "\ufeff" + text.getvalue()  # Without the mark, Excel does not read it as UTF-8.
 
 

@@ -27,11 +27,11 @@ def _no_regression(run: Run) -> tuple[bool, str]:
     frozen = run.protocol.frozen
     if frozen.baseline and frozen.draft == frozen.baseline.sha256 and not run.candidate:
         return True, "The candidate is the same as the baseline."
-    if not run.confirmation or run.verdict == "invalid":
+    if not (result := run.result) or run.verdict == "invalid":
         return False, "The run gave no valid interval."
-    if unsafe := [each for each in run.metrics.get("guardrails", ()) if each["status"] != "held"]:
-        return False, "The guardrail on {check} is {status}.".format(**unsafe[0])
-    lower, limit = run.confirmation["lower"], frozen.decision.loss_limit
+    if unsafe := [each for each in run.measurements.guardrails if each.status != "held"]:
+        return False, f"The guardrail on {unsafe[0].check} is {unsafe[0].status}."
+    lower, limit = result.lower, frozen.decision.loss_limit
     why = (
         f"The lower bound is {points(lower)} points, and must be at least {points(-(limit or 0))}."
     )

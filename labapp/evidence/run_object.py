@@ -1,5 +1,7 @@
 """The run object: the same in the CLI, the API and the JSON report."""
 
+from typing import TypedDict
+
 from django.db.models import QuerySet
 
 from labapp.runs.models import Run
@@ -7,19 +9,53 @@ from methods.core.canonical import Json
 from methods.core.spend import dollars
 
 
+class RunUsage(TypedDict):
+    """`calls` counts every attempt, and `usd` includes unknown calls at their reservation."""
+
+    calls: int
+    unknown_calls: int
+    input_tokens: int
+    output_tokens: int
+    usd: str
+    unknown_tokens: int
+    unknown_usd: str
+
+
+class RunObject(TypedDict):
+    """The same as `assay show --json`."""
+
+    id: str
+    question: str
+    method: str
+    protocol_sha256: str
+    author: str | None
+    created: str
+    status: str
+    progress: dict[str, Json] | None
+    verdict: str | None
+    reason: str
+    usage: RunUsage
+    confirmation: dict[str, Json] | None
+    candidate: dict[str, Json] | None
+    evidence_sha256: str | None
+    review: str | None
+    claims: list[dict[str, str | None]]
+    metrics: dict[str, Json]
+
+
 def with_summaries() -> QuerySet[Run]:
     """Runs, with all that their objects need in two queries."""
     return Run.objects.select_related("author", "change").prefetch_related("claims")
 
 
-def run_object(run: Run) -> dict[str, Json]:
+def run_object(run: Run) -> RunObject:
     usage, change = run.usage, getattr(run, "change", None)
     return {
         "id": run.id,
         "question": run.question,
         "method": run.method,
         "protocol_sha256": run.protocol_id,
-        "author": run.author and run.author.username,
+        "author": run.author.username if run.author else None,
         "created": run.created.isoformat(),
         "status": run.status,
         "progress": run.progress or None,

@@ -8,19 +8,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from labapp.base.artifacts import store
-from labapp.engine.confirmation import SIDES
 from labapp.engine.ruling import rule
 from labapp.evidence.manifest import artifacts_of, manifest
 from labapp.evidence.rechecks import Recheck, recheck_instruments, recheck_judged, same_rubric
 from labapp.journal.turns import turn_hash
 from labapp.protocols.cases import get_cases
 from labapp.protocols.frozen import Frozen, build_scorer
-from labapp.runs.models import Run, Status
+from labapp.runs.models import SIDES, Run, Status
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case
 from methods.core.chat import Reply
 from methods.core.errors import AssayError
-from methods.core.wording import count, shorten, some
+from methods.core.wording import count, first_few, shorten
 from methods.framework.harness import flaw_score
 
 
@@ -51,7 +50,7 @@ def verify(run: Run) -> Verified:
             f"Run {run} is {run.status}, and only a finished run has evidence.", "conflict"
         )
     if problems := differences(run):
-        listed = some(problems, separator="; ")
+        listed = first_few(problems, separator="; ")
         raise AssayError(f"The evidence of run {run} does not verify: {listed}.", "conflict")
     return tally(run)
 
@@ -74,7 +73,7 @@ def tally(run: Run) -> Verified:
     heldout = run.trials.filter(stage__in=SIDES) if run.confirmation else run.trials.none()
     frozen = run.protocol.frozen
     # A verifier's result took code to produce, even where the judging around it was recomputed.
-    judged_text = same_rubric(frozen) and frozen.task["name"] in ("prompt", "application")
+    judged_text = same_rubric(frozen) and frozen.task_class.scores_replies
     recorded = 0 if judged_text else heldout.filter(reply_key="").count()
     return Verified(run.evidence_sha256, run.steps.count(), heldout.count() - recorded, recorded)
 
@@ -109,7 +108,7 @@ def _changed_turns(run: Run) -> Iterator[str]:
 
 def _wrong_conclusions(run: Run) -> Iterator[str]:
     yield from _differing(recheck_instruments(run))
-    if not run.confirmation:
+    if not run.result:
         if run.verdict == "keep":
             yield "the verdict is keep with no confirmation"
         return

@@ -28,7 +28,7 @@ from labapp.journal.upsert import MOST_ROWS, upsert
 from labapp.protocols.models import FrozenProtocol
 from labapp.runs.models import Run, Status
 from methods.core.errors import AssayError
-from methods.core.wording import shorten, some
+from methods.core.wording import first_few, shorten
 
 UNREADABLE = (
     *(ValueError, LookupError, TypeError, AttributeError, RecursionError, ArithmeticError),
@@ -60,7 +60,7 @@ def verify_export(path: Path) -> list[str]:
         problems.append(f"the zip is damaged, as by a bad copy ({shorten(str(error), 200)})")
     except UNREADABLE as error:
         problems.append(f"a record cannot be read ({shorten(repr(error), 200)})")
-    listed = some(list(dict.fromkeys(problems)), 8, "; ")
+    listed = first_few(list(dict.fromkeys(problems)), 8, "; ")
     raise AssayError(f"The evidence in {path.name} does not verify: {listed}.", "conflict")
 
 

@@ -6,9 +6,8 @@ from django.utils.safestring import mark_safe
 
 from labapp.base.artifacts import store
 from labapp.evidence.context import run_context
-from labapp.evidence.notes import instrument_notes
 from labapp.evidence.queries import case_pairs, matching_cases
-from labapp.evidence.remarks import cost_in_words
+from labapp.evidence.remarks import cost_in_words, notes_on
 from labapp.runs.models import Run
 from methods.core.diff import diff_bundles
 
@@ -17,13 +16,13 @@ SHOWN_CASES = 200
 
 def html_report(run: Run) -> bytes:
     baseline, diffs = run.protocol.frozen.baseline, []
-    if baseline and run.candidate:
-        diffs = diff_bundles(*map(store.get_bundle, (baseline.sha256, run.candidate["sha256"])))
+    if baseline and run.sealed:
+        diffs = diff_bundles(*map(store.get_bundle, (baseline.sha256, run.sealed.sha256)))
     changed = {change: matching_cases(run, change) for change in ("broken", "fixed")}
     context = run_context(run) | {
         "standalone": True,
         "style": mark_safe((settings.ASSETS / "static/assay.css").read_text("utf-8")),
-        "notes": instrument_notes(run),
+        "notes": notes_on(run),
         "cost": cost_in_words(run),
         "diffs": diffs,
         "changed": [

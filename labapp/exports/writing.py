@@ -2,12 +2,9 @@
 
 import hashlib
 import json
-import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
-
-from django.http import FileResponse
 
 from labapp.base.artifacts import store
 from labapp.evidence.manifest import artifacts_of
@@ -16,7 +13,6 @@ from labapp.exports.layout import EVIDENCE, FORMAT, INDEX, PROTOCOL, REPORT, RUN
 from labapp.exports.report import html_report
 from labapp.runs.models import Run
 from methods.core.canonical import Json, canonical
-from methods.core.errors import AssayError
 
 
 def write_export(run: Run, file: IO[bytes]) -> None:
@@ -26,19 +22,6 @@ def write_export(run: Run, file: IO[bytes]) -> None:
         for name, chunks in _members(run):
             hashes[name] = _add(archive, name, chunks)
         _add(archive, INDEX, _document({"assay_export": FORMAT, "files": hashes}))
-
-
-def export_download(run: Run) -> FileResponse:
-    if "heldout" in run.protocol.frozen.cases and not run.has_looked:
-        raise AssayError(
-            f"Run {run} has not used its held-out cases, so they stay hidden. Only "
-            "`assay export` writes such a run.",
-            "conflict",
-        )
-    file = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
-    write_export(run, file)
-    file.seek(0)
-    return FileResponse(file, as_attachment=True, filename=f"assay-{run.id}-evidence.zip")
 
 
 def _members(run: Run) -> Iterator[tuple[str, Iterable[bytes]]]:

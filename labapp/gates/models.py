@@ -3,21 +3,24 @@ import time
 from django.db import models
 from django.db.models import QuerySet, Sum
 
-from labapp.journal.models import OfRun
+from labapp.runs.models import OfRun
 
 
-class Pace(models.Model):
-    """When a model may next be called, by the database's clock."""
+class RateLimit(models.Model):
+    """When a model, or another service, may next be called, by the database's clock."""
 
     model = models.CharField(max_length=100, primary_key=True)
     next_start = models.DateTimeField(null=True, blank=True)
     closed_until = models.DateTimeField(null=True, blank=True, help_text="After a 429.")
 
+    class Meta:
+        db_table = "gates_pace"
+
     def __str__(self) -> str:
         return self.model
 
 
-class Seat(OfRun):
+class ConcurrencyShare(OfRun):
     """A run's part of a model's concurrency. It counts while the run's lease lasts."""
 
     model = models.CharField(max_length=100)
@@ -26,6 +29,7 @@ class Seat(OfRun):
     served = models.DateTimeField(null=True, blank=True, help_text="When it last got a first slot.")
 
     class Meta:
+        db_table = "gates_seat"
         constraints = [models.UniqueConstraint(fields=["run", "model"], name="one_seat_a_model")]
 
     def __str__(self) -> str:

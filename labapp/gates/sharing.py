@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.db.models.functions import Now
 
 from labapp.catalog.models import LanguageModel
-from labapp.gates.models import Charge, Pace, Seat, total
+from labapp.gates.models import Charge, ConcurrencyShare, RateLimit, total
 from labapp.runs.models import HELD, Run
 
 TURN = timedelta(seconds=2)
@@ -15,7 +15,7 @@ TURN = timedelta(seconds=2)
 
 
 @dataclass(frozen=True)
-class Terms:
+class GrantedSlots:
     model: LanguageModel
     """As it is registered now, so that a changed limit holds for runs under way."""
     slots: int
@@ -32,52 +32,60 @@ def fair_shares(slots: int, demands: Sequence[int]) -> list[int]:
     return shares
 
 
-def renew_seat(run_id: str, model: LanguageModel, occupied: int, wanted: int) -> Terms:
+def renew_share(run_id: str, model: LanguageModel, occupied: int, wanted: int) -> GrantedSlots:
     """`occupied` is the most that the run may have in flight until it hears these terms."""
     model = LanguageModel.objects.filter(name=model.name).first() or model
-    pace, now = _pace(model.name)
-    seat, _ = Seat.objects.get_or_create(run_id=run_id, model=model.name)
-    before, seat.wanted = (seat.held, seat.wanted), wanted
-    slots = _slots_for(seat, model.concurrency, now)
-    if slots > seat.held:
+    limit, now = _rate_limit(model.name)
+    own, _ = ConcurrencyShare.objects.get_or_create(run_id=run_id, model=model.name)
+    before, own.wanted = (own.held, own.wanted), wanted
+    slots = _slots_for(own, model.concurrency, now)
+    if slots > own.held:
         _lock()  # Only to take more, so that runs which keep their shares never wait for another.
-        slots = _slots_for(seat, model.concurrency, now)
+        slots = _slots_for(own, model.concurrency, now)
     if slots and not occupied:
-        seat.served = now
-    seat.held = max(slots, occupied)
-    if (seat.held, seat.wanted) != before:
-        seat.save()
-    return Terms(model, slots, ((pace.closed_until or now) - now).total_seconds())
+        own.served = now
+    own.held = max(slots, occupied)
+    if (own.held, own.wanted) != before:
+        own.save()
+    return GrantedSlots(model, slots, ((limit.closed_until or now) - now).total_seconds())
 
 
-def _slots_for(seat: Seat, concurrency: int, now: datetime) -> int:
-    live = Seat.objects.filter(model=seat.model, run__in=Run.objects.filter(HELD))
-    others = list(live.exclude(id=seat.id))
+def _slots_for(own: ConcurrencyShare, concurrency: int, now: datetime) -> int:
+    live = ConcurrencyShare.objects.filter(model=own.model, run__in=Run.objects.filter(HELD))
+    others = list(live.exclude(id=own.id))
 
-    def place(each: Seat) -> tuple[bool, float, int]:
+    def place(each: ConcurrencyShare) -> tuple[bool, float, int]:
         on_its_turn = each.held and each.served and now - each.served < TURN
         return not on_its_turn, each.served.timestamp() if each.served else 0, each.id
 
-    line = sorted([seat, *others], key=place)
-    share = fair_shares(concurrency, [each.wanted for each in line])[line.index(seat)]
-    return max(0, min(share, concurrency - sum(each.held for each in others)))
+    line = sorted([own, *others], key=place)
+    due = fair_shares(concurrency, [each.wanted for each in line])[line.index(own)]
+    return max(0, min(due, concurrency - sum(each.held for each in others)))
 
 
-def book_start(model: str, per_minute: int) -> float:
-    """Take the next of the model's evenly spaced starts, and give the seconds until it."""
-    _lock()
-    pace, now = _pace(model)
-    start = max(filter(None, [now, pace.next_start, pace.closed_until]))
-    pace.next_start = start + timedelta(minutes=1 / per_minute)
-    pace.save()
+def book_start(model: str, seconds_apart: float, only_now: bool = False) -> float:
+    """Take the next of the evenly spaced starts, and give the seconds until it.
+
+    With `only_now`, a start that must be waited for is not taken.
+    """
+    limit, now = _locked(model)
+    start = max(filter(None, [now, limit.next_start, limit.closed_until]))
+    if start == now or not only_now:
+        limit.next_start = start + timedelta(seconds=seconds_apart)
+        limit.save()
     return (start - now).total_seconds()
 
 
+def allow_next_start(model: str, seconds: float) -> None:
+    limit, now = _locked(model)
+    limit.next_start = now + timedelta(seconds=seconds)
+    limit.save()
+
+
 def close_for(model: str, seconds: float) -> None:
-    _lock()
-    pace, now = _pace(model)
-    pace.closed_until = max(pace.closed_until or now, now + timedelta(seconds=seconds))
-    pace.save()
+    limit, now = _locked(model)
+    limit.closed_until = max(limit.closed_until or now, now + timedelta(seconds=seconds))
+    limit.save()
 
 
 def month_so_far(model: str, month: str) -> tuple[int, int]:
@@ -88,13 +96,19 @@ def month_so_far(model: str, month: str) -> tuple[int, int]:
     return total(charges), total(live, "in_flight")
 
 
-def _pace(model: str) -> tuple[Pace, datetime]:
-    if pace := Pace.objects.annotate(now=Now()).filter(model=model).first():
-        return pace, pace.now
-    Pace.objects.get_or_create(model=model)
-    return _pace(model)
+def _rate_limit(model: str) -> tuple[RateLimit, datetime]:
+    if limit := RateLimit.objects.annotate(now=Now()).filter(model=model).first():
+        return limit, limit.now
+    RateLimit.objects.get_or_create(model=model)
+    return _rate_limit(model)
+
+
+def _locked(model: str) -> tuple[RateLimit, datetime]:
+    _rate_limit(model)  # A row that does not exist yet cannot be locked.
+    _lock()
+    return _rate_limit(model)
 
 
 def _lock() -> None:
     # Every model's, in one order, since one transaction may go on to need another's.
-    list(Pace.objects.select_for_update().order_by("model").values_list("model"))
+    list(RateLimit.objects.select_for_update().order_by("model").values_list("model"))

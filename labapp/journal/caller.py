@@ -3,21 +3,21 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
-from labapp.engine.executor import Executor
 from labapp.journal.endpoints import Endpoint
 from labapp.journal.exchange import Exchange, KeepsFailing, Refused
 from labapp.journal.journal import Journal
-from labapp.journal.meter import Hold
+from labapp.journal.meter import SharedReservation
 from methods.core.canonical import Json, derive_seed, digest
 from methods.core.chat import Reply, Request
 from methods.core.errors import AssayError
-from methods.core.spend import Spend, call_spend
+from methods.core.spend import Spend
+from methods.core.steps import FALLBACK
 from methods.dialects.application import read_answer
 from methods.dialects.completion import read_completion
 from methods.dialects.embeddings import read_embeddings, unpack_vectors
+from methods.dialects.spec import call_spend
 from methods.dialects.wire import chat_body
 
-FALLBACK = "fallback"
 BYTES_PER_REPLY_TOKEN = 6
 """Room for a reply inside a later prompt, whose bound counts bytes."""
 
@@ -28,21 +28,19 @@ def _measures(role: str) -> bool:
 
 
 class Caller:
-    def __init__(
-        self, journal: Journal, endpoints: Mapping[str, Endpoint], seed: int, executor: Executor
-    ) -> None:
-        self.executor = executor
-        """Runs commands, which may call these models too."""
+    def __init__(self, journal: Journal, endpoints: Mapping[str, Endpoint], seed: int) -> None:
         self.cut_off_replies: list[str] = []
         """What roles other than the target left unfinished, so that no candidate adopts it."""
-        self._journal = journal
+        self.journal = journal
         self.endpoints = endpoints
         self._seed = seed
         self._pauses = True
         self._switched = {r for r in endpoints if f"{FALLBACK}/{r}" in journal.history.steps}
 
-    async def ask(self, key: str, role: str, request: Request, hold: Hold | None = None) -> Reply:
-        journal, exchange = self._journal, self._chat(key, role, request, hold)
+    async def ask(
+        self, key: str, role: str, request: Request, hold: SharedReservation | None = None
+    ) -> Reply:
+        journal, exchange = self.journal, self._chat(key, role, request, hold)
         recorded = journal.history.steps.get(key)
         if role in self._switched and not (recorded and recorded[0] == digest(exchange.request)):
             exchange = self._chat(key, FALLBACK, request, hold)
@@ -61,7 +59,7 @@ class Caller:
     async def embed(
         self, key: str, role: str, texts: Sequence[str]
     ) -> tuple[Reply, list[list[float]]]:
-        journal, endpoint = self._journal, self.endpoints[role]
+        journal, endpoint = self.journal, self.endpoints[role]
 
         async def read(document: Json) -> Reply | None:
             found = read_embeddings(document, len(texts))
@@ -81,12 +79,12 @@ class Caller:
     @asynccontextmanager
     async def hold(
         self, calls: Sequence[tuple[str, str, Request]], piped: bool
-    ) -> AsyncIterator[Hold]:
+    ) -> AsyncIterator[SharedReservation]:
         worst, replies, endpoints = Spend(), 0, {}
         for key, role, request in calls:
             exchange = self._chat(key, role, request, None)
             spec, bound = exchange.endpoint.spec, exchange.bound
-            if key not in self._journal.history.steps:
+            if key not in self.journal.history.steps:
                 worst += call_spend(spec, bound.input + replies, bound.output)
                 endpoints[spec.name] = exchange.endpoint
             replies += bound.output * BYTES_PER_REPLY_TOKEN * piped
@@ -95,12 +93,14 @@ class Caller:
             for name in sorted(endpoints):
                 await stack.enter_async_context(endpoints[name].gate.slot())
             if endpoints:
-                await self._journal.meter.reserve(worst)
-            hold = Hold(self._journal.meter, worst)
+                await self.journal.meter.reserve(worst)
+            hold = SharedReservation(self.journal.meter, worst)
             stack.callback(hold.release)
             yield hold
 
-    def _chat(self, key: str, role: str, request: Request, hold: Hold | None) -> Exchange:
+    def _chat(
+        self, key: str, role: str, request: Request, hold: SharedReservation | None
+    ) -> Exchange:
         endpoint = self.endpoints[role]
         body = chat_body(endpoint.spec, request, derive_seed(self._seed, key))
         tools_in_text = bool(request.tools) and not endpoint.spec.generation.tools
@@ -110,7 +110,7 @@ class Caller:
                 return read_answer(document)
             return read_completion(document, tools_in_text)
 
-        return Exchange(self._journal, key, role, endpoint, body, read, hold)
+        return Exchange(self.journal, key, role, endpoint, body, read, hold)
 
     @contextmanager
     def without_pausing(self) -> Iterator[None]:
@@ -129,12 +129,12 @@ class Caller:
 
     def _give_up(self, role: str, why: str) -> Exception:
         if self._pauses or _measures(role):
-            return self._journal.brake.pause(why)
+            return self.journal.stop_signal.pause(why)
         return AssayError(why)
 
     async def _switch(self, role: str, failure: Refused) -> None:
         """Give a role to the fallback for the rest of the run, or give up where that may not be."""
-        journal, fallback, why = self._journal, self.endpoints.get(FALLBACK), str(failure)
+        journal, fallback, why = self.journal, self.endpoints.get(FALLBACK), str(failure)
         may_switch = isinstance(failure, KeepsFailing) and not _measures(role)
         if not may_switch or not fallback or fallback is self.endpoints[role]:
             raise self._give_up(role, why) from None

@@ -13,17 +13,17 @@ from django.conf import settings
 
 from labapp.journal.endpoints import Endpoint
 from labapp.journal.journal import Journal
-from labapp.journal.meter import Hold
+from labapp.journal.meter import SharedReservation
 from labapp.journal.models import Call
 from labapp.journal.provider import Response
 from labapp.journal.turns import Link, chain
 from methods.core.canonical import Json
 from methods.core.chat import Reply
-from methods.core.spend import Spend, call_spend
+from methods.core.spend import Spend
 from methods.core.wording import count
 from methods.dialects.application import read_usage
 from methods.dialects.completion import Tokens, read_tokens
-from methods.dialects.spec import ModelSpec
+from methods.dialects.spec import ModelSpec, call_spend
 from methods.dialects.wire import prompt_bound
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ class KeepsFailing(Refused):
 
 
 @dataclass(frozen=True)
-class Form:
+class CallKind:
     """One kind of call."""
 
     path: str
@@ -52,9 +52,9 @@ class Form:
     read_tokens: Callable[[Json], Tokens | None]
 
 
-CHAT = Form("/chat/completions", "completion", read_tokens)
-EMBEDDINGS = Form("/embeddings", "vector for each text", partial(read_tokens, generates=False))
-APPLICATION = Form("", 'JSON object with a text as its "answer"', read_usage)
+CHAT = CallKind("/chat/completions", "completion", read_tokens)
+EMBEDDINGS = CallKind("/embeddings", "vector for each text", partial(read_tokens, generates=False))
+APPLICATION = CallKind("", 'JSON object with a text as its "answer"', read_usage)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Exchange:
     endpoint: Endpoint
     body: Mapping[str, Json]
     read: Callable[[Json], Awaitable[Reply | None]]
-    hold: Hold | None = None
+    hold: SharedReservation | None = None
     """Given with the endpoint's slot already taken."""
 
     @cached_property
@@ -78,14 +78,14 @@ class Exchange:
         return {"role": self.role, "turns": self.links[-1][0], "seed": self.body.get("seed")}
 
     @property
-    def form(self) -> Form:
+    def kind(self) -> CallKind:
         if self.endpoint.spec.application:
             return APPLICATION
         return CHAT if "messages" in self.body else EMBEDDINGS
 
     @cached_property
     def bound(self) -> Tokens:
-        cap = 0 if self.form is EMBEDDINGS else self.endpoint.spec.generation.max_output_tokens
+        cap = 0 if self.kind is EMBEDDINGS else self.endpoint.spec.generation.max_output_tokens
         most = self.endpoint.most_used
         return Tokens(max(prompt_bound(self.body), most.input), max(cap, most.output))
 
@@ -98,7 +98,7 @@ class Exchange:
         return reply
 
     async def _until_answered(self) -> Answered:
-        brake, name = self.journal.brake, self.endpoint.spec.name
+        stop_signal, name = self.journal.stop_signal, self.endpoint.spec.name
         for failures in itertools.count(1):
             response = await self._attempt()
             if not isinstance(response, Response):
@@ -117,7 +117,7 @@ class Exchange:
             logger.info("%s failed with %s; next try in %.1f s", name, response.error, wait)
             if response.crowded:
                 await self.endpoint.gate.close_for(wait)
-            await brake.sleep(min(wait, self.journal.meter.seconds_left()))
+            await stop_signal.sleep(min(wait, self.journal.meter.seconds_left()))
         raise AssertionError("unreachable")
 
     async def _attempt(self) -> Answered | Response:
@@ -138,7 +138,7 @@ class Exchange:
                 error=error,
             )
 
-        journal.brake.check()
+        journal.stop_signal.check()
         await (self.hold.draw if self.hold else journal.meter.reserve)(worst)
         cost, reply = Spend(), None
         try:
@@ -148,18 +148,18 @@ class Exchange:
             await journal.writer.commit(*turns, call(Call.State.RESERVED, bound))
             seconds = max(0, min(endpoint.live.timeout, journal.meter.seconds_left()))
             started = time.monotonic()
-            response = await endpoint.provider.send(self.form.path, self.body, seconds)
+            response = await endpoint.provider.send(self.kind.path, self.body, seconds)
             milliseconds = round((time.monotonic() - started) * 1000)
 
-            state, tokens = _charge(response, bound, self.form)
+            state, tokens = _charge(response, bound, self.kind)
             cost = call_spend(endpoint.spec, tokens.input, tokens.output)
             endpoint.gate.settle(month, worst.picodollars, cost.picodollars)
             reply, response = await self._read(response)
             settled = call(state, tokens, response.error)
-            if self.form is APPLICATION:
+            if self.kind is APPLICATION:
                 endpoint.expect_up_to(tokens)
             elif cost.tokens > worst.tokens or cost.picodollars > worst.picodollars:
-                journal.brake.pause(_overrun(endpoint.spec, tokens, bound))
+                journal.stop_signal.pause(_overrun(endpoint.spec, tokens, bound))
             if not reply:
                 journal.history.attempts[self.key] = number
                 await journal.writer.commit(settled)
@@ -186,7 +186,7 @@ class Exchange:
         if reply is None:
             said = endpoint.provider.quote(str(response.document))
             return None, Response(
-                error=f"a reply that is no {self.form.wanted}: {said}", retry=True
+                error=f"a reply that is no {self.kind.wanted}: {said}", retry=True
             )
         endpoint.pinned_name = endpoint.pinned_name or reply.model
         if reply.model and reply.model != endpoint.pinned_name:
@@ -194,15 +194,15 @@ class Exchange:
                 f"answered as {reply.model!r}, and this run is pinned to {endpoint.pinned_name!r}"
             )
             fix = "Bring that version back and resume, or start a new run."
-            self.journal.brake.pause(f"{endpoint.spec.name} {change}. {fix}")
+            self.journal.stop_signal.pause(f"{endpoint.spec.name} {change}. {fix}")
             return None, Response(error=change)
         return reply, response
 
 
-def _charge(response: Response, bound: Tokens, form: Form) -> tuple[Call.State, Tokens]:
+def _charge(response: Response, bound: Tokens, kind: CallKind) -> tuple[Call.State, Tokens]:
     if response.rejected:
         return Call.State.REJECTED, Tokens(0, 0)
-    tokens = form.read_tokens(response.document)
+    tokens = kind.read_tokens(response.document)
     return (Call.State.MEASURED, tokens) if tokens else (Call.State.UNKNOWN, bound)
 
 

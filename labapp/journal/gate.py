@@ -35,7 +35,7 @@ class Gate:
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
         # Not before it is needed: a run that is replaying would hold slots and use none.
-        self._keeper = self._keeper or asyncio.create_task(self._keep_seat())
+        self._keeper = self._keeper or asyncio.create_task(self._keep_share())
         await self._slots.take()
         try:
             yield
@@ -68,14 +68,14 @@ class Gate:
         if self._keeper:
             self._keeper.cancel()
 
-    async def _keep_seat(self) -> None:
+    async def _keep_share(self) -> None:
         journal, slots = self._journal, self._slots
         try:
-            while not journal.brake.pulled:
+            while not journal.stop_signal.is_sent:
                 occupied = max(slots.size, slots.in_use)
                 terms = await journal.writer.call(
                     partial(
-                        sharing.renew_seat, journal.run_id, self.model, occupied, slots.demand()
+                        sharing.renew_share, journal.run_id, self.model, occupied, slots.demand()
                     )
                 )
                 self.model = terms.model
@@ -83,34 +83,34 @@ class Gate:
                     until = time.monotonic() + terms.closed_seconds
                     self._closed_until = max(self._closed_until, until)
                 slots.resize(terms.slots)
-                await journal.brake.sleep(ROUND_SECONDS)
+                await journal.stop_signal.sleep(ROUND_SECONDS)
         except Exception as error:
-            journal.brake.pull(error)
-        slots.resize(sys.maxsize)  # Those that wait go on, to find the brake pulled.
+            journal.stop_signal.send(error)
+        slots.resize(sys.maxsize)  # Those that wait go on, to find the stop signal.
 
     async def _wait_for_start(self) -> None:
         while True:
             await self._wait_until_open()
             if rate := self.model.requests_per_minute:
-                book = partial(sharing.book_start, self.model.name, rate)
+                book = partial(sharing.book_start, self.model.name, 60 / rate)
                 await self._sleep(await self._journal.writer.call(book))
             if self._closed_until <= time.monotonic():
                 return
 
     async def _wait_until_open(self) -> None:
-        self._journal.brake.check()
+        self._journal.stop_signal.check()
         while (seconds := self._closed_until - time.monotonic()) > 0:
             await self._sleep(seconds)
 
     async def _sleep(self, seconds: float) -> None:
         if seconds > self._journal.meter.seconds_left():
             raise OutOfBudget("minutes")
-        await self._journal.brake.sleep(seconds)
-        self._journal.brake.check()
+        await self._journal.stop_signal.sleep(seconds)
+        self._journal.stop_signal.check()
 
     async def _charge_under_cap(self, picodollars: int) -> str:
         while True:
-            self._journal.brake.check()
+            self._journal.stop_signal.check()
             # Written before it is checked, so that two runs cannot both count on the same room.
             month, name = self._charge(this_month(), picodollars, picodollars), self.model.name
             if (cap := self.model.monthly_usd) is None:
@@ -121,7 +121,7 @@ class Gate:
                 return month
             self.settle(month, picodollars, 0)
             if charged - in_flight + picodollars > cap * PICO:
-                raise self._journal.brake.pause(
+                raise self._journal.stop_signal.pause(
                     f"{name} has cost ${dollars(charged - in_flight)} in {month}, and the next "
                     f"call could pass its monthly cap of ${cap}. Raise the cap or wait for the "
                     "next month, then resume."

@@ -13,7 +13,7 @@ from django.db.models.functions import Cast
 from labapp.base.artifacts import store
 from labapp.journal.meter import Meter
 from labapp.journal.models import Blob, Call, Step, Turn
-from labapp.journal.stopping import Brake
+from labapp.journal.stopping import StopSignal
 from labapp.journal.turns import Link
 from labapp.journal.writer import Writer
 from methods.core.canonical import Json, canonical, digest, sha256
@@ -46,13 +46,13 @@ class History:
 
 class Journal:
     def __init__(
-        self, run_id: str, history: History, writer: Writer, meter: Meter, brake: Brake
+        self, run_id: str, history: History, writer: Writer, meter: Meter, stop_signal: StopSignal
     ) -> None:
         self.run_id = run_id
         self.history = history
         self.writer = writer
         self.meter = meter
-        self.brake = brake
+        self.stop_signal = stop_signal
         self.last_replay = time.monotonic()
         self._begun: set[str] = set()
 
@@ -105,7 +105,7 @@ class Journal:
     ) -> Json:
         if self.begin(key, request):
             return self.replay(key)
-        self.brake.check()
+        self.stop_signal.check()
         cost = Spend(tool_calls=tool_calls)
         if tool_calls:
             await self.meter.reserve(cost)

@@ -5,13 +5,13 @@ import math
 import time
 from collections.abc import Callable
 
-from labapp.journal.stopping import Brake
+from labapp.journal.stopping import StopSignal
 from methods.core.errors import OutOfBudget
 from methods.core.spend import Limits, Spend
 
 
 class Meter:
-    def __init__(self, limits: Limits, spent: Spend, brake: Brake) -> None:
+    def __init__(self, limits: Limits, spent: Spend, stop_signal: StopSignal) -> None:
         self.limits = limits
         self.set_aside: Callable[[], Spend] = Spend
         """What must be left over. A search sets aside its confirmation's share."""
@@ -20,7 +20,7 @@ class Meter:
         self.useful = Spend()
         self._spent = spent
         self._in_flight = Spend()
-        self._brake = brake
+        self._stop_signal = stop_signal
         self._settled = asyncio.Event()
         self._started = time.monotonic()
 
@@ -34,7 +34,7 @@ class Meter:
 
     async def reserve(self, worst: Spend) -> None:
         while True:
-            self._brake.check()
+            self._stop_signal.check()
             needed = self.spent + self.set_aside() + worst
             if limit := self.limits.passed_by(needed):
                 raise OutOfBudget(limit)
@@ -55,7 +55,7 @@ class Meter:
         self._settled = asyncio.Event()
 
 
-class Hold:
+class SharedReservation:
     """One reservation that several calls draw on in turn."""
 
     def __init__(self, meter: Meter, reserved: Spend) -> None:

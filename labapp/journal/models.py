@@ -1,14 +1,12 @@
+from collections import defaultdict
+from collections.abc import Mapping
+
 from django.db import models
+from django.db.models import Count, Sum
 
 from labapp.fields import JsonText, Text
-
-
-class OfRun(models.Model):
-    # Not indexed alone: each table's unique constraint starts with the run.
-    run = models.ForeignKey("runs.Run", models.CASCADE, db_index=False, related_name="%(class)ss")
-
-    class Meta:
-        abstract = True
+from labapp.runs.models import OfRun
+from labapp.runs.usage import Usage
 
 
 class Step(OfRun):
@@ -28,6 +26,22 @@ class Step(OfRun):
         return self.key
 
 
+class Calls(models.QuerySet["Call"]):
+    def usage_by_role(self) -> Mapping[str, Usage]:
+        roles: dict[str, Usage] = defaultdict(Usage)
+        sums = self.values_list("role", "state").annotate(
+            Count("id"), Sum("input_tokens"), Sum("output_tokens"), Sum("picodollars")
+        )
+        for role, state, *amounts in sums:
+            calls, read, written, price = map(int, amounts)
+            if state in (Call.State.MEASURED, Call.State.REJECTED):
+                roles[role] += Usage(calls, read, written, price)
+            else:
+                unsettled = calls if state == Call.State.RESERVED else 0
+                roles[role] += Usage(calls, 0, 0, price, calls, read + written, price, unsettled)
+        return dict(roles)
+
+
 class Call(OfRun):
     """One attempt to reach a model. It is committed, at its worst case, before it is sent."""
 
@@ -45,6 +59,8 @@ class Call(OfRun):
     output_tokens = models.BigIntegerField()
     picodollars = models.BigIntegerField()
     error = Text(blank=True)
+
+    objects = Calls.as_manager()
 
     class Meta:
         constraints = [

@@ -15,8 +15,7 @@ from labapp.catalog.models import LanguageModel
 from methods.core.canonical import Json
 from methods.core.chat import Flaw
 from methods.core.errors import AssayError
-from methods.core.wording import shorten
-from methods.rendering.checks import one_line
+from methods.core.wording import one_line, shorten
 
 RETRIED = {408, 409, 425, 429}
 TOO_LONG = re.compile(

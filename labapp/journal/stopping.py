@@ -18,30 +18,30 @@ class LeaseLost(Exception):
     """Another worker holds this run now, so this one may write nothing more."""
 
 
-class Brake:
-    """Once pulled, no new step starts. Steps in flight end, and are recorded."""
+class StopSignal:
+    """Once it is sent, no new step starts. Steps in flight end, and are recorded."""
 
     def __init__(self) -> None:
         self.urgent = False
         """Whether even a running command must stop: the run is cancelled, or lost."""
         self._cause: Exception | None = None
-        self._pulled = asyncio.Event()
+        self._sent = asyncio.Event()
 
     @property
-    def pulled(self) -> bool:
+    def is_sent(self) -> bool:
         return self._cause is not None
 
-    def pull(self, cause: Exception) -> Exception:
+    def send(self, cause: Exception) -> Exception:
         if not self.urgent and (not isinstance(cause, Halt) or cause.status == "cancelled"):
             self.urgent, self._cause = True, cause
         # A reason to pause outranks going back to the queue, where it would be forgotten.
         if not self._cause or (isinstance(self._cause, Halt) and self._cause.status == "queued"):
             self._cause = cause
-        self._pulled.set()
+        self._sent.set()
         return self._cause
 
     def pause(self, reason: str) -> Exception:
-        return self.pull(Halt("paused", reason))
+        return self.send(Halt("paused", reason))
 
     def check(self) -> None:
         if self._cause:
@@ -49,4 +49,4 @@ class Brake:
 
     async def sleep(self, seconds: float) -> None:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._pulled.wait(), seconds)
+            await asyncio.wait_for(self._sent.wait(), seconds)

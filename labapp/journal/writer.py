@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 
 from django.db import connection, models, transaction
 
-from labapp.base.database import patiently
-from labapp.journal.stopping import Brake
+from labapp.base.database import retry_on_db_outage
+from labapp.journal.stopping import StopSignal
 from labapp.journal.upsert import upsert
 
 BEAT_SECONDS = 0.25
@@ -33,10 +33,10 @@ class Writer:
     second, here rather than on the event loop, so that a busy method cannot let the lease lapse.
     """
 
-    def __init__(self, fence: Callable[[], None], brake: Brake) -> None:
+    def __init__(self, fence: Callable[[], None], stop_signal: StopSignal) -> None:
         self.beat: Callable[[], None] = lambda: None
         self._fence = fence
-        self._brake = brake
+        self._stop_signal = stop_signal
         self._loop = asyncio.get_running_loop()
         self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._added: deque[models.Model] = deque()
@@ -63,8 +63,8 @@ class Writer:
         return await done
 
     def stop(self, cause: Exception) -> None:
-        """Pull the brake from the writer's thread."""
-        self._loop.call_soon_threadsafe(self._brake.pull, cause)
+        """Send the stop signal from the writer's thread."""
+        self._loop.call_soon_threadsafe(self._stop_signal.send, cause)
 
     def close(self) -> None:
         self._jobs.put(None)
@@ -80,10 +80,12 @@ class Writer:
             try:
                 if self._failure:
                     raise self._failure
-                results = patiently(partial(self._write, added, jobs)) if jobs or added else []
+                results = (
+                    retry_on_db_outage(partial(self._write, added, jobs)) if jobs or added else []
+                )
                 self._loop.call_soon_threadsafe(_resolve, jobs, results)
                 if closing or time.monotonic() - last_beat >= BEAT_SECONDS:
-                    patiently(self.beat)
+                    retry_on_db_outage(self.beat)
                     last_beat = time.monotonic()
             except Exception as error:
                 # After one lost write the journal has a gap, so nothing may follow it.

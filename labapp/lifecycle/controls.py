@@ -10,17 +10,16 @@ from django.db.models.functions import Now
 from labapp.base.audit.models import log
 from labapp.protocols.experiment import Experiment, freeze
 from labapp.protocols.models import FrozenProtocol
-from labapp.protocols.parse import parse_protocol
 from labapp.protocols.plan import Plan, make_plan
 from labapp.protocols.prepare import prepare
+from labapp.protocols.schema import parse_protocol
 from labapp.protocols.sources import Sources
-from labapp.runs.models import Run, Status
+from labapp.runs.models import REASONS, Run, Status
 from labapp.workers.lease import FREE, acquire
-from labapp.workers.queue import wake
+from labapp.workers.queue import wake_a_worker
 from methods.core.errors import AssayError
 
 STOPPED = Q(status__in=[Status.PAUSED, Status.FAILED])
-REASONS: dict[str, str] = {Status.PAUSED: "Paused on request.", Status.CANCELLED: "Cancelled."}
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ def start(
         if earlier := _started_before(source, author, idempotency_key):
             return earlier, False
         raise
-    wake()
+    wake_a_worker()
     return run, True
 
 
@@ -121,7 +120,7 @@ def resume(run: Run, user: User | None = None) -> None:
     stopped = Run.objects.filter(STOPPED, id=run.id)
     if stopped.update(status=Status.QUEUED, reason="", ended=None, queued_at=Now()):
         log(user, "resumed", run.id)
-        wake()
+        wake_a_worker()
 
 
 CONTROLS = {"pause": pause, "resume": resume, "cancel": cancel}

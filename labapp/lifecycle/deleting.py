@@ -8,9 +8,9 @@ from django.db import transaction
 from labapp.approvals.models import Change, Commit
 from labapp.base.artifacts import store
 from labapp.base.audit.models import log
+from labapp.base.extensions import hooks
 from labapp.datasets.models import Upload, Version
 from labapp.evidence.manifest import artifacts_of
-from labapp.extensions.research.models import Capability
 from labapp.protocols.models import FrozenProtocol
 from labapp.runs.models import Run
 from methods.core.errors import AssayError
@@ -58,5 +58,5 @@ def _needed() -> Iterator[str]:
     yield from Upload.objects.values_list("file_sha256", flat=True)
     for blobs in Version.objects.values_list("file_sha256", "members_sha256"):
         yield from blobs
-    for capability in Capability.objects.all():
-        yield from capability.pinned.skill.values()
+    for kept_by_an_extension in hooks("KEPT_BLOBS").values():
+        yield from kept_by_an_extension()

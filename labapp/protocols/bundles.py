@@ -7,10 +7,9 @@ from pathlib import Path
 from labapp.catalog.models import find_repository
 from labapp.protocols.schema import Baseline, Draft
 from labapp.protocols.sources import Sources, read_file
-from methods.core.bundle import Bundle
-from methods.core.drafts import places_of, with_typed
+from methods.core.bundle import Bundle, places_of, with_typed
 from methods.core.errors import AssayError
-from methods.core.wording import some
+from methods.core.wording import first_few
 from methods.rendering.checks import CandidateRules
 from methods.rendering.prompt import read_bundle
 
@@ -21,8 +20,8 @@ def load_baseline(settings: Baseline, sources: Sources) -> Bundle:
         bundle = git.bundle(git.head(), settings.prompts)
         if dirty := git.uncommitted(bundle.prompts, bundle.folder):
             raise AssayError(
-                f"{some(dirty)} in {settings.repo} has uncommitted changes. The baseline is what "
-                "HEAD holds, so commit or stash them first."
+                f"{first_few(dirty)} in {settings.repo} has uncommitted changes. The baseline is "
+                "what HEAD holds, so commit or stash them first."
             )
     elif settings.dir is not None:
         bundle = read_bundle(sources.path(settings.dir), settings.prompts)
@@ -50,11 +49,13 @@ def load_draft(settings: Draft, baseline: Bundle, sources: Sources) -> Bundle:
     lacking = [path for path in baseline.files if path not in given]
     if whole:
         if gone := [path for path in lacking if path in baseline.prompts]:
-            raise AssayError(f"candidate: it lacks {some(gone)}, and a prompt cannot be removed.")
+            raise AssayError(
+                f"candidate: it lacks {first_few(gone)}, and a prompt cannot be removed."
+            )
         return draft.with_files(dict.fromkeys(lacking))
     if lacking and settings.whole is None and draft.sha256 == baseline.sha256:
         raise AssayError(
-            f"candidate: it differs from the baseline only in lacking {some(lacking)}. Add "
+            f"candidate: it differs from the baseline only in lacking {first_few(lacking)}. Add "
             "`whole: true` if that is the change, or `whole: false` if those files stay."
         )
     return draft
@@ -68,7 +69,7 @@ def _read_draft(root: Path, baseline: Bundle) -> dict[str, bytes]:
         if file.is_file():
             files[file.relative_to(root).as_posix()] = read_file(file).data
     if not files:
-        raise AssayError(f"candidate.dir: {root} holds none of {some(baseline.prompts)}.")
+        raise AssayError(f"candidate.dir: {root} holds none of {first_few(baseline.prompts)}.")
     return files
 
 

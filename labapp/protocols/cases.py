@@ -8,15 +8,13 @@ from labapp.datasets.models import find_version
 from labapp.datasets.reading import read_table, table_cases
 from labapp.datasets.splits import Audited, audit, split_by_ratio
 from labapp.datasets.versions import read_version
+from labapp.protocols.host import HostFiles
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Data
 from labapp.protocols.sources import Sources
 from methods.core.cases import SPLITS, Case
 from methods.core.errors import AssayError
 from methods.framework.task import Task
-from methods.tasks.repository.entries import SNAPSHOT
-from methods.tasks.repository.snapshots import Snapshots
-from methods.tasks.repository.task import RepositoryTask
 
 FIELDS = [field.name for field in fields(Case)]
 LEFT_OUT = "left_out"
@@ -26,7 +24,8 @@ LEFT_OUT = "left_out"
 def load_cases(
     data: Data, task: Task, variables: Collection[str], sources: Sources, files: Mapping[str, bytes]
 ) -> Audited:
-    snapshots = Snapshots(sources)
+    host = HostFiles(sources)
+    kept: dict[str, bytes] = {}
     left_out: list[str] = []
 
     def read(written: str, id_prefix: str) -> list[Case]:
@@ -36,8 +35,7 @@ def load_cases(
             table = read_table(file.name, file.data, data)
             return table_cases(table, data.columns, variables, id_prefix)
         own = [replace(case, origin=case.origin or f"{file.name}, {case.id}") for case in own]
-        if isinstance(task, RepositoryTask):
-            return snapshots.freeze(own, file.data)
+        own = task.freeze_cases(own, file.data, host, kept)
         left_out.extend(f"{c.origin} ({c.private[LEFT_OUT]})" for c in own if LEFT_OUT in c.private)
         return [case for case in own if LEFT_OUT not in case.private]
 
@@ -51,7 +49,7 @@ def load_cases(
     else:
         named = {split: name for split in SPLITS if (name := getattr(data, split))}
         audited = audit({split: read(name, f"{split}-") for split, name in named.items()}, drop)
-    return Audited(audited.splits, [*left_out, *audited.dropped], snapshots.files)
+    return Audited(audited.splits, [*left_out, *audited.dropped], kept)
 
 
 def _earlier_cases(sha: str, task: Task, variables: Collection[str]) -> Audited:
@@ -68,7 +66,7 @@ def _earlier_cases(sha: str, task: Task, variables: Collection[str]) -> Audited:
     for name in sorted(set(variables) - {"input", "context"}):
         if any(name not in case.variables for cases in splits.values() for case in cases):
             raise AssayError(f"data.protocol: its cases have no value for {{{{{name}}}}}.")
-    files = {n: store.get(blob) for n, blob in earlier["files"].items() if n.startswith(SNAPSHOT)}
+    files = {n: store.get(blob) for n, blob in earlier["files"].items() if task.is_sealed(n)}
     return replace(audit(splits, drop=False), files=files)
 
 

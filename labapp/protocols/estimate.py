@@ -7,9 +7,10 @@ from statistics import fmean
 
 from labapp.protocols.experiment import Experiment
 from methods.core.bundle import Bundle
-from methods.core.cases import Case
-from methods.core.spend import PROMPT_ALLOWANCE, Spend, call_spend
-from methods.dialects.spec import ModelSpec
+from methods.core.cases import Case, mean_bytes
+from methods.core.spend import Spend
+from methods.dialects.spec import ModelSpec, call_spend
+from methods.dialects.wire import PROMPT_ALLOWANCE
 from methods.framework.harness import TrialSize
 from methods.scoring.judges.calibration import items
 from methods.scoring.judges.judge import PASSES, Item, Judge
@@ -64,7 +65,7 @@ def estimate_trial(
         for size in experiment.task.harness(experiment.scorer).size(bundle, sample)
     ]
     if rubric := experiment.rubric:
-        given = fmean(len(f"{c.context}{c.input}{c.expected}".encode()) for c in sample)
+        given = mean_bytes(sample)
         work = max([LIKELY_WORK_BYTES, *(size.reply_bytes for size in sizes)])
         sizes.append(_judging(rubric.judge(judge), given + work))
     return estimate_calls(sizes, experiment.models)

@@ -8,11 +8,11 @@ from labapp.datasets.splits import Splits
 from labapp.protocols.cases import get_cases, put_cases
 from labapp.protocols.frozen import Frozen, FrozenBaseline, FrozenMethod, build_scorer, build_task
 from labapp.protocols.models import FrozenProtocol
-from labapp.protocols.schema import Budget, Stage
-from methods.compare.method import Compare
+from labapp.protocols.schema import Stage
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case, Split
+from methods.core.spend import Budget
 from methods.dialects.spec import ModelSpec
 from methods.framework.method import Method
 from methods.framework.task import Task
@@ -21,7 +21,6 @@ from methods.scoring.base import Scorer
 from methods.scoring.rubric import Rubric
 from methods.stats.guardrails import Guardrail
 from methods.stats.verdict import Decision
-from methods.tasks.repository.task import RepositoryTask
 
 NO_BASELINE = CandidateRules(Bundle((), {}), (), 0)
 
@@ -61,14 +60,12 @@ class Experiment:
     @property
     def conditions(self) -> Mapping[str, Bundle]:
         """The bundles that the user wrote, by name."""
-        if not isinstance(self.method, Compare):
-            return {}
-        return self.method.bundles(self.baseline, self.draft, self.files)
+        return self.method.written_bundles(self.baseline, self.draft, self.files)
 
     @property
     def named_candidate(self) -> Bundle | None:
         """The one of those that is to be confirmed."""
-        return self.conditions[self.method.confirm] if isinstance(self.method, Compare) else None
+        return self.method.named_candidate(self.conditions)
 
     @property
     def rubric(self) -> Rubric | None:
@@ -84,7 +81,7 @@ class Experiment:
     def stages(self) -> list[Stage]:
         """The stages that run before the search, in their order."""
         wanted: dict[Stage, object] = {
-            "smoke": self.confirms and isinstance(self.task, RepositoryTask),
+            "smoke": self.confirms and self.task.verifiers(),
             "calibration": self.rubric and self.rubric.calibration,
             "aa": self.aa_groups,
         }

@@ -4,16 +4,16 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from labapp.protocols.schema import Budget, Stage
+from labapp.protocols.schema import Stage
 from methods.core.canonical import Json, digest
 from methods.core.cases import Split
 from methods.core.errors import AssayError
 from methods.core.settings import choose, validate
+from methods.core.spend import Budget
 from methods.dialects.spec import ModelSpec
 from methods.framework.method import Method
 from methods.framework.task import Task
-from methods.registry import METHODS, TASKS
-from methods.scoring import SCORERS
+from methods.registry import METHODS, SCORERS, TASKS
 from methods.scoring.base import Scorer
 from methods.stats.guardrails import Guardrail
 from methods.stats.verdict import Decision
@@ -30,20 +30,21 @@ class FrozenMethod(BaseModel, frozen=True):
         return cls(
             name=method.name,
             version=method.version,
-            prompts_sha256=digest(method.prompts()),
+            prompts_sha256=digest(method.frozen_prompts()),
             options=method.model_dump(mode="json"),
         )
 
     def thaw(self) -> Method:
         """The method, if the installed version would take the same steps."""
-        method = choose(METHODS, self.name, "method")
-        if (method.version, digest(method.prompts())) != (self.version, self.prompts_sha256):
+        kind = choose(METHODS, self.name, "method")
+        method = kind.model_validate(self.options) if kind.version == self.version else None
+        if not method or digest(method.frozen_prompts()) != self.prompts_sha256:
             raise AssayError(
                 f"This run was frozen under another version of {self.name}, so it cannot resume. "
                 "Its evidence still opens; start a new run to go on.",
                 "conflict",
             )
-        return method.model_validate(self.options)
+        return method
 
 
 class FrozenBaseline(BaseModel, frozen=True):
@@ -73,6 +74,29 @@ class Frozen(BaseModel, frozen=True):
     guardrails: list[Guardrail] = []
     aa_groups: int = 0
     stop_after: Stage | None = None
+
+    @property
+    def method_class(self) -> type[Method]:
+        """A run outlives the package of its method or task, and then has the base class's hooks."""
+        return METHODS.get(self.method.name, Method)
+
+    @property
+    def task_class(self) -> type[Task]:
+        return TASKS.get(self.task["name"], Task)
+
+    @property
+    def rubric_sha256(self) -> str | None:
+        """What a judge's certificate must be bound to. None when nothing is judged."""
+        return str(self.pins["rubric"]) if "rubric" in self.pins else None
+
+    @property
+    def judge_is_uncalibrated(self) -> bool:
+        return bool(self.rubric_sha256) and not self.scorer["calibration"]
+
+    @property
+    def is_paid(self) -> bool:
+        """Whether every model has a price above 0, so that costs can be told in dollars."""
+        return all(model.input_price or model.output_price for model in self.models.values())
 
 
 def build_scorer(settings: dict[str, Json]) -> Scorer:

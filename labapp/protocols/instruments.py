@@ -7,13 +7,12 @@ from labapp.protocols.schema import Protocol
 from methods.core.errors import AssayError
 from methods.core.wording import suggest
 from methods.scoring.judges.calibration import check_examples
-from methods.scoring.judges.criteria import ANSWERED, SCORE, VERIFIER
+from methods.scoring.judges.criteria import ANSWERED, SCORE
 from methods.scoring.rubric import Rubric
-from methods.tasks.repository.task import RepositoryTask
 
 AA_GROUPS = 30
 NEEDS = {
-    "smoke": "repository tasks",
+    "smoke": "a task with verifiers",
     "calibration": "a judged rubric with `calibration`",
     "aa": "training cases and `aa: true`",
 }
@@ -40,8 +39,8 @@ def with_instruments(experiment: Experiment, protocol: Protocol) -> Experiment:
 def _check_rubric(experiment: Experiment) -> None:
     if not isinstance(rubric := experiment.scorer, Rubric):
         return
-    if not isinstance(experiment.task, RepositoryTask) and rubric.judged != rubric.criteria:
-        raise AssayError("scorer: only repository tasks have a verifier and regression replay.")
+    if not experiment.task.verifiers() and rubric.judged != rubric.criteria:
+        raise AssayError("scorer: this task has no verifier and no regression replay.")
     if rubric.calibration is not None:
         check_examples(rubric.examples(experiment.files))
 
@@ -50,8 +49,8 @@ def _check_names(experiment: Experiment) -> set[str]:
     names = {SCORE, ANSWERED}
     if isinstance(experiment.scorer, Rubric):
         names |= {criterion.name for criterion in experiment.scorer.criteria}
-    if isinstance(experiment.task, RepositoryTask):
-        names |= {VERIFIER, *(n for c in experiment.cases("heldout") for n in c.private["checks"])}
+    if verifiers := experiment.task.verifiers():
+        names |= {name for c in experiment.cases("heldout") for name in verifiers.check_names(c)}
     return names
 
 
@@ -60,6 +59,6 @@ def _aa_groups(experiment: Experiment, protocol: Protocol) -> int:
     if wanted and not train:
         raise AssayError("aa: the A/A stage needs training cases, and there are none.")
     if wanted is None:
-        noisy = experiment.rubric or isinstance(experiment.task, RepositoryTask)
+        noisy = experiment.rubric or experiment.task.verifiers()
         wanted = bool(train and (noisy or protocol.stop_after == "aa"))
     return AA_GROUPS if wanted is True else int(wanted)

@@ -5,17 +5,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from django.db import IntegrityError, transaction
-from numpy.typing import NDArray
 
+from labapp.datasets.models import Version
+from labapp.datasets.splits import Hashes, input_hashes
 from labapp.protocols.models import InputSet, Look
 from methods.core.canonical import sha256
 from methods.core.cases import Case
-
-Hashes = NDArray[np.uint64]
-
-
-def input_hashes(cases: Iterable[Case]) -> Hashes:
-    return np.unique(np.array([int(case.identity[:16], 16) for case in cases], dtype="<u8"))
 
 
 def _earlier(heldout: Hashes, input_sets: Iterable[str]) -> int:
@@ -48,3 +43,7 @@ def take_look(run_id: str, heldout: Sequence[Case], every_case: Iterable[Case]) 
                 )
         except IntegrityError:
             continue  # Another confirmation came first, so count again.
+
+
+def looks_at(version: Version) -> int:
+    return looks_so_far(np.frombuffer(version.heldout_hashes, "<u8"))

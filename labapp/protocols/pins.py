@@ -1,14 +1,68 @@
-"""Freeze refuses an experiment that runs code where the sandbox cannot start."""
+"""Pins: what a run relies on of this installation, frozen by hash and checked before each use."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from django.conf import settings
+from django.db import connection
+
+from labapp.base.extensions import hooks
 from labapp.protocols.experiment import Experiment
+from labapp.protocols.sources import Sources
+from labapp.sandbox.layout import Mount
 from labapp.sandbox.probe import check_sandbox
 from methods.core.canonical import Json
+from methods.core.errors import AssayError
+from methods.core.wording import suggest
+from methods.scoring.base import Scorer
+from methods.scoring.function import PythonFunction, load_function
 
 
-def pin_sandbox(experiment: Experiment) -> Json:
-    """Nothing is pinned: any host with a working sandbox may resume the run."""
+@dataclass(frozen=True)
+class Pin:
+    """Something that an operator has installed. Extensions list theirs under PINS."""
+
+    freeze: Callable[[Experiment], Json]
+    """What to freeze of it, or None if this experiment does not use it."""
+    mounts: Callable[[Json, str], list[Mount]]
+    """Given that and a name, it checks that what is installed still matches."""
+
+
+def with_pins(experiment: Experiment) -> Experiment:
     bundles = [experiment.baseline, experiment.draft] if experiment.confirms else []
     in_trials = any(experiment.task.runs_code(bundle) for bundle in bundles if bundle)
     if experiment.method.runs_code() or in_trials:
-        check_sandbox()
-    return None
+        check_sandbox()  # It is not pinned: any host with a working one may resume the run.
+    pins = {name: pin.freeze(experiment) for name, pin in hooks("PINS").items()}
+    pins["rubric"] = experiment.rubric and experiment.rubric.sha256
+    return replace(experiment, pins={name: pin for name, pin in pins.items() if pin is not None})
+
+
+def find_mounts(pins: Mapping[str, Json], named: str) -> list[Mount]:
+    kind, _, name = named.partition("/")
+    pin: Pin | None = hooks("PINS").get(kind)
+    if not pin or kind not in pins:
+        raise AssayError(f"This protocol has pinned no {kind}.")
+    try:
+        return pin.mounts(pins[kind], name)
+    finally:
+        connection.close()  # This runs on a pool's thread, which nothing else tidies.
+
+
+def pin_function(scorer: Scorer, sources: Sources) -> Scorer:
+    """The scorer, with where its function is and the hash of its source, if it has one."""
+    if not isinstance(scorer, PythonFunction):
+        return scorer
+    file, colon, name = scorer.function.rpartition(":")
+    if scorer.function in settings.SCORERS:
+        location = settings.SCORERS[scorer.function]
+    elif sources.trusted and colon:
+        location = f"{sources.path(file)}:{name}" if file.endswith(".py") else scorer.function
+    else:
+        raise AssayError(
+            f"scorer.function: {scorer.function!r} is not registered in ASSAY_SCORERS, and only "
+            f"the command line may name `file.py:name`. "
+            f"{suggest(scorer.function, settings.SCORERS)}"
+        )
+    _, source_sha256 = load_function(location)
+    return scorer.model_copy(update={"location": location, "source_sha256": source_sha256})

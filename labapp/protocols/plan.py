@@ -4,14 +4,14 @@ import math
 
 from pydantic import BaseModel
 
-from labapp.datasets.splits import group_count
+from labapp.datasets.splits import group_count, input_hashes
 from labapp.protocols.estimate import Estimate, estimate_calls, estimate_stages, estimate_trial
 from labapp.protocols.experiment import Experiment
-from labapp.protocols.looks import input_hashes, looks_so_far
+from labapp.protocols.looks import looks_so_far
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.spend import Limits, Spend, dollars
-from methods.core.wording import count, some
+from methods.core.wording import count, first_few
 from methods.framework.method import Work
 from methods.scoring.rubric import ADVISOR, JUDGE
 from methods.stats.interval import detectable_gain, smallest_loss_limit
@@ -114,7 +114,7 @@ def _check_budget(experiment: Experiment, least: Estimate, candidates: int, limi
             "one candidate" if candidates == 1 else f"a candidate of each of {candidates} methods"
         )
         what = f"the baseline, {tried} and the confirmation"
-        if stages := some(experiment.stages):
+        if stages := first_few(experiment.stages):
             what = f"the stages ({stages})" + ("" if experiment.stop_after else f", {what}")
         raise AssayError(
             f"budget.{limit} is {limits.show(limit)}, but {what} likely need {needed.show(limit)}"
@@ -138,7 +138,9 @@ def _power(experiment: Experiment) -> Power:
 def _warnings(experiment: Experiment, power: Power | None, short_of: str | None) -> list[str]:
     warnings = []
     if dropped := experiment.dropped:
-        warnings.append(f"Dropped {count(len(dropped), 'case')}: {some(dropped, separator='; ')}.")
+        warnings.append(
+            f"Dropped {count(len(dropped), 'case')}: {first_few(dropped, separator='; ')}."
+        )
     if short_of and experiment.confirms:
         warnings.append(
             f"The whole search likely needs more than budget.{short_of}. It will stop early, and "

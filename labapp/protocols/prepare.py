@@ -1,45 +1,30 @@
 """From a written protocol to an experiment, refusing all that could be known to fail later."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from labapp.catalog.models import find_model
 from labapp.datasets.splits import group_count
-from labapp.extensions.repository.hooks import pin_environment
-from labapp.extensions.research.hooks import pin_capabilities
 from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.cases import load_cases
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import build_scorer, build_task
-from labapp.protocols.functions import pin_function
 from labapp.protocols.instruments import with_instruments
-from labapp.protocols.pins import pin_sandbox
-from labapp.protocols.schema import Baseline, Protocol
+from labapp.protocols.pins import pin_function, with_pins
+from labapp.protocols.schema import Protocol
 from labapp.protocols.sources import Sources
-from methods.compare.method import Compare
 from methods.core.bundle import Bundle
-from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.settings import choose, validate
-from methods.core.steps import EMBEDDER
+from methods.core.steps import EMBEDDER, FALLBACK
 from methods.core.wording import count, suggest
 from methods.dialects.spec import ModelSpec
 from methods.framework.method import Method
 from methods.framework.task import Task
-from methods.registry import METHODS
-from methods.rendering.checks import CandidateRules, RejectedCandidate
+from methods.registry import APPLICATION_TASK, METHODS, USUAL_TASK
+from methods.rendering.checks import CandidateRules
 from methods.stats.verdict import FEWEST_GROUPS
-from methods.tasks.application import ApplicationTask
 
 STAND_IN = "optimizer"
-FALLBACK = "fallback"
-# Each checks what an experiment needs of this installation, and says what to freeze of it.
-PINS: Mapping[str, Callable[[Experiment], Json]] = {
-    "sandbox": pin_sandbox,
-    "capabilities": pin_capabilities,
-    "environment": pin_environment,
-    "rubric": lambda experiment: experiment.rubric and experiment.rubric.sha256,
-}
 
 
 def prepare(protocol: Protocol, sources: Sources) -> Experiment:
@@ -59,28 +44,29 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         seed=protocol.seed,
         files=sources.read_all([*method.input_files(), *task.input_files(), *scorer.input_files()]),
     )
-    explores = isinstance(method, Compare) and method.explores
-    if method.takes_draft != bool(protocol.candidate) and not explores:
+    if not method.takes_draft if protocol.candidate else method.needs_draft():
         needs = "needs a" if method.takes_draft else "finds its own, so leave out"
         raise AssayError(f"{method.name} {needs} `candidate`.")
     if experiment.confirms:
-        experiment = _with_cases(_with_bundles(experiment, protocol, sources), protocol, sources)
+        experiment = _with_bundles(experiment, protocol, sources)
+        method = method.fitted_to(task, experiment.baseline)
+        experiment = _with_cases(replace(experiment, method=method), protocol, sources)
+    elif task.name != USUAL_TASK:
+        raise AssayError(f"{method.name} cannot run on {task.name} tasks: it takes no cases.")
     elif protocol.baseline or protocol.data:
         raise AssayError(f"With these options, {method.name} takes no `baseline` and no `data`.")
     method.audit(experiment.baseline, experiment.files)
     _check_conditions(experiment)
-    experiment = with_instruments(experiment, protocol)
-    pins = {name: pin for name, find in PINS.items() if (pin := find(experiment)) is not None}
-    return replace(experiment, pins=pins)
+    return with_pins(with_instruments(experiment, protocol))
 
 
 def _task(protocol: Protocol, method: Method) -> Task:
     task = build_task(protocol.task) if protocol.task else method.default_task()
-    name = protocol.models.get("target")
+    task, name = task or build_task({"name": USUAL_TASK}), protocol.models.get("target")
     served = bool(name and find_model(name).application)
-    if served and type(task) is Task and method.splits():
-        return ApplicationTask()
-    if name and served != isinstance(task, ApplicationTask):
+    if served and task.name == USUAL_TASK and method.splits():
+        return build_task({"name": APPLICATION_TASK})
+    if name and served != task.calls_application:
         kind = "an application" if served else "no application"
         raise AssayError(f"models.target: {name} is {kind}, so it cannot do the {task.name} task.")
     return task
@@ -118,15 +104,14 @@ def _with_bundles(experiment: Experiment, protocol: Protocol, sources: Sources) 
             load_baseline(settings, sources), settings.protected, settings.max_bytes
         )
     elif default := experiment.task.default_baseline():
-        rules = CandidateRules(default, (), Baseline.model_fields["max_bytes"].default)
+        rules = CandidateRules(default)
     else:
         raise AssayError("baseline: this key is required.")
     draft: Bundle | None = None
     if protocol.candidate:
         draft = load_draft(protocol.candidate, rules.baseline, sources)
         # Dropping protected text is a finding, not a mistake: such a run ends in discard.
-        if problems := replace(rules, protected=()).problems(draft):
-            raise RejectedCandidate(problems)
+        replace(rules, protected=()).check(draft)
     return replace(experiment, rules=rules, draft=draft, repo=settings.repo if settings else None)
 
 

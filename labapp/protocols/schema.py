@@ -1,14 +1,19 @@
 """A protocol as its author writes it. docs/protocols.md explains each key."""
 
-from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictBool, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from labapp.datasets.reading import Reading
+from labapp.datasets.splits import Ratios
 from methods.core.bundle import is_plain_path
 from methods.core.canonical import Json
+from methods.core.errors import AssayError
+from methods.core.settings import Section, read_yaml, validate
+from methods.core.spend import Budget
+from methods.registry import USUAL_SCORER
+from methods.rendering.checks import USUAL_MAX_BYTES
 from methods.stats.guardrails import Guardrail
 from methods.stats.verdict import Decision
 
@@ -25,13 +30,8 @@ Named = Annotated[
     dict[str, Json], BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)
 ]
 """`exact` is short for `{name: exact}`."""
+MAX_CHARACTERS = 1_000_000
 Stage = Literal["smoke", "calibration", "aa"]
-
-
-class Section(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
-    def exactly_one(self, *names: str) -> None:
-        if sum(getattr(self, name) is not None for name in names) != 1:
-            raise ValueError(f"give exactly one of {', '.join(names)}")
 
 
 class Baseline(Section, frozen=True):
@@ -40,7 +40,7 @@ class Baseline(Section, frozen=True):
     text: dict[InsidePath, str] | None = None
     files: list[InsidePath] = Field([], max_length=100)
     protected: list[Annotated[str, Field(min_length=1)]] = []
-    max_bytes: int = Field(2 * 2**20, ge=1, le=100 * 2**20)
+    max_bytes: int = Field(USUAL_MAX_BYTES, ge=1, le=100 * 2**20)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -63,21 +63,6 @@ class Draft(Section, frozen=True):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         self.exactly_one("dir", "text")
-        return self
-
-
-class Ratios(Section, frozen=True):
-    train: float = Field(0, ge=0, le=1)
-    validation: float = Field(0, ge=0, le=1)
-    heldout: float = Field(gt=0, le=1)
-    seed: int = 0
-    """Apart from the run's seed, so that a new run does not move cases between splits."""
-
-    @model_validator(mode="after")
-    def _whole(self) -> Self:
-        total = self.train + self.validation + self.heldout
-        if abs(total - 1) > 0.011:
-            raise ValueError(f"the shares add up to {total:g}, not 1")
         return self
 
 
@@ -104,20 +89,6 @@ class Data(Reading, Section, frozen=True):
         return self
 
 
-class Budget(Section, frozen=True):
-    calls: int | None = Field(None, ge=0, le=10**9)
-    usd: Decimal | None = Field(None, ge=0, le=10**6)
-    tokens: int | None = Field(None, ge=0, le=10**13)
-    tool_calls: int | None = Field(None, ge=0, le=10**9)
-    minutes: float | None = Field(None, gt=0, le=10**6)
-
-    @model_validator(mode="after")
-    def _bounded(self) -> Self:
-        if self.calls is None and self.usd is None:
-            raise ValueError("calls or usd is required")
-        return self
-
-
 class Protocol(Section, frozen=True):
     question: str = Field(min_length=1, max_length=4000)
     method: str
@@ -127,7 +98,7 @@ class Protocol(Section, frozen=True):
     baseline: Baseline | None = None
     candidate: Draft | None = None
     data: Data | None = None
-    scorer: Named = {"name": "exact"}
+    scorer: Named = {"name": USUAL_SCORER}
     budget: Budget
     decision: Decision = Decision()
     guardrails: list[Guardrail] = Field([], max_length=50)
@@ -135,3 +106,12 @@ class Protocol(Section, frozen=True):
     """Whether to run the A/A stage, or on how many training groups."""
     stop_after: Stage | None = None
     seed: int = Field(1, ge=0, lt=2**63)
+
+
+def parse_protocol(text: str) -> Protocol:
+    if len(text) > MAX_CHARACTERS:
+        raise AssayError(f"The protocol is longer than the limit of {MAX_CHARACTERS:,} characters.")
+    document = read_yaml(text, "The protocol")
+    if not isinstance(document, dict):
+        raise AssayError("A protocol is a YAML mapping of keys. `assay init` writes one to copy.")
+    return validate(Protocol, document)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from labapp.datasets.table import MAX_BYTES, check_size
 from methods.core.errors import AssayError
+from methods.core.records import decode
 
 MAX_INPUT_BYTES = 2 * 2**30
 """Of a file that a method reads itself, such as a corpus."""
@@ -67,3 +68,8 @@ class Sources:
             else:
                 files[name] = read_file(self.path(name), MAX_INPUT_BYTES).data
         return files
+
+
+def read_protocol(path: Path) -> tuple[str, Sources]:
+    """A protocol file's text, and the place that its paths are relative to."""
+    return decode(path.name, read_file(path).data), Sources(path.absolute().parent)

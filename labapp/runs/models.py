@@ -4,15 +4,19 @@ from functools import cached_property
 
 from django.contrib.auth.models import User
 from django.db import models
+from django.db.models import Sum
 from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
+from pydantic import BaseModel
 
 from labapp.fields import JsonText, Text, storable
-from labapp.journal.models import OfRun
 from labapp.protocols.models import FrozenProtocol
-from labapp.runs.usage import Usage, usage_by_role
+from labapp.runs.usage import Usage
 from methods.core.errors import AssayError
+from methods.core.spend import Spend
+from methods.framework.measurements import Measurements
+from methods.stats.verdict import Confirmation
 
 
 def new_id() -> str:
@@ -33,6 +37,16 @@ HELD = models.Q(status=Status.RUNNING, lease_expires__gte=Now())
 EXPIRED = models.Q(status=Status.RUNNING, lease_expires__lt=Now())
 
 VERDICTS = [(name, name.title()) for name in ("keep", "discard", "inconclusive", "invalid")]
+
+
+REASONS: dict[str, str] = {Status.PAUSED: "Paused on request.", Status.CANCELLED: "Cancelled."}
+SIDES = ("baseline", "candidate")
+"""The stages of held-out trials."""
+
+
+class SealedCandidate(BaseModel, frozen=True):
+    sha256: str
+    changed_paths: list[str]
 
 
 class Run(models.Model):
@@ -108,6 +122,18 @@ class Run(models.Model):
         return self.status == Status.RUNNING and expires is not None and expires > timezone.now()
 
     @property
+    def result(self) -> Confirmation | None:
+        return Confirmation.model_validate(self.confirmation) if self.confirmation else None
+
+    @property
+    def sealed(self) -> SealedCandidate | None:
+        return SealedCandidate.model_validate(self.candidate) if self.candidate else None
+
+    @property
+    def measurements(self) -> Measurements:
+        return Measurements.model_validate(self.metrics)
+
+    @property
     def has_looked(self) -> bool:
         """Whether its confirmation has begun to use the held-out cases."""
         return self.steps.filter(key="confirm/look").exists()
@@ -115,7 +141,7 @@ class Run(models.Model):
     @cached_property
     def usage_by_role(self) -> Mapping[str, Usage]:
         if self.status == Status.RUNNING:
-            return usage_by_role(self.id)
+            return self.calls.usage_by_role()
         return {role: Usage(**usage) for role, usage in self.settled_usage.items()}
 
     @property
@@ -123,8 +149,22 @@ class Run(models.Model):
         return sum(self.usage_by_role.values(), Usage())
 
     @property
+    def spend(self) -> Spend:
+        """Against every limit of its budget."""
+        tools = self.steps.aggregate(n=Sum("tool_calls", default=0))["n"]
+        return self.usage.spend + Spend(tool_calls=tools, milliseconds=self.active_milliseconds)
+
+    @property
     def unknown_calls(self) -> int:
         return self.usage.unknown_calls - (self.usage.unsettled_calls if self.is_held else 0)
+
+
+class OfRun(models.Model):
+    # Not indexed alone: each table's unique constraint starts with the run.
+    run = models.ForeignKey("runs.Run", models.CASCADE, db_index=False, related_name="%(class)ss")
+
+    class Meta:
+        abstract = True
 
 
 class Candidate(OfRun):

@@ -16,8 +16,7 @@ from labapp.sandbox import layout
 from labapp.sandbox.seccomp import system_call_filter
 from labapp.sandbox.watch import Output
 from methods.core.errors import AssayError
-from methods.core.wording import shorten
-from methods.rendering.checks import one_line
+from methods.core.wording import one_line, shorten
 
 START_SECONDS = 60
 ISOLATION = (

@@ -4,13 +4,13 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from django.conf import settings
 
 import methods
-from labapp.sandbox.mounts import Mount
 from methods.core.sandbox import INPUTS, WORKSPACE, Command
 
 NOBODY = 65534
@@ -22,6 +22,14 @@ RUNTIME = "/runtime"
 PYTHON = f"{RUNTIME}/bin/python"
 LAUNCHER = f"{RUNTIME}/launch.py"
 CHECKOUT = Path(methods.__file__).resolve().parent.parent
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: Path
+    target: str
+    programs: str = ""
+    """A folder, as the sandbox sees it, to put at the front of PATH."""
 
 
 @cache

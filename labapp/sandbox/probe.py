@@ -1,13 +1,12 @@
 """Running a command outside any run, to see that something works."""
 
-import asyncio
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from labapp.base.artifacts import store
 from labapp.sandbox.bubblewrap import CannotStart
-from labapp.sandbox.mounts import Mount
+from labapp.sandbox.layout import Mount
 from labapp.sandbox.running import run_command
+from methods.core.concurrency import run_to_end
 from methods.core.sandbox import Command, CommandResult, SandboxLimits
 
 
@@ -15,8 +14,7 @@ def try_command(
     argv: Sequence[str], mounts: Sequence[Mount] = (), seconds: float = 30
 ) -> CommandResult:
     command = Command(argv, limits=SandboxLimits(seconds=seconds))
-    with ThreadPoolExecutor(1) as pool:  # The calling thread may have an event loop already.
-        return pool.submit(asyncio.run, run_command(command, store.get, mounts)).result().result
+    return run_to_end(run_command(command, store.get, mounts)).result
 
 
 def check_sandbox() -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from labapp.sandbox import bubblewrap, layout
 from labapp.sandbox.folders import Changes, fill, read_changes
 from labapp.sandbox.helper import Helper
-from labapp.sandbox.mounts import Mount
+from labapp.sandbox.layout import Mount
 from labapp.sandbox.watch import Output, Watch, kernel_limits, limits_named_in
 from methods.core.sandbox import Command, CommandResult, Limit
 

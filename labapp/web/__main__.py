@@ -4,6 +4,7 @@ import os
 import sys
 from typing import Any
 
+from django.core.wsgi import get_wsgi_application
 from gunicorn.app.base import BaseApplication
 
 
@@ -21,9 +22,8 @@ class Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        from labapp.wsgi import application
-
-        return application
+        os.environ["DJANGO_SETTINGS_MODULE"] = "labapp.settings"
+        return get_wsgi_application()
 
 
 if __name__ == "__main__":

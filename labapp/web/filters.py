@@ -1,8 +1,12 @@
+from typing import get_args
+
 import django_filters
 from django.db.models import Q, QuerySet
 
 from labapp.approvals.models import State
+from labapp.claims.models import Claim
 from labapp.runs.models import VERDICTS, Run, Status
+from methods.ledger.claims import Closed, Kind
 from methods.registry import METHODS
 
 
@@ -21,4 +25,24 @@ class RunFilter(django_filters.FilterSet):  # type: ignore[misc]
 
     class Meta:
         model = Run
+        fields: list[str] = []
+
+
+def _choices(*names: str) -> list[tuple[str, str]]:
+    return [(name, name.replace("_", " ").capitalize()) for name in names]
+
+
+class ClaimFilter(django_filters.FilterSet):  # type: ignore[misc]
+    q = django_filters.CharFilter(method="search", label="Search")
+    status = django_filters.ChoiceFilter(
+        choices=_choices("open", *get_args(Closed)), empty_label="Any status"
+    )
+    kind = django_filters.ChoiceFilter(choices=_choices(*get_args(Kind)), empty_label="Any kind")
+    run = django_filters.CharFilter("run_id")
+
+    def search(self, claims: QuerySet[Claim], _: str, text: str) -> QuerySet[Claim]:
+        return claims.filter(Q(statement__icontains=text) | Q(run__question__icontains=text))
+
+    class Meta:
+        model = Claim
         fields: list[str] = []

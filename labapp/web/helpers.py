@@ -1,17 +1,23 @@
 """What several views do alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
-from django.http import HttpRequest, HttpResponse
-from django.utils.http import content_disposition_header
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
 
+from labapp.accounts.roles import Action, require
+from labapp.evidence.context import run_context
+from labapp.runs.models import find_run
 from methods.core.errors import AssayError
 
 PAGE_SIZE = 50
+Context = dict[str, Any]
+View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
 
 def page_of(request: HttpRequest, rows: Any) -> "Page[Any]":
@@ -29,8 +35,31 @@ def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
         messages.error(request, error.message)
 
 
-def download(content: bytes | str, filename: str, content_type: str) -> HttpResponse:
-    response = HttpResponse(content, content_type)
-    response["Content-Disposition"] = str(content_disposition_header(True, filename))
-    response["Content-Security-Policy"] = "sandbox; default-src 'none'"
-    return response
+def allowed(action: Action) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            require(request.user, action)
+            return view(request, *args, **kwargs)
+
+        return cast(View, guarded)
+
+    return decorate
+
+
+def run_page(
+    template: str,
+) -> Callable[[Callable[..., Context | HttpResponse]], Callable[..., HttpResponse]]:
+    """For a view that takes the run, and gives what its template adds to every page of a run."""
+
+    def decorate(view: Callable[..., Context | HttpResponse]) -> Callable[..., HttpResponse]:
+        @allowed("view")
+        def page(request: HttpRequest, run_id: str, **route: object) -> HttpResponse:
+            own = view(request, run := find_run(run_id), **route)
+            return (
+                render(request, template, run_context(run) | own) if isinstance(own, dict) else own
+            )
+
+        return page
+
+    return decorate

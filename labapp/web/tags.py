@@ -78,10 +78,10 @@ def as_json(value: Any) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def panel(context: Context, folder: str, name: str) -> str:
-    """The template that a method, task or scorer brings, if it brings one."""
+def panel(context: Context, folder: str, name: str, place: str = "") -> str:
+    """The template that a method, task or scorer brings for this place, if it brings one."""
     try:
-        found = get_template(f"{folder}/{name}.html")
+        found = get_template(f"{folder}/{name}{place and '.'}{place}.html")
     except TemplateDoesNotExist:
         return ""
     return found.render(context.flatten())  # type: ignore[arg-type]

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from django.db import Error, connection
 
 from labapp.approvals.models import Change
-from labapp.base.database import patiently
-from labapp.base.logs import current_run
+from labapp.base.database import retry_on_db_outage
+from labapp.base.process import current_run
 from labapp.catalog.models import LanguageModel, find_model
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.executor import Executor
 from labapp.engine.forecast import Forecast
+from labapp.engine.live_status import LiveStatus
 from labapp.engine.pipeline import Pipeline
-from labapp.engine.progress import Board
 from labapp.engine.steps import RunSteps
 from labapp.evidence.manifest import seal_evidence
 from labapp.gates.models import Charge
@@ -25,12 +25,10 @@ from labapp.journal.endpoints import connect, first_names
 from labapp.journal.gate import Gate
 from labapp.journal.journal import History, Journal
 from labapp.journal.meter import Meter
-from labapp.journal.stopping import Brake, Halt, LeaseLost
+from labapp.journal.stopping import Halt, LeaseLost, StopSignal
 from labapp.journal.writer import Writer
-from labapp.lifecycle.controls import REASONS
 from labapp.protocols.experiment import Experiment, thaw
-from labapp.runs.models import Run, Status
-from labapp.runs.usage import tool_calls
+from labapp.runs.models import REASONS, Run, SealedCandidate, Status
 from labapp.workers.lease import Lease
 from labapp.workers.queue import must_give_way
 from methods.core.errors import AssayError
@@ -47,7 +45,7 @@ def execute(lease: Lease, interrupt: Interrupt = lambda: None) -> None:
     try:
         logger.info("Started")
         if stop := _work_until_stopped(lease, interrupt):
-            patiently(lambda: lease.release(*stop))
+            retry_on_db_outage(lambda: lease.release(*stop))
         logger.info("Now %s: %s", *(stop or (Status.FINISHED, "it has its verdict")))
     except LeaseLost:
         logger.warning("The run has passed to another worker")
@@ -77,7 +75,7 @@ def _work_until_stopped(lease: Lease, interrupt: Interrupt) -> tuple[str, str] |
 
 
 @dataclass(frozen=True)
-class Start:
+class SavedState:
     """All that a worker reads from the database, before it takes any step."""
 
     run: Run
@@ -91,16 +89,15 @@ class Start:
     claim_events: dict[str, int]
 
     @classmethod
-    def load(cls, run_id: str) -> "Start":
+    def load(cls, run_id: str) -> "SavedState":
         try:
             run = Run.objects.select_related("protocol").get(id=run_id)
             experiment = thaw(run.protocol.frozen)
-            others = Spend(tool_calls=tool_calls(run_id), milliseconds=run.active_milliseconds)
             return cls(
                 run=run,
                 experiment=experiment,
                 history=History.load(run_id),
-                spent=run.usage.spend + others,
+                spent=run.spend,
                 models={spec.name: find_model(spec.name) for spec in experiment.models.values()},
                 pinned_names=first_names(run_id, experiment.models),
                 charges=list(Charge.objects.filter(run_id=run_id)),
@@ -112,38 +109,37 @@ class Start:
 
 
 async def _work(lease: Lease, interrupt: Interrupt) -> None:
-    brake, board, started = Brake(), Board(), time.monotonic()
-    writer = Writer(lease.fence, brake)
+    stop_signal, live, started = StopSignal(), LiveStatus(), time.monotonic()
+    writer = Writer(lease.fence, stop_signal)
     writer.beat = lease.renew
     endpoints = {}
     try:
-        start = await asyncio.to_thread(patiently, lambda: Start.load(lease.run_id))
-        experiment = start.experiment
-        meter = Meter(Limits.of(experiment.budget), start.spent, brake)
-        journal = Journal(lease.run_id, start.history, writer, meter, brake)
-        gates = {name: Gate(journal, model, start.charges) for name, model in start.models.items()}
+        saved = await asyncio.to_thread(retry_on_db_outage, lambda: SavedState.load(lease.run_id))
+        experiment = saved.experiment
+        meter = Meter(Limits.of(experiment.budget), saved.spent, stop_signal)
+        journal = Journal(lease.run_id, saved.history, writer, meter, stop_signal)
+        gates = {name: Gate(journal, model, saved.charges) for name, model in saved.models.items()}
         try:
-            endpoints = connect(experiment.models, gates, start.pinned_names)
+            endpoints = connect(experiment.models, gates, saved.pinned_names)
         except AssayError as error:
             raise Halt("paused", error.message) from None
-        writer.beat = _heartbeat(lease, journal, board, interrupt, started)
+        writer.beat = _heartbeat(lease, journal, live, interrupt, started)
         await writer.call(writer.beat)  # A stop may have been asked of a worker that died.
         executor = Executor(journal, experiment.pins, endpoints.keys())
-        caller = Caller(journal, endpoints, experiment.seed, executor)
-        steps = RunSteps(journal, caller, experiment.files)
+        steps = RunSteps(Caller(journal, endpoints, experiment.seed), executor, experiment.files)
         width = endpoints["target"].live.concurrency if "target" in endpoints else 1
         pipeline = Pipeline(
-            frozen=start.run.protocol.frozen,
+            frozen=saved.run.protocol.frozen,
             experiment=experiment,
             steps=steps,
-            evaluator=Evaluator(experiment, steps, start.trials),
-            forecast=Forecast(experiment, meter, Spend(**start.run.plan["least"]), width),
-            board=board,
-            claim_events=start.claim_events,
+            evaluator=Evaluator(experiment, steps, saved.trials),
+            forecast=Forecast(experiment, meter, Spend(**saved.run.plan["least"]), width),
+            live=live,
+            claim_events=saved.claim_events,
         )
         await _finish(lease, pipeline)
     except Halt:
-        brake.check()  # A weightier cause may have come while the calls in flight ended.
+        stop_signal.check()  # A weightier cause may have come while the calls in flight ended.
         raise
     finally:
         for endpoint in endpoints.values():
@@ -154,16 +150,16 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
 
 
 def _heartbeat(
-    lease: Lease, journal: Journal, board: Board, interrupt: Interrupt, started: float
+    lease: Lease, journal: Journal, live: LiveStatus, interrupt: Interrupt, started: float
 ) -> Callable[[], None]:
-    written, writer = board.metrics, journal.writer
+    written, writer = live.metrics, journal.writer
 
     def beat() -> None:
         nonlocal written
         # Metrics can be large, and are replaced whole whenever they change.
-        metrics, active = board.metrics, journal.meter.spent.milliseconds
+        metrics, active = live.metrics, journal.meter.spent.milliseconds
         changed = {} if metrics is written else {"metrics": metrics}
-        lease.renew(progress=board.progress, active_milliseconds=active, **changed)
+        lease.renew(progress=live.progress, active_milliseconds=active, **changed)
         written = metrics
         requested = lease.run.values_list("requested", flat=True).first()
         replaying, working = journal.last_replay - started, time.monotonic() - journal.last_replay
@@ -172,7 +168,7 @@ def _heartbeat(
             writer.stop(Halt(status, REASONS[status]))  # type: ignore[arg-type]
         elif halt := interrupt():
             writer.stop(halt)
-        elif lease.worker and not journal.brake.pulled and must_give_way(replaying, working):
+        elif lease.worker and not journal.stop_signal.is_sent and must_give_way(replaying, working):
             writer.stop(Halt("queued", "It gave way to a run that was waiting."))
 
     return beat
@@ -181,11 +177,11 @@ def _heartbeat(
 async def _finish(lease: Lease, pipeline: Pipeline) -> None:
     ruling = await pipeline.run()
     journal, candidate = pipeline.steps.journal, pipeline.candidate
-    journal.brake.check()
+    journal.stop_signal.check()
     summary = None
     if candidate:
         changed = pipeline.experiment.baseline.changed_paths(candidate)
-        summary = {"sha256": candidate.sha256, "changed_paths": changed}
+        summary = SealedCandidate(sha256=candidate.sha256, changed_paths=changed).model_dump()
 
     for endpoint in pipeline.steps.caller.endpoints.values():
         endpoint.gate.stop()
@@ -199,7 +195,7 @@ async def _finish(lease: Lease, pipeline: Pipeline) -> None:
             confirmation=ruling.confirmation and ruling.confirmation.model_dump(mode="json"),
             candidate=summary,
             progress={},
-            metrics=pipeline.board.metrics,
+            metrics=pipeline.live.metrics,
             active_milliseconds=journal.meter.spent.milliseconds,
         )
         run = Run.objects.get(id=lease.run_id)

@@ -9,11 +9,10 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 
-from labapp.gates.models import Charge, Seat
+from labapp.gates.models import Charge, ConcurrencyShare
 from labapp.journal.models import Call, Step
 from labapp.journal.stopping import LeaseLost
 from labapp.runs.models import EXPIRED, Run, Status
-from labapp.runs.usage import usage_by_role
 
 FREE = Q(status=Status.QUEUED) | EXPIRED
 # Written out, because it opens every commit of the journal.
@@ -48,7 +47,7 @@ class Lease:
     @transaction.atomic
     def release(self, status: str, reason: str, **changes: object) -> None:
         self.fence()
-        usage = usage_by_role(self.run_id)
+        usage = Call.objects.filter(run_id=self.run_id).usage_by_role()
         self.run.update(
             status=status,
             reason=reason,
@@ -86,6 +85,6 @@ def acquire(run_id: str, available: Q = FREE, worker: str = "") -> Lease | None:
     Call.objects.filter(run=run, state=Call.State.RESERVED).update(
         state=Call.State.UNKNOWN, error="Its worker stopped before the reply was recorded."
     )
-    Seat.objects.filter(run=run).delete()
+    ConcurrencyShare.objects.filter(run=run).delete()
     Charge.objects.filter(run_id=run_id).update(in_flight=0)
     return Lease(run_id, run.lease_token + 1, worker)

@@ -24,7 +24,7 @@ REMEMBERED = timedelta(days=1)
 
 
 @contextmanager
-def present(places: int) -> Iterator[None]:
+def reporting_alive(places: int) -> Iterator[None]:
     leaving, connected = threading.Event(), threading.Lock()
     # The pool forks again whenever a process dies, and a connection must not cross a fork.
     os.register_at_fork(

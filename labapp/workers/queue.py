@@ -41,7 +41,7 @@ def free_places() -> int:
     return max(0, int(workers.aggregate(places=Sum("places", default=0))["places"]) - busy)
 
 
-def wake() -> bool:
+def wake_a_worker() -> bool:
     """Tell a worker to look at the queue. False if the broker did not take the message."""
     try:
         app.send_task("assay.work", retry=False)

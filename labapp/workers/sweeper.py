@@ -3,7 +3,7 @@
 from labapp.approvals.applying import finish_interrupted
 from labapp.runs.models import EXPIRED, Run, Status
 from labapp.workers.lease import acquire
-from labapp.workers.queue import free_places, waiting, wake
+from labapp.workers.queue import free_places, waiting, wake_a_worker
 
 MOST_STALLS = 3
 
@@ -14,6 +14,6 @@ def sweep() -> None:
             reason = f"Its worker died {run.stalls + 1} times in a row without finishing a step."
             lease.release(Status.FAILED, reason)
     for _ in range(min(waiting().count(), free_places())):
-        if not wake():
+        if not wake_a_worker():
             break
     finish_interrupted()

@@ -9,7 +9,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
-from labapp.base.database import patiently
+from labapp.base.database import retry_on_db_outage
 from labapp.journal.stopping import Halt
 from labapp.workers.celery import app
 from labapp.workers.execute import execute
@@ -39,7 +39,9 @@ def _bound_locks(connection: BaseDatabaseWrapper, **_: object) -> None:
 @app.task(name="assay.work")  # type: ignore[untyped-decorator]
 def work() -> None:
     try:
-        while not _shutting_down.is_set() and (lease := patiently(lambda: take_next(NAME))):
+        while not _shutting_down.is_set() and (
+            lease := retry_on_db_outage(lambda: take_next(NAME))
+        ):
             execute(lease, _hand_over)
     finally:
         connection.close()

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Literal
 
 from pydantic import ValidationError
 
 from methods.ace.block import MARKER
-from methods.ace.playbook import Bullet, Playbook
-from methods.ace.replies import Operation, Reflection
+from methods.ace.playbook import Bullet, Playbook, Section
 from methods.core.canonical import Json
+from methods.core.structured import Structured
 from methods.core.template import variables
-from methods.rendering.checks import one_line
+from methods.core.wording import one_line
 
 LONGEST_BULLET = 1000
 BYTES_PER_TOKEN = 4
@@ -19,6 +20,25 @@ BYTES_PER_TOKEN = 4
 FILLER = frozenset(
     {"a", "an", "the", "please", "always", "should", "must", "that", "you", "do", "is", "are", "be"}
 )
+
+
+class Reflection(Structured):
+    error: str = ""
+    cause: str = ""
+    lesson: str
+    helpful: list[str] = []
+    harmful: list[str] = []
+
+
+class Operation(Structured):
+    op: Literal["add", "edit", "merge", "delete"]
+    ids: list[str] = []
+    section: Section = "others"
+    text: str = ""
+
+
+class Curation(Structured):
+    operations: list[Operation]
 
 
 def tag(playbook: Playbook, reflections: Sequence[Reflection]) -> Playbook:

@@ -6,19 +6,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from methods.ace.block import with_playbook
-from methods.ace.curation import apply_operations, text_problem, tidy
+from methods.ace.curation import Curation, Reflection, apply_operations, text_problem, tidy
 from methods.ace.playbook import Playbook
-from methods.ace.replies import Curation, Reflection
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Request, system, user
 from methods.core.concurrency import in_order
 from methods.core.structured import first_json, read_reply
-from methods.core.wording import shorten
+from methods.core.wording import one_line, shorten
 from methods.framework.harness import Outcome
 from methods.framework.lab import Lab
-from methods.rendering.checks import one_line
 
 if TYPE_CHECKING:
     from methods.ace.method import Ace

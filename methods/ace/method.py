@@ -3,7 +3,6 @@
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import fmean
 
 from pydantic import Field
 
@@ -12,8 +11,9 @@ from methods.ace.curation import BYTES_PER_TOKEN, tag, tidy
 from methods.ace.learner import Learner, Tally
 from methods.ace.playbook import Playbook, parse_playbook
 from methods.core.bundle import Bundle
-from methods.core.cases import Case
+from methods.core.cases import Case, mean_bytes
 from methods.core.errors import AssayError
+from methods.core.records import decode
 from methods.core.wording import count
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab
@@ -24,6 +24,7 @@ class Ace(Method, frozen=True):
     """Learn a playbook of short rules from the model's mistakes, inside your prompt file."""
 
     name = "ace"
+    shares_a_run = True
 
     epochs: int = Field(1, ge=1, le=100)
     """Passes over the training cases."""
@@ -74,7 +75,7 @@ class Ace(Method, frozen=True):
         own = read_playbook(baseline)
         if not self.playbook:
             return own
-        text = Bundle((), files).text(self.playbook)
+        text = decode(self.playbook, files.get(self.playbook, b""))
         return tidy(parse_playbook(text, self.playbook, own.next_number), self.max_tokens)
 
     def roles(self) -> set[str]:
@@ -93,7 +94,7 @@ class Ace(Method, frozen=True):
         # Half of the answers are assumed wrong, and the playbook half grown on average.
         answers = self.epochs * len(train) * (1 + self.max_rounds / 2)
         grown = min(self.max_tokens * BYTES_PER_TOKEN, batches * 600) / 2
-        case = fmean(len(f"{c.context}{c.input}{c.expected}".encode()) for c in train)
+        case = mean_bytes(train)
         return Work(
             trials=answers + validation * (1 + min(self.checkpoints, batches)),
             calls=[

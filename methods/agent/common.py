@@ -8,7 +8,7 @@ from pydantic import Field
 from methods.agent.tool import Arguments, Finish, Tool
 from methods.core.errors import AssayError
 from methods.core.sandbox import INPUTS, WORKSPACE, CommandResult
-from methods.core.wording import count, shorten, some
+from methods.core.wording import count, first_few, shorten
 from methods.core.workspace import Workspace, is_under, is_workspace_path
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ async def list_files(agent: "Agent", key: str, given: ListFiles) -> str:
         parts = (path.split("/") for path in paths)
         paths = sorted({"/".join(each[:depth]) + "/" * (len(each) > depth) for each in parts})
     top = f"{INPUTS}/" if place is agent.inputs else ""
-    return some([top + path for path in paths], LISTED_FILES, "\n") or "There are no files."
+    return first_few([top + path for path in paths], LISTED_FILES, "\n") or "There are no files."
 
 
 def python_argv(argv: list[str]) -> list[str]:
@@ -113,9 +113,11 @@ def describe_result(result: CommandResult) -> str:
     parts = {
         "Exit code: ": str(result.exit_code),
         "Limits hit: ": ", ".join(result.limits_hit),
-        "Files written: ": some(sorted(result.written), 30),
-        "Files deleted: ": some(result.deleted, 30),
-        "Not kept (links, special files, or outside what you may write): ": some(result.ignored),
+        "Files written: ": first_few(sorted(result.written), 30),
+        "Files deleted: ": first_few(result.deleted, 30),
+        "Not kept (links, special files, or outside what you may write): ": first_few(
+            result.ignored
+        ),
         "stdout:\n": result.stdout,
         "stderr:\n": result.stderr,
     }

@@ -13,7 +13,7 @@ from methods.core.canonical import Json
 from methods.core.chat import Message, Reply, Request, ToolCall, system, user
 from methods.core.errors import AssayError
 from methods.core.sandbox import Command, CommandResult, SandboxLimits
-from methods.core.steps import Steps, note
+from methods.core.steps import Steps, record_value
 from methods.core.wording import shorten, suggest
 from methods.core.workspace import Workspace, is_under
 
@@ -64,7 +64,9 @@ class Agent:
 
     async def run(self, task: str) -> Ending:
         """Work until it ends. A second call goes on with the same conversation and budget."""
-        await note(self.steps, f"{self.key}/task/{len(self.messages)}", None, task, kind="task")
+        await record_value(
+            self.steps, f"{self.key}/task/{len(self.messages)}", None, task, kind="task"
+        )
         self.messages.append(user(task))
         idle, last = 0, ""
         while not (spent := self._spent()):
@@ -154,8 +156,8 @@ class Agent:
                 "name": call.name,
                 "arguments": call.arguments if arguments is None else arguments,
             }
-            await note(self.steps, key, asked, None, kind="tool", tool_calls=1)
-            used = await note(
+            await record_value(self.steps, key, asked, None, kind="tool", tool_calls=1)
+            used = await record_value(
                 self.steps, f"{key}/result", None, await self._use(key, call), kind="tool_result"
             )
             self.messages.append(returned(call, used["output"]))

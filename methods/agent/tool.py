@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 from methods.core.canonical import Json
 from methods.core.chat import Shape
 from methods.core.errors import AssayError
-from methods.core.wording import shorten, some
+from methods.core.wording import first_few, shorten
 
 if TYPE_CHECKING:
     from methods.agent.loop import Agent
@@ -57,7 +57,7 @@ class Tool(Generic[Given]):
                 for each in error.errors()
             ]
             takes = ", ".join(name for name in self.arguments.model_fields if name != "note")
-            listed = some(problems, separator="; ")
+            listed = first_few(problems, separator="; ")
             raise AssayError(f"{listed}. Call {self.name}({takes}) with a JSON object.") from None
 
 

@@ -6,12 +6,11 @@ from typing import Self
 
 from pydantic import BaseModel, model_validator
 
-from methods.core.bundle import Bundle
+from methods.core.bundle import Bundle, places_of, with_typed
 from methods.core.canonical import Json
-from methods.core.drafts import places_of, with_typed
 from methods.core.errors import AssayError
 from methods.core.template import VARIABLE
-from methods.core.wording import some
+from methods.core.wording import first_few
 from methods.stats.interval import interval
 
 
@@ -37,7 +36,7 @@ class Condition(BaseModel, frozen=True, extra="forbid"):
         changes |= {p: data for p, data in found.items() if p.startswith(f"{baseline.folder}/")}
         if not changes:
             raise AssayError(
-                f"options.conditions: {self.dir} has none of {some(baseline.prompts)}."
+                f"options.conditions: {self.dir} has none of {first_few(baseline.prompts)}."
             )
         return baseline.with_files(changes)
 

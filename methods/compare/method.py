@@ -10,7 +10,7 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError, OutOfBudget
-from methods.core.wording import some, suggest
+from methods.core.wording import first_few, suggest
 from methods.framework.lab import Lab, Validation
 from methods.framework.method import Method, Work
 
@@ -23,6 +23,7 @@ class Compare(Method, frozen=True):
 
     name = "compare"
     takes_draft = True
+    writes = None
 
     conditions: dict[Name, Condition] = Field({}, max_length=20)
     """Further versions by name, each a `dir` or `text`. They are scored on validation cases."""
@@ -40,6 +41,12 @@ class Compare(Method, frozen=True):
     def splits(self) -> tuple[Split, ...]:
         return ("validation", "heldout") if self.explores else ("heldout",)
 
+    def needs_draft(self) -> bool:
+        return not self.explores
+
+    def named_candidate(self, written: Mapping[str, Bundle]) -> Bundle:
+        return written[self.confirm]
+
     def input_files(self) -> list[str]:
         return [condition.dir for condition in self.conditions.values() if condition.dir]
 
@@ -48,7 +55,7 @@ class Compare(Method, frozen=True):
         return Work(trials=validation * (2 + others) if self.explores else 0)
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
-        bundles, scored = self.bundles(baseline, lab.draft, lab.files), {}
+        bundles, scored = self.written_bundles(baseline, lab.draft, lab.files), {}
         try:
             for name, bundle in bundles.items() if self.explores else ():
                 lab.progress(f"Scoring the condition {name}")
@@ -60,10 +67,9 @@ class Compare(Method, frozen=True):
             lab.report("search_stopped_by", out.limit)
         return bundles[self.confirm]
 
-    def bundles(
+    def written_bundles(
         self, baseline: Bundle, draft: Bundle | None, files: Mapping[str, bytes]
     ) -> dict[str, Bundle]:
-        """Every condition by its name."""
         named = [(BASELINE, baseline), *([(CANDIDATE, draft)] if draft else [])]
         named += [(name, each.over(baseline, files)) for name, each in self.conditions.items()]
         if self.no_instructions:
@@ -71,7 +77,9 @@ class Compare(Method, frozen=True):
         if self.factorial:
             named += self._cells(baseline, draft).items()
         if len(bundles := dict(named)) < len(named) or {"neither", "both"} & set(self.factorial):
-            raise AssayError(f"options: conditions share a name: {some([n for n, _ in named])}.")
+            raise AssayError(
+                f"options: conditions share a name: {first_few([n for n, _ in named])}."
+            )
         if self.confirm not in bundles or self.confirm == BASELINE:
             hint = suggest(self.confirm, bundles.keys() - {BASELINE})
             raise AssayError(f"options.confirm must name the one condition to confirm. {hint}")
@@ -80,7 +88,9 @@ class Compare(Method, frozen=True):
     def _cells(self, baseline: Bundle, draft: Bundle | None) -> dict[str, Bundle]:
         paths = list(self.factorial.values())
         if len(paths) != 2 or len(set(paths) & set(baseline.prompts)) != 2:
-            raise AssayError(f"options.factorial needs two of the files {some(baseline.prompts)}.")
+            raise AssayError(
+                f"options.factorial needs two of the files {first_few(baseline.prompts)}."
+            )
         off, on = (baseline, draft) if draft else (emptied(baseline, paths), baseline)
         if same := [path for path in paths if off.files[path] == on.files[path]]:
             raise AssayError(f"options.factorial: {same[0]} is the same with and without.")

@@ -1,6 +1,6 @@
 """A bundle: the immutable, content-addressed set of files that a model reads."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -67,3 +67,21 @@ class Bundle:
     def changed_paths(self, other: "Bundle") -> list[str]:
         paths = {*self.files, *other.files}
         return sorted(path for path in paths if self.files.get(path) != other.files.get(path))
+
+
+def with_typed(bundle: Bundle, texts: Mapping[str, str]) -> Bundle:
+    """A copy with these texts. Text boxes and models lose line ends, so each file's own stay."""
+    for path, text in texts.items():
+        newline = "\r\n" if "\r\n" in bundle.text(path) else "\n"
+        bundle = bundle.with_text(path, text.replace("\r\n", "\n").replace("\n", newline))
+    return bundle
+
+
+def places_of(bundle: Bundle, exists: Callable[[str], bool]) -> dict[str, str]:
+    """Where a folder has each prompt file: at its path or, if as clear, under its name alone."""
+    names = [PurePosixPath(path).name for path in bundle.prompts]
+    return {
+        path: place
+        for path, name in zip(bundle.prompts, names, strict=True)
+        if exists(place := path) or (names.count(name) == 1 and exists(place := name))
+    }

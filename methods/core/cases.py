@@ -1,7 +1,8 @@
 """A case: one input, and the answer that is expected for it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Literal
 
 from methods.core.canonical import Json, digest
@@ -35,3 +36,8 @@ class Case:
         extra = [value for _, value in sorted(self.variables.items()) if value != self.input]
         texts = (self.input, self.context, *extra)
         return digest([normalise(text) for text in texts if text])[:32]
+
+
+def mean_bytes(cases: Sequence[Case]) -> float:
+    """Of a case with its answer, for estimates."""
+    return fmean(len(f"{case.context}{case.input}{case.expected}".encode()) for case in cases)

@@ -1,8 +1,9 @@
 """Concurrency that keeps drivers deterministic and paid work safe."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar, cast
 
 from methods.core.errors import OutOfBudget
 
@@ -36,3 +37,18 @@ async def in_order(
         # An empty budget ends a stage quietly, so it must not hide a pause or a crash.
         raise min(failures, key=lambda error: isinstance(error, OutOfBudget))
     return [results[index] for index in range(len(items))]
+
+
+def without_waiting(work: Coroutine[None, None, Result]) -> Result:
+    """Run a coroutine that never waits. It needs no event loop, and can be called inside one."""
+    try:
+        work.send(None)
+    except StopIteration as done:
+        return cast(Result, done.value)
+    raise RuntimeError("The coroutine waited.")
+
+
+def run_to_end(work: Coroutine[None, None, Result]) -> Result:
+    """As `asyncio.run`, also from a thread that has an event loop already."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, work).result()

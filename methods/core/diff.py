@@ -1,4 +1,4 @@
-"""The difference between two bundles, for people."""
+"""The one diff: as lines for a page, and as unified text for a model or a patch."""
 
 import difflib
 import re
@@ -8,19 +8,20 @@ from typing import Literal
 
 from methods.core.bundle import Bundle
 
-SIGNS = {"added": "+", "removed": "-", "same": " ", "gap": "@"}
+Kind = Literal["added", "removed", "same", "gap"]
+KINDS: dict[str, Kind] = {"+": "added", "-": "removed", " ": "same", "@": "gap"}
 
 
 @dataclass(frozen=True)
 class Line:
-    kind: Literal["added", "removed", "same", "gap"]
+    sign: str
     text: str
     old: int | None = None
     new: int | None = None
 
     @property
-    def sign(self) -> str:
-        return SIGNS[self.kind]
+    def kind(self) -> Kind:
+        return KINDS[self.sign]
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,15 @@ class FileDiff:
         return "\n".join([f"--- {self.path}", f"+++ {self.path}", *lines])
 
 
+def lines_with_ends(text: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def unified(old: list[str], new: list[str], source: str, target: str, end: str = "") -> list[str]:
+    """`end` is what ends a header: nothing, for lines that come without their own ends."""
+    return list(difflib.unified_diff(old, new, source, target, lineterm=end))
+
+
 def diff_bundles(before: Bundle, after: Bundle) -> list[FileDiff]:
     diffs = []
     for path in before.changed_paths(after):
@@ -59,8 +69,7 @@ def diff_bundles(before: Bundle, after: Bundle) -> list[FileDiff]:
 
 
 def _split(data: bytes) -> list[str]:
-    text = data.decode(errors="backslashreplace").replace("\r\n", "\n")
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
+    return lines_with_ends(data.decode(errors="backslashreplace").replace("\r\n", "\n"))
 
 
 def _visible(line: str) -> str:
@@ -72,14 +81,11 @@ def _visible(line: str) -> str:
 
 
 def _lines(old: list[str], new: list[str]) -> Iterator[Line]:
-    for hunk in difflib.SequenceMatcher(None, old, new).get_grouped_opcodes():
-        if hunk[0][1]:
-            yield Line("gap", f"@ from line {hunk[0][3] + 1}")
-        for tag, old_start, old_end, new_start, new_end in hunk:
-            olds, news = range(old_start, old_end), range(new_start, new_end)
-            if tag == "equal":
-                pairs = zip(olds, news, strict=True)
-                yield from (Line("same", _visible(old[o]), o + 1, n + 1) for o, n in pairs)
-            else:
-                yield from (Line("removed", _visible(old[o]), old=o + 1) for o in olds)
-                yield from (Line("added", _visible(new[n]), new=n + 1) for n in news)
+    for line in unified(old, new, "", "")[2:]:
+        if (sign := line[0]) == "@":
+            before, after = (int(start) for start in re.findall(r"[-+](\d+)", line))
+            yield from [Line("@", f"@ from line {after}")] * (before > 1)
+        else:
+            in_old, in_new = sign != "+", sign != "-"
+            yield Line(sign, _visible(line[1:]), before * in_old or None, after * in_new or None)
+            before, after = before + in_old, after + in_new

@@ -1,7 +1,7 @@
 """Showing a model untrusted text as data, and checking what it claims to quote from it."""
 
 from methods.core.canonical import digest
-from methods.rendering.checks import one_line
+from methods.core.wording import one_line
 
 SHORTEST_QUOTE = 3
 """Fewer characters are in nearly every text, and show nothing."""

@@ -15,6 +15,23 @@ MOST_OUTPUT_BYTES = 256 * 2**20
 Limit = Literal["time", "cpu", "memory", "processes", "file_size", "workspace_size", "output"]
 
 
+ASPECTS = ("representation", "physics_controls", "boundaries", "diagnostics", "numerical_regime")
+
+
+class Capability(BaseModel, frozen=True):
+    name: str
+    description: str
+    sha256: str
+    """Of the executable, its mounts, its skill and these settings."""
+    executable: str
+    """Its name on the sandbox's PATH. Where it is on the host is no part of a protocol."""
+    env: dict[str, str]
+    aspects: tuple[str, ...]
+    """What commissioning must check."""
+    skill: dict[str, str]
+    """The hash of each file of its skill, by path."""
+
+
 class SandboxLimits(BaseModel, frozen=True, extra="forbid"):
     seconds: float = 60
     cpu_seconds: float = 120

@@ -1,6 +1,5 @@
 """From YAML or JSON to typed settings, with errors that name the key."""
 
-import json
 import re
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeVar, get_args
@@ -9,18 +8,21 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.core.wording import some, suggest
+from methods.core.wording import first_few, suggest
 
 MAX_DEPTH = 50
 MAX_ALIASED = 100_000
 """What aliases may expand to, counted in values and characters."""
-MAX_YAML_CHARACTERS = 5_000_000
-"""Of a file of records. YAML is slow to read, and JSON Lines is not."""
 
 Settings = TypeVar("Settings", bound=BaseModel)
+
+
+class Section(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+    def exactly_one(self, *names: str) -> None:
+        if sum(getattr(self, name) is not None for name in names) != 1:
+            raise ValueError(f"give exactly one of {', '.join(names)}")
 
 
 class Loader(yaml.SafeLoader):
@@ -87,37 +89,13 @@ def read_yaml(text: str, what: str) -> Json:
         raise AssayError(f"{what} is not valid YAML: {error}.") from None
 
 
-def read_records(name: str, data: bytes, model: type[Settings]) -> list[Settings]:
-    """The entries of a YAML list, a JSON list or a JSON Lines file."""
-    text, ending = Bundle((), {name: data}).text(name), name.lower().rpartition(".")[2]
-    if ending in ("jsonl", "ndjson"):
-        lines = enumerate(text.split("\n"), 1)
-        records = [_read_json(line, f"{name}, line {n}") for n, line in lines if line.strip()]
-    elif ending == "json":
-        records = _read_json(text, name)
-    elif len(text) > MAX_YAML_CHARACTERS:
-        raise AssayError(f"{name} is over {MAX_YAML_CHARACTERS:,} characters. Use JSON Lines.")
-    else:
-        records = read_yaml(text, name)
-    if not isinstance(records, list) or not records:
-        raise AssayError(f"{name} must be a list of entries, in YAML, JSON or JSON Lines.")
-    return [validate(model, record, f"{name}, entry {n}") for n, record in enumerate(records, 1)]
-
-
-def _read_json(text: str, what: str) -> Json:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise AssayError(f"{what} is not valid JSON: {error}.") from None
-
-
 def validate(model: type[Settings], value: Json, *place: str) -> Settings:
     try:
         return model.model_validate(value)
     except ValidationError as error:
         # A misspelt key also shows up as a missing one, so the misspelling goes first.
         errors = sorted(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        raise AssayError(some([_explain(model, e, place) for e in errors], 5, "\n")) from None
+        raise AssayError(first_few([_explain(model, e, place) for e in errors], 5, "\n")) from None
 
 
 def choose(choices: Mapping[str, type[Settings]], name: object, place: str) -> type[Settings]:

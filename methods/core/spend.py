@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import ROUND_UP, Decimal
+from typing import Self
 
-from labapp.protocols.schema import Budget
-from methods.dialects.spec import ModelSpec
+from pydantic import Field, model_validator
+
+from methods.core.settings import Section
 
 PICO = 10**12
-PROMPT_ALLOWANCE = 256
-"""Tokens reserved for a chat template, beyond one for each byte and 16 for each message."""
 
 FIELD_OF = {
     "calls": "calls",
@@ -64,8 +64,18 @@ class Spend:
         return f"{self.milliseconds / 60_000:.1f}" if limit == "minutes" else f"{self.of(limit):,}"
 
 
-def call_spend(model: ModelSpec, input_tokens: int, output_tokens: int) -> Spend:
-    return Spend(1, input_tokens + output_tokens, model.picodollars(input_tokens, output_tokens))
+class Budget(Section, frozen=True):
+    calls: int | None = Field(None, ge=0, le=10**9)
+    usd: Decimal | None = Field(None, ge=0, le=10**6)
+    tokens: int | None = Field(None, ge=0, le=10**13)
+    tool_calls: int | None = Field(None, ge=0, le=10**9)
+    minutes: float | None = Field(None, gt=0, le=10**6)
+
+    @model_validator(mode="after")
+    def _bounded(self) -> Self:
+        if self.calls is None and self.usd is None:
+            raise ValueError("calls or usd is required")
+        return self
 
 
 @dataclass(frozen=True)

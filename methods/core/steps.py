@@ -16,6 +16,8 @@ from methods.core.sandbox import Command, CommandResult
 
 EMBEDDER = "embedder"
 """The role of a model that gives embeddings."""
+FALLBACK = "fallback"
+"""The role of a model that takes over from one that keeps failing."""
 
 
 class Steps(Protocol):
@@ -71,7 +73,7 @@ class Steps(Protocol):
         """The files that the protocol's options name, as they were when it was frozen."""
 
 
-async def note(
+async def record_value(
     steps: Steps, key: str, request: Json, value: Json, *, kind: str = "note", tool_calls: int = 0
 ) -> Json:
     """Record a value that is already at hand. A resumed run gets the one recorded first."""

@@ -16,7 +16,7 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[:half]} […] {text[-half:]}"
 
 
-def some(items: Sequence[str], limit: int = 10, separator: str = ", ") -> str:
+def first_few(items: Sequence[str], limit: int = 10, separator: str = ", ") -> str:
     rest = [f"and {len(items) - limit:,} more"] if len(items) > limit else []
     return separator.join([*items[:limit], *rest])
 
@@ -26,4 +26,8 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     names = sorted(valid)
     if nearest := difflib.get_close_matches(name, names, n=1):
         return f"Did you mean {nearest[0]!r}?"
-    return f"Choose from: {some(names, 20)}." if names else "There are none."
+    return f"Choose from: {first_few(names, 20)}." if names else "There are none."
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from methods.core.canonical import Json, digest
+from methods.core.spend import Spend
 
 
 class Generation(BaseModel, frozen=True):
@@ -47,3 +48,7 @@ class ModelSpec(BaseModel, frozen=True):
             self.output_price or 0
         )
         return int(per_million * 10**6)
+
+
+def call_spend(model: ModelSpec, input_tokens: int, output_tokens: int) -> Spend:
+    return Spend(1, input_tokens + output_tokens, model.picodollars(input_tokens, output_tokens))

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from methods.core.canonical import Json
 from methods.core.chat import Message, Request, Shape, assistant, system, user
-from methods.core.spend import PROMPT_ALLOWANCE
 from methods.dialects.application import is_for_application
 from methods.dialects.spec import ModelSpec
+
+PROMPT_ALLOWANCE = 256
+"""Tokens reserved for a chat template, beyond one for each byte and 16 for each message."""
 
 
 def chat_body(model: ModelSpec, request: Request, seed: int) -> dict[str, Json]:

@@ -12,14 +12,14 @@ from methods.core.canonical import derive_seed
 from methods.core.cases import Case
 from methods.core.chat import Request, system, user
 from methods.core.errors import OutOfBudget
-from methods.core.wording import count, shorten, some
+from methods.core.wording import count, first_few, shorten
 from methods.evolve.attempts import Attempt, Result
 from methods.evolve.copying import copies
 from methods.evolve.proposer import Evidence, as_text, diff, propose
 from methods.evolve.review import review
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab, Validation
-from methods.framework.method import Method, Work
+from methods.framework.method import Method, Metrics, Work
 from methods.ledger.findings import open_finding, settle_finding
 from methods.stats.verdict import points
 
@@ -28,6 +28,7 @@ class Evolve(Method, frozen=True):
     """Let an agent edit your instructions, one reviewed and tested change at a time."""
 
     name = "evolve"
+    shares_a_run = True
 
     attempts: int = Field(6, ge=1, le=200)
     """The most changes that are tried."""
@@ -64,6 +65,19 @@ class Evolve(Method, frozen=True):
 
     def roles(self) -> set[str]:
         return {"optimizer", "reviewer"}
+
+    @classmethod
+    def approval_problem(cls, metrics: Metrics, candidate_sha256: str) -> str | None:
+        attempts = map(Attempt.model_validate, metrics.get("attempts", ()))
+        reviewed = any(
+            a.sha256 == candidate_sha256 and a.review and a.review.passed for a in attempts
+        )
+        return None if reviewed else "its candidate has passed no policy review"
+
+    @classmethod
+    def notes(cls, metrics: Metrics) -> list[str]:
+        diagnosis = metrics.get("diagnosis")
+        return [f"{diagnosis['facts']} {diagnosis['text']}".strip()] if diagnosis else []
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
         # Half of the attempts are assumed to be accepted, and so to need new evidence.
@@ -125,7 +139,7 @@ class Search:
     async def _test(self, key: str, attempt: Attempt, edited: Bundle) -> tuple[Result, str]:
         lab, parent, baseline = self.lab, self.best, self.start.bundle
         if problems := self._problems(edited):
-            return "rejected_by_checks", some(problems, 3, "; ")
+            return "rejected_by_checks", first_few(problems, 3, "; ")
         # Against the baseline, so that small steps cannot add up to a change of policy.
         brief = Evolve.prompts()["reviewer"]
         attempt.review = await review(lab, f"{key}/review", brief, baseline, edited, lab.protected)
@@ -184,7 +198,7 @@ class Search:
 
     async def diagnose(self, evidence: Evidence) -> None:
         failed = self.attempts[-self.options.patience :]
-        results = some([attempt.result.replace("_", " ") for attempt in failed])
+        results = first_few([attempt.result.replace("_", " ") for attempt in failed])
         facts = f"The search stopped after {count(len(failed), 'failed attempt')} ({results})"
         self.lab.conclude(facts)
         # The facts are reported first, in case the budget or the model gives no more.

@@ -1,6 +1,5 @@
 """The proposer: an agent with a copy of the instructions and the training evidence."""
 
-import difflib
 import json
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,10 +7,10 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from methods.agent import COMMON_TOOLS, Agent, AgentBudget, Finish, Tool
-from methods.core.bundle import Bundle
+from methods.core.bundle import Bundle, with_typed
 from methods.core.canonical import Json
 from methods.core.cases import Case
-from methods.core.drafts import with_typed
+from methods.core.diff import unified
 from methods.core.errors import AssayError
 from methods.core.steps import Steps
 from methods.core.wording import shorten
@@ -118,8 +117,8 @@ def diff(parent: Bundle, edited: Bundle) -> str:
     lines = (
         line
         for path in parent.changed_paths(edited)
-        for line in difflib.unified_diff(
-            parent.text(path).splitlines(), edited.text(path).splitlines(), path, path, lineterm=""
+        for line in unified(
+            parent.text(path).splitlines(), edited.text(path).splitlines(), path, path
         )
     )
     return shorten("\n".join(lines), 6000)

@@ -11,7 +11,7 @@ from methods.core.quotes import fenced, is_quoted
 from methods.core.steps import Steps
 from methods.core.structured import Structured, read_reply
 from methods.core.template import fill
-from methods.core.wording import shorten, some
+from methods.core.wording import first_few, shorten
 
 TRIES = 2
 ASPECTS = {
@@ -64,7 +64,9 @@ async def review(
         findings = parsed.findings if parsed else []
         # An objection stands however it is put, so that asking again cannot wash it out.
         if lost := [f"{each.aspect} ({each.reason})" for each in findings if not each.preserved]:
-            return Review(passed=False, findings=findings, problem=f"not preserved: {some(lost)}")
+            return Review(
+                passed=False, findings=findings, problem=f"not preserved: {first_few(lost)}"
+            )
         fault = _fault(findings, aspects, rules, after) if parsed else "it was unreadable"
         if not fault:
             return Review(passed=True, findings=findings)
@@ -77,7 +79,9 @@ def _fault(
 ) -> str:
     covered = Counter(finding.aspect for finding in findings)
     if wrong := [name for name in {**aspects, **covered} if covered[name] != (name in aspects)]:
-        return f"it did not cover each listed aspect exactly once ({shorten(some(wrong), 300)})"
+        return (
+            f"it did not cover each listed aspect exactly once ({shorten(first_few(wrong), 300)})"
+        )
     for finding in findings:
         if not is_quoted(finding.quote, after):
             return f"its quote for {finding.aspect} is not a passage of the edited text"

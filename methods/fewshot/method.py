@@ -25,7 +25,8 @@ class FewShot(Method, frozen=True):
     """Show the model labelled examples: a fixed few, or those nearest to each input."""
 
     name = "fewshot"
-    uses_side_folder = True
+    uses_side_folder = shares_a_run = True
+    writes = "examples"
 
     select: list[Literal["nearest", "fixed"]] = Field(["nearest", "fixed"], min_length=1)
     """The ways of choosing examples to try."""

@@ -7,12 +7,8 @@ from typing import Protocol
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
-from methods.core.chat import Reply, Request
+from methods.core.chat import Reply
 from methods.core.steps import Steps
-from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES, InterfaceError
-from methods.rendering.generated.interfaces import has_code, pipeline_of
-from methods.rendering.generated.sandboxed import SandboxedPrompt
-from methods.rendering.prompt import Prompt
 from methods.scoring.base import Score, Scorer
 
 
@@ -75,40 +71,3 @@ async def score_reply(steps: Steps, key: str, scorer: Scorer, case: Case, reply:
         reply_key=f"{key}/target" if scorer.recomputable else "",
         details=score.details,
     )
-
-
-class PromptHarness:
-    """Calls the target as an application would."""
-
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer = scorer
-
-    async def load(self, steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]) -> Trial:
-        prompt = Prompt(bundle)
-        coded = await SandboxedPrompt.load(steps, key, bundle, cases) if has_code(bundle) else None
-
-        async def trial(steps: Steps, key: str, case: Case) -> Outcome:
-            try:
-                messages = (
-                    await coded.last_messages(steps, key, case)
-                    if coded
-                    else prompt.messages(case.input, case.context, case.variables)
-                )
-            except InterfaceError as error:
-                return Outcome(0.0, feedback=str(error), flaw="interface_error")
-            reply = await steps.ask(f"{key}/target", "target", Request(messages))
-            return await score_reply(steps, key, self.scorer, case, reply)
-
-        return trial
-
-    def size(self, bundle: Bundle, cases: Sequence[Case]) -> list[TrialSize]:
-        prompt = Prompt(bundle)
-        sent = sum(
-            len(message["content"].encode()) + 16
-            for case in cases
-            for message in prompt.messages(case.input, case.context, case.variables)
-        )
-        expected = sum(len(case.expected.encode()) for case in cases)
-        # Even a one-word answer tends to come with a few words around it.
-        calls, learned = len(pipeline_of(bundle)) or 1, LIKELY_CONTEXT_BYTES * has_code(bundle)
-        return [TrialSize("target", calls, sent / len(cases) + learned, expected / len(cases) + 32)]

@@ -1,13 +1,16 @@
 """The Lab: a method's only door to the world. It has no path to held-out cases or keys."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import dataclass
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from statistics import fmean
 from typing import TYPE_CHECKING, Protocol
 
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
-from methods.core.capability import Capability
 from methods.core.cases import Case
+from methods.core.sandbox import Capability
 from methods.core.steps import Steps
 from methods.framework.harness import Outcome
 from methods.framework.heats import Heat
@@ -27,30 +30,48 @@ class Validation:
     scores: Mapping[str, float]
     """By group, under opaque ids that are the same for every bundle. Unknown counts as 0."""
 
+    @classmethod
+    def of(cls, bundle: Bundle, cases: Sequence[Case], outcomes: Sequence[Outcome]) -> "Validation":
+        groups: dict[str, list[tuple[float, float]]] = {}
+        for case, outcome in zip(cases, outcomes, strict=True):
+            groups.setdefault(case.group, []).append((outcome.score or 0, case.weight))
+        means = [fmean(*zip(*members, strict=True)) for members in groups.values()]
+        return cls(bundle, fmean(means), {f"group-{n}": mean for n, mean in enumerate(means)})
+
+
+@dataclass
+class Validations:
+    baseline: Bundle
+    started: dict[str, tuple[Bundle, asyncio.Task[Validation]]] = field(default_factory=dict)
+    done: dict[str, Validation] = field(default_factory=dict)
+    positions: "count[int]" = field(default_factory=count)
+
+    def best(self, among: Iterable[str]) -> Bundle:
+        """The earliest wins a tie, so give them in an order that concurrency does not change."""
+        done = [self.done[sha] for sha in among if sha in self.done]
+        return max(done, key=lambda each: each.mean).bundle if done else self.baseline
+
+    def contenders(self) -> list[Bundle]:
+        """Those that could end up in the confirmation, as things stand."""
+        pending = [bundle for sha, (bundle, _) in self.started.items() if sha not in self.done]
+        return [self.best(self.started), *pending]
+
+    def forget_unfinished(self) -> None:
+        self.started = {sha: each for sha, each in self.started.items() if sha in self.done}
+
 
 class Lab(Steps, Protocol):
-    @property
-    def question(self) -> str: ...
-
-    @property
-    def seed(self) -> int: ...
-
-    @property
-    def train(self) -> Sequence[Case]: ...
-
-    @property
-    def draft(self) -> Bundle | None:
-        """The candidate that the user wrote, if the protocol has one."""
-
-    @property
-    def protected(self) -> Sequence[str]:
-        """Text that every candidate must keep."""
-
-    @property
-    def decision(self) -> Decision: ...
-
-    @property
-    def ledger(self) -> Ledger: ...
+    question: str
+    seed: int
+    train: Sequence[Case]
+    draft: Bundle | None
+    """The candidate that the user wrote, if the protocol has one."""
+    protected: Sequence[str]
+    """Text that every candidate must keep."""
+    decision: Decision
+    ledger: Ledger
+    capabilities: Mapping[str, Capability]
+    """Those that the protocol has pinned. A command mounts one as `capabilities/<name>`."""
 
     @property
     def best(self) -> Bundle:
@@ -76,10 +97,6 @@ class Lab(Steps, Protocol):
         """Let each method search in turn, on an equal share of what is left. A failure ends only
         its own heat.
         """
-
-    @property
-    def capabilities(self) -> Mapping[str, Capability]:
-        """Those that the protocol has pinned. A command mounts one as `capabilities/<name>`."""
 
     def capability_skill(self, name: str) -> Mapping[str, bytes]: ...
 

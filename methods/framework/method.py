@@ -6,17 +6,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from pydantic import BaseModel
 
 from methods.core.bundle import Bundle
+from methods.core.canonical import Json
 from methods.core.cases import SPLITS, Case, Split
+from methods.core.errors import AssayError
 from methods.core.template import fill
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab
-from methods.framework.task import Task
+from methods.framework.task import Material, Task
 
+Metrics = Mapping[str, Json]
+"""All that a run has reported, by name."""
 Control = Callable[[Case], str]
 """Answers a case with no model, to show what the data gives away for free."""
 
@@ -48,6 +52,11 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
     uses_side_folder: ClassVar[bool] = False
     """Whether its candidates need the render call in the user's application."""
 
+    writes: ClassVar[Material | None] = "prompt text"
+    """What its candidates change. Freeze refuses a task that would not read it."""
+    shares_a_run: ClassVar[bool] = False
+    """Whether it can search in a heat beside others. Its metrics then need names of their own."""
+
     def splits(self) -> tuple[Split, ...]:
         """The cases it needs. With none it has no baseline and no verdict, only a conclusion."""
         return SPLITS
@@ -60,9 +69,12 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
         """Whether it needs the sandbox. Freeze refuses it where that cannot start."""
         return False
 
-    def default_task(self) -> Task:
-        """The task of a protocol that names none."""
-        return Task()
+    def needs_draft(self) -> bool:
+        return self.takes_draft
+
+    def default_task(self) -> Task | None:
+        """The task of a protocol that names none, if it is not the usual one."""
+        return None
 
     def input_files(self) -> list[str]:
         """Files and folders that the options name. They are frozen with the protocol."""
@@ -73,6 +85,22 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
 
     def audit_task(self, task: Task) -> None:
         """Raise AssayError for a task that this method cannot search on."""
+
+    def fitted_to(self, task: Task, baseline: Bundle) -> Self:
+        """The method as it will run. Raises AssayError if its changes could not move the score."""
+        if why := self.writes and task.why_ignored(self.writes, baseline):
+            raise AssayError(f"{self.name} cannot run on {task.name} tasks: {why}.")
+        return self
+
+    def written_bundles(
+        self, baseline: Bundle, draft: Bundle | None, files: Mapping[str, bytes]
+    ) -> Mapping[str, Bundle]:
+        """The bundles that the user wrote, by name. Freeze checks each."""
+        return {}
+
+    def named_candidate(self, written: Mapping[str, Bundle]) -> Bundle | None:
+        """The one of those that is to be confirmed, whatever the others score."""
+        return None
 
     def contenders(self, baseline: Bundle) -> Sequence[Bundle]:
         """The candidates, cheapest first, when all are known before the search; for the plan."""
@@ -90,6 +118,20 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
 
         A resumed run calls this again from the top, so it must be deterministic.
         """
+
+    @classmethod
+    def approval_problem(cls, metrics: Metrics, candidate_sha256: str) -> str | None:
+        """Why a keep by this method may still not be approved, from what it has reported."""
+        return None
+
+    @classmethod
+    def notes(cls, metrics: Metrics) -> list[str]:
+        """What the command line and the written reports say of its search."""
+        return []
+
+    def frozen_prompts(self) -> Mapping[str, str]:
+        """Those that a run is frozen with. It does not resume once they have changed."""
+        return self.prompts()
 
     @classmethod
     def prompts(cls) -> Mapping[str, str]:

@@ -1,24 +1,71 @@
-"""A task says what a case is and how a bundle is run on one. Any method can search on any task."""
+"""A task says what a case is, and how a bundle is run on one."""
 
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, Literal, Protocol
 
 from pydantic import BaseModel
 
 from methods.core.bundle import Bundle
+from methods.core.canonical import sha256
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.wording import some
-from methods.framework.harness import Harness, PromptHarness, TrialSize
-from methods.rendering.generated.interfaces import has_code, signature_problems
-from methods.rendering.prompt import Prompt, prompt_variables
-from methods.rendering.snippet import render_snippet
+from methods.core.steps import Steps
+from methods.core.wording import first_few
+from methods.framework.harness import Harness, TrialSize
+from methods.rendering.application import render_snippet
+from methods.rendering.generated.interfaces import has_code
+from methods.rendering.prompt import prompt_variables
 from methods.scoring.base import Scorer
+
+Material = Literal["prompt text", "examples", "generated code"]
+"""What a method writes into a bundle."""
+
+
+@dataclass(frozen=True)
+class HostFile:
+    data: bytes
+    executable: bool = False
+
+    @cached_property
+    def sha256(self) -> str:
+        return sha256(self.data)
+
+
+class Host(Protocol):
+    """What a task may read while its cases are frozen. A browser's protocol gets no paths."""
+
+    def path(self, written: str) -> Path: ...
+
+    def folder(self, written: str) -> Mapping[str, HostFile]: ...
+
+    def revision(self, repo: str, revision: str, paths: Sequence[str]) -> Mapping[str, HostFile]:
+        """The files of one commit of a registered repository, and nothing of its history."""
+
+
+class Verifiers(Protocol):
+    """Code that tells a solution from no change."""
+
+    def check_names(self, case: Case) -> Collection[str]: ...
+
+    async def accept(self, steps: Steps, key: str, case: Case, solved: bool) -> bool:
+        """Whether the case's verifier passes its reference solution, or else its start."""
 
 
 class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
-    """The usual task: one call with the prompt files and a row of a table."""
+    """A task's fields are its settings."""
 
-    name: str = "prompt"
+    name: str
+
+    scores_replies: ClassVar[bool] = True
+    """Whether a trial's score is the protocol's scorer's reading of one reply."""
+    calls_application: ClassVar[bool] = False
+    """Whether its target is the user's own application, rather than a model."""
+    caveat: ClassVar[str] = ""
+    """What every account of such a run should say."""
 
     def roles(self) -> set[str]:
         return {"target"}
@@ -43,12 +90,27 @@ class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True
         """The cases in a data file of the task's own format; None reads it as a table."""
         return None
 
+    def freeze_cases(
+        self, cases: list[Case], source: bytes, host: Host, kept: dict[str, bytes]
+    ) -> list[Case]:
+        """The cases that were read from `source`, with any files that they name put in `kept`."""
+        return cases
+
+    def is_sealed(self, name: str) -> bool:
+        """Whether a frozen file is one that the cases brought, which no method may read."""
+        return False
+
     def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
         """Raise AssayError for anything that would fail later, while nothing is spent."""
-        Prompt(bundle)
-        if has_code(bundle) and (faults := signature_problems(bundle)):
-            raise AssayError(f"In {bundle.folder}, {some(faults, 5, '; ')}.")
         check_scorable(cases, scorer)
+
+    def why_ignored(self, material: Material, baseline: Bundle) -> str | None:
+        """Why a change of this kind could not move the score. Freeze then refuses its method."""
+        return None if material == "prompt text" else f"their trials read no {material}"
+
+    def verifiers(self) -> Verifiers | None:
+        """With these a run has the smoke stage, and a rubric may name their checks."""
+        return None
 
     def setup(self, files: Mapping[str, bytes]) -> Sequence[TrialSize]:
         """Calls that are made once a run."""
@@ -58,11 +120,11 @@ class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True
         """The lines that an application needs in order to run such a bundle, if it needs any."""
         return render_snippet(prompts) if uses_side_folder else ""
 
-    def harness(self, scorer: Scorer) -> Harness:
-        return PromptHarness(scorer)
+    @abstractmethod
+    def harness(self, scorer: Scorer) -> Harness: ...
 
 
 def check_scorable(cases: Sequence[Case], scorer: Scorer) -> None:
     if problems := [f"{c.origin}: {p}" for c in cases if (p := scorer.problem_with(c.expected))]:
-        listed = some(problems, 5, "; ")
+        listed = first_few(problems, 5, "; ")
         raise AssayError(f"The {scorer.name} scorer cannot use every case. {listed}.")

@@ -1,13 +1,12 @@
 """`gepa`: the `gepa` package (Agrawal et al., arXiv 2507.19457), calling through the Lab."""
 
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 from typing import Literal
 
 from pydantic import Field
 
 from methods.core.bundle import Bundle
-from methods.core.cases import Case
+from methods.core.cases import Case, mean_bytes
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab
 from methods.framework.method import Method, Work
@@ -21,6 +20,7 @@ class Gepa(Method, frozen=True):
     """Rewrite your prompts by reflecting on feedback, with the optional `gepa` package."""
 
     name = "gepa"
+    shares_a_run = True
 
     iterations: int = Field(20, ge=1, le=1000)
     """The most rewrites that are asked for. Each is of one prompt file, and files take turns."""
@@ -50,7 +50,7 @@ class Gepa(Method, frozen=True):
     def work(self, train: Sequence[Case], validation: int) -> Work:
         # Half of the rewrites are assumed to beat their parent, and so to be validated.
         batch, validated = min(self.batch_size, len(train)), (self.iterations + 1) // 2
-        case = fmean(len(f"{c.context}{c.input}{c.expected}".encode()) for c in train)
+        case = mean_bytes(train)
         asked = 2000 + LIKELY_GROWTH_BYTES + batch * (case + 300)
         return Work(
             trials=2 * batch * self.iterations + validation * (1 + validated),

@@ -4,7 +4,7 @@ import re
 from importlib import metadata
 
 from methods.core.errors import AssayError
-from methods.core.steps import Steps, note
+from methods.core.steps import Steps, record_value
 
 OLDEST, TOO_NEW = (0, 1, 4), (0, 2)
 """The range of the `gepa` extra. Another package may have brought in a version outside it."""
@@ -24,7 +24,7 @@ def installed_version() -> str:
 async def pin_version(steps: Steps) -> None:
     """The package chooses the steps, so only the version that began a search can replay it."""
     installed = installed_version()
-    first = await note(steps, "version", "gepa", installed)
+    first = await record_value(steps, "version", "gepa", installed)
     if first != installed:
         raise AssayError(
             f"This search began with gepa {first}, but {installed} is installed and could take "

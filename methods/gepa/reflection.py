@@ -5,16 +5,15 @@ from collections.abc import Mapping, Sequence
 
 from gepa.strategies.instruction_proposal import InstructionProposalSignature
 
-from methods.core.bundle import Bundle
+from methods.core.bundle import Bundle, with_typed
 from methods.core.cases import Case
 from methods.core.chat import Reply, Request, system, user
-from methods.core.drafts import with_typed
 from methods.core.template import variables
-from methods.core.wording import shorten
+from methods.core.wording import one_line, shorten
 from methods.framework.harness import Outcome
 from methods.framework.lab import Lab
 from methods.gepa.method import Gepa
-from methods.rendering.checks import one_line, prompt_text
+from methods.rendering.checks import prompt_text
 from methods.rendering.prompt import whole_input
 
 SHOWN_CHARACTERS = 4000

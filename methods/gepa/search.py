@@ -8,7 +8,7 @@ from typing import Literal
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
-from methods.core.wording import count, some
+from methods.core.wording import count, first_few
 from methods.framework.lab import Lab, Validation
 from methods.gepa.method import Gepa
 from methods.gepa.reflection import Example, Refusal, example, request, rewritten
@@ -80,7 +80,7 @@ class Search:
             self._parent, now.parent = bundle, self._made_in[bundle.sha256]
             # A reply that was cut off since can make the checks refuse what they once passed.
             if problems := self.lab.problems(bundle):
-                self._close("skipped", f"the parent is now refused: {some(problems, 3, '; ')}")
+                self._close("skipped", f"the parent is now refused: {first_few(problems, 3, '; ')}")
                 return [0.0] * len(cases), []
         key = f"iteration/{now.number}/{'rewrite' if now.sha256 else 'parent'}"
         outcomes = await self.lab.practise(key, bundle, cases)
@@ -127,7 +127,7 @@ class Search:
 
     def _check(self, bundle: Bundle) -> None:
         if problems := self.lab.problems(bundle):
-            raise Refusal("failed_checks", some(problems, 3, "; "))
+            raise Refusal("failed_checks", first_few(problems, 3, "; "))
         if bundle.sha256 in self._made_in:
             raise Refusal("repeat", "it repeats an earlier candidate")
 

@@ -3,7 +3,7 @@
 import math
 import operator
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -176,3 +176,16 @@ class Claim(BaseModel):
     def contract_changed_late(self) -> bool:
         work: list[Execution | Evidence] = [*self.executions, *self.evidence]
         return any(0 < record.contract < len(self.contracts) for record in work)
+
+
+Source = Literal["supplied", "written", "skill", "literature", "workbench", "execution"]
+
+
+SOURCES: Mapping[Source, str] = {
+    "supplied": "supplied by the operator",
+    "written": "written directly by the agent",
+    "skill": "copied from a skill",
+    "literature": "a record of a literature search",
+    "workbench": "output of a workbench run",
+    "execution": "output of an execution",
+}

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from methods.core.errors import AssayError
-from methods.core.wording import some
+from methods.core.wording import first_few
 from methods.ledger.claims import Binding, Claim, Command, Contract
 from methods.ledger.ledger import Ledger
 
@@ -87,7 +87,9 @@ def _bound(
         )
     allowed = (binding.commissioning_args,) if commissioning else binding.scientific_args
     if command.args not in allowed:
-        listed = some([shlex.join([binding.program, *args]) for args in allowed], separator="; ")
+        listed = first_few(
+            [shlex.join([binding.program, *args]) for args in allowed], separator="; "
+        )
         raise AssayError(
             f"The binding of {claim.id} does not allow `{command}` here. It allows: {listed}. "
             "Other arguments take a new instrument claim, or stage workbench."
@@ -96,8 +98,8 @@ def _bound(
     sealed = _sealed(claim, command) or sources
     if changed := [path for path in sources if sources[path] != sealed.get(path)]:
         raise AssayError(
-            f"{some(changed)} changed after the first bound run of {claim.id} sealed its source. "
-            "Restore that source, or commission the new one under a new instrument claim."
+            f"{first_few(changed)} changed after the first bound run of {claim.id} sealed its "
+            "source. Restore that source, or commission the new one under a new instrument claim."
         )
     return command.model_copy(update={"sources": sources})
 
@@ -113,5 +115,5 @@ def _sealed(claim: Claim, command: Command) -> Mapping[str, str] | None:
 
 def _hashes(paths: Sequence[str], workspace: Mapping[str, str]) -> dict[str, str]:
     if missing := [path for path in paths if path not in workspace]:
-        raise AssayError(f"The workspace has no {some(missing)}. Write that first.")
+        raise AssayError(f"The workspace has no {first_few(missing)}. Write that first.")
     return {path: workspace[path] for path in paths}

@@ -10,14 +10,16 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.sandbox import SandboxLimits
-from methods.core.wording import shorten, some
+from methods.core.steps import Steps
+from methods.core.wording import first_few, shorten
 from methods.core.workspace import Workspace, is_under
 from methods.framework.harness import Outcome
 from methods.framework.lab import Lab
 from methods.mce.history import History, Iteration
-from methods.mce.tryout import try_interfaces
 from methods.rendering.generated import calls
+from methods.rendering.generated.calls import InterfaceError
 from methods.rendering.generated.interfaces import artifact_of, signature_problems, with_artifact
+from methods.rendering.generated.sandboxed import SandboxedPrompt
 from methods.rendering.manifest import read_manifest, with_manifest
 from methods.rendering.prompt import whole_input
 
@@ -132,11 +134,28 @@ class Agents:
             problems = await check(f"{agent.key}/check/{attempt}", agent.workspace)
             if not problems:
                 return
-            listed = some([problem.rstrip(".") for problem in problems], 5, "; ")
+            listed = first_few([problem.rstrip(".") for problem in problems], 5, "; ")
             task = f"Your work was checked and cannot be used yet: {listed}. Fix it, then finish."
             if ending.reason not in ("finished", "stalled"):
                 break  # It has no budget left to fix anything.
         raise IterationFailed(f"{title}: {shorten(listed, 1000)}.")
+
+
+TRIED_CASES = 3
+
+
+async def try_interfaces(
+    steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]
+) -> list[str]:
+    """What went wrong first, if anything did."""
+    tried = cases[:TRIED_CASES]
+    prompt = await SandboxedPrompt.load(steps, key, bundle, tried)
+    for number, case in enumerate(tried):
+        try:
+            await prompt.last_messages(steps, f"{key}/case/{number}", case)
+        except InterfaceError as error:
+            return [f"on the input {shorten(case.input, 200)!r}, {error}"]
+    return []
 
 
 def json_lines(records: Iterable[Json]) -> bytes:

@@ -3,19 +3,18 @@
 import math
 import random
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 
 from pydantic import BaseModel, Field, model_validator
 
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, derive_seed
-from methods.core.cases import Case
+from methods.core.cases import Case, mean_bytes
 from methods.core.errors import AssayError
+from methods.core.records import decode
 from methods.core.steps import EMBEDDER
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab
 from methods.framework.method import Method, Work
-from methods.framework.task import Task
 from methods.mce.agents import SKILL, Agents, Files, IterationFailed, case_record, json_lines
 from methods.mce.history import History, Iteration
 from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES
@@ -41,7 +40,8 @@ class Mce(Method, frozen=True):
     """Have agents write context files, and the code that picks from them for each input."""
 
     name = "mce"
-    uses_side_folder = True
+    uses_side_folder = shares_a_run = True
+    writes = "generated code"
 
     iterations: int = Field(5, ge=1, le=100)
     """How many skills are written and tried."""
@@ -137,19 +137,13 @@ class Mce(Method, frozen=True):
     def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
         if self.skill and self.no_skill:
             raise AssayError("options: give either skill or no_skill, not both.")
-        if self.skill and not Bundle((), files).text(self.skill).strip():
+        if self.skill and not decode(self.skill, files.get(self.skill, b"")).strip():
             raise AssayError(f"options.skill: {self.skill} must be a text file that is not empty.")
         read_pipeline([each.signature for each in self.interfaces])
 
-    def audit_task(self, task: Task) -> None:
-        if type(task) is not Task:
-            raise AssayError(
-                f"mce needs a prompt to put its context in, so it cannot run on {task.name} tasks."
-            )
-
     def work(self, train: Sequence[Case], validation: int) -> Work:
         batches = self.iterations * math.ceil(len(train) / self.batch_size)
-        case = fmean(len(f"{c.context}{c.input}{c.expected}".encode()) for c in train)
+        case = mean_bytes(train)
         turns, prompt = min(self.turns, LIKELY_TURNS), 8000 + min(20_000, case * self.batch_size)
         calls = [TrialSize("base", batches * turns, prompt, 1000)]
         if "meta" in self.roles():

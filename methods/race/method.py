@@ -2,27 +2,44 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
-from methods.ace.method import Ace
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.errors import AssayError
 from methods.core.settings import validate
 from methods.core.wording import suggest
-from methods.evolve.method import Evolve
-from methods.fewshot.method import FewShot
-from methods.framework.heats import CUT_SHORT
+from methods.framework.heats import CUT_SHORT, Heat
 from methods.framework.lab import Lab
-from methods.framework.method import Control, Method, Work
+from methods.framework.method import Control, Method, Metrics, Work
 from methods.framework.task import Task
-from methods.gepa.method import Gepa
-from methods.mce.method import Mce
+from methods.registry import FIRST_ENTRANTS, METHODS, USUAL_ENTRANTS
 
-ENTRANTS: Mapping[str, type[Method]] = {m.name: m for m in (FewShot, Ace, Evolve, Gepa, Mce)}
+ENTRANTS = {name: METHODS[name] for name in FIRST_ENTRANTS}
+
+
+class Standings(BaseModel):
+    """What a race reports."""
+
+    baseline: float
+    heats: list[Heat]
+    winner: str | None
+
+    def __str__(self) -> str:
+        results = [f"baseline {self.baseline:.1%}"]
+        for heat in self.heats:
+            score = f"{heat.score:.1%}" if heat.score > self.baseline else "no gain"
+            remarks = ["winner"] if heat.method == self.winner else []
+            remarks += [CUT_SHORT[heat.ending]] if heat.ending in CUT_SHORT else []
+            results.append(f"{heat.method} {score}" + f" ({', '.join(remarks)})" * bool(remarks))
+        return f"On validation, which is no evidence: {', '.join(results)}."
+
+
+def _can_enter() -> dict[str, type[Method]]:
+    return {name: method for name, method in METHODS.items() if method.shares_a_run}
 
 
 def _with_options(written: Json) -> Json:
@@ -36,7 +53,7 @@ def _with_options(written: Json) -> Json:
     if len(names) < 2:
         raise ValueError("a race needs at least 2 methods")
     if None in names:
-        raise ValueError("write a method with options as {name: ace, epochs: 2}")
+        raise ValueError("write a method with options as {name: METHOD, OPTION: VALUE}")
     if repeated := [name for n, name in enumerate(names) if name in names[:n]]:
         raise ValueError(f"{repeated[0]} is entered twice")
     return [{"name": m.name, **m.model_dump(mode="json")} for m in map(_entrant, entries)]
@@ -49,8 +66,8 @@ def _mapping(options: Json) -> Json:
 
 
 def _entrant(entry: Mapping[str, Json]) -> Method:
-    if (method := ENTRANTS.get(name := str(entry["name"]))) is None:
-        raise AssayError(f"options.methods: {name!r} cannot race. {suggest(name, ENTRANTS)}")
+    if (method := METHODS.get(name := str(entry["name"]))) is None or not method.shares_a_run:
+        raise AssayError(f"options.methods: {name!r} cannot race. {suggest(name, _can_enter())}")
     options = {key: value for key, value in entry.items() if key != "name"}
     return validate(method, options, f"options.methods.{method.name}")
 
@@ -61,9 +78,9 @@ class Race(Method, frozen=True):
     name = "race"
 
     methods: Annotated[list[dict[str, Json]], BeforeValidator(_with_options)] = Field(
-        ["fewshot", "ace", "evolve"], validate_default=True
+        USUAL_ENTRANTS, validate_default=True
     )
-    """Names, or entries such as `{name: ace, epochs: 2}`. The earliest wins a tie."""
+    """Names, or entries such as `{name: METHOD, OPTION: VALUE}`. The earliest wins a tie."""
 
     @cached_property
     def entrants(self) -> list[Method]:
@@ -76,8 +93,8 @@ class Race(Method, frozen=True):
             heats.append(heat)
             if heat.score > best_score:
                 best, best_score, winner = candidate, heat.score, heat.method
-            shown = [each.model_dump() for each in heats]
-            lab.report("race", {"baseline": start.mean, "heats": shown, "winner": winner})
+            standings = Standings(baseline=start.mean, heats=heats, winner=winner)
+            lab.report("race", standings.model_dump())
         cut = [
             f"{heat.method} {CUT_SHORT[heat.ending]}" for heat in heats if heat.ending in CUT_SHORT
         ]
@@ -109,6 +126,17 @@ class Race(Method, frozen=True):
         for method in self.entrants:
             method.audit_task(task)
 
+    def fitted_to(self, task: Task, baseline: Bundle) -> Self:
+        """Of the usual entrants, those that suit the task. One that was named must suit it."""
+        suited = [
+            m for m in self.entrants if not (m.writes and task.why_ignored(m.writes, baseline))
+        ]
+        if "methods" not in self.model_fields_set and len(suited) > 1:
+            return self.model_validate({"methods": [method.name for method in suited]})
+        for method in self.entrants:
+            method.fitted_to(task, baseline)
+        return self
+
     def controls(self, train: Sequence[Case]) -> Mapping[str, Control]:
         return {name: c for method in self.entrants for name, c in method.controls(train).items()}
 
@@ -127,10 +155,25 @@ class Race(Method, frozen=True):
         )
 
     @classmethod
-    def prompts(cls) -> Mapping[str, str]:
-        """Its entrants' prompts and versions, so that it does not resume once they have changed."""
+    def approval_problem(cls, metrics: Metrics, candidate_sha256: str) -> str | None:
+        winner = Standings.model_validate(metrics["race"]).winner
+        if winner not in METHODS:
+            return f"its winner, {winner}, is not installed"
+        return METHODS[str(winner)].approval_problem(metrics, candidate_sha256)
+
+    @classmethod
+    def notes(cls, metrics: Metrics) -> list[str]:
+        if "race" not in metrics:
+            return []
+        standings = Standings.model_validate(metrics["race"])
+        entrants = [METHODS.get(heat.method, Method) for heat in standings.heats]
+        return [str(standings), *(note for each in entrants for note in each.notes(metrics))]
+
+    def frozen_prompts(self) -> Mapping[str, str]:
+        """Its entrants' prompts and versions."""
+        methods = [*ENTRANTS.values(), *(type(each) for each in self.entrants)]
         return {
-            f"{name}/{method.version}/{title}": text
-            for name, method in ENTRANTS.items()
+            f"{method.name}/{method.version}/{title}": text
+            for method in methods
             for title, text in {"": "", **method.prompts()}.items()
         }

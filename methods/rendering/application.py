@@ -1,16 +1,19 @@
 """The render call: an applied bundle, in the user's own application."""
 
+import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
-from pathlib import Path
 
-from methods.core.bundle import Bundle
+from methods.core.bundle import Bundle, side_folder
+from methods.core.cases import Case
 from methods.core.chat import Message
+from methods.core.concurrency import without_waiting
 from methods.core.errors import AssayError
-from methods.rendering.generated.interfaces import GET_CONTEXT, has_code, pipeline_of
+from methods.rendering.generated.calls import last_messages
+from methods.rendering.generated.interfaces import Interface, has_code, pipeline_of
 from methods.rendering.generated.local import Ask, Embed, LocalCode, Models
-from methods.rendering.prompt import Prompt, read_bundle, whole_input
+from methods.rendering.prompt import Prompt, open_bundle
 
 
 class PromptWithCode(Prompt):
@@ -27,15 +30,15 @@ class PromptWithCode(Prompt):
         self, input: str, context: str = "", variables: Mapping[str, str] | None = None
     ) -> list[Message]:
         """For a pipeline, the messages of its last call. Raises InterfaceError if code fails."""
-        values = {"input": whole_input(input, context)}
-        learned = self._code.call(GET_CONTEXT, values)
-        messages = self.render(input, context, variables or {}, learned)
-        for stage in self._pipeline:
-            text = self._code.call(stage, values)
-            messages = self.render_stage(text, input, variables or {}, learned)
-            if self._ask and stage is not self._pipeline[-1]:
-                values[stage.name] = self._ask(messages)
-        return messages
+
+        async def call(stage: Interface, values: Mapping[str, str]) -> str:
+            return self._code.call(stage, values)
+
+        async def ask(stage: Interface, messages: list[Message]) -> str:
+            return self._ask(messages) if self._ask else ""
+
+        case = Case("", input, "", context, variables or {})
+        return without_waiting(last_messages(self, self._pipeline, case, call, ask))
 
 
 def open_prompt(
@@ -54,15 +57,26 @@ def open_prompt(
     rights and no sandbox. This warns of it unless `reviewed_code` is true. `ask` (messages to a
     reply's text) and `embed` (texts to vectors) make any model calls that the code needs.
     """
-    paths = [Path(root or ".", file).resolve() for file in files]
-    top = Path(paths[0].anchor)
-    bundle = read_bundle(top, [path.relative_to(top).as_posix() for path in paths])
+    bundle = open_bundle(files, root)
     if not has_code(bundle):
         return Prompt(bundle)
     if not reviewed_code:
         warnings.warn(
-            f"This prompt runs the generated code in {top / bundle.folder / 'interfaces'}, outside "
+            f"This prompt runs the generated code in /{bundle.folder}/interfaces, outside "
             "any sandbox. Read it, then pass reviewed_code=True.",
             stacklevel=2,
         )
     return PromptWithCode(bundle, Models(ask, embed))
+
+
+def render_snippet(prompts: Sequence[str]) -> str:
+    """The lines that an application needs for a bundle with a side folder."""
+    files = ", ".join(json.dumps(path, ensure_ascii=False) for path in prompts)
+    folder = side_folder(prompts[0])
+    return (
+        "from assay import open_prompt  # installed with assay-lab\n\n"
+        "# prompt.messages runs, outside any sandbox, any generated code that is in\n"
+        f"# {folder}/interfaces.\n"
+        f"prompt = open_prompt({files})\n"
+        "reply = client.chat.completions.create(model=MODEL, messages=prompt.messages(text))"
+    )

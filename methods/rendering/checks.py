@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from methods.core.bundle import Bundle, is_plain_path
 from methods.core.errors import AssayError
-from methods.core.wording import shorten
+from methods.core.wording import one_line, shorten
 from methods.rendering.prompt import case_variables
 
 MAX_FILES = 500
+USUAL_MAX_BYTES = 2 * 2**20
 SHORTEST_TELLING_TEXT = 40
 """A cut-off reply shorter than this could match a candidate by chance."""
 
@@ -19,10 +20,6 @@ class RejectedCandidate(AssayError):
         self.problems = list(problems)
 
 
-def one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
 def prompt_text(bundle: Bundle) -> str:
     """The prompt files without their layout, so that wrapping a line anew changes nothing."""
     return one_line("\n".join(bundle.text(path) for path in bundle.prompts))
@@ -31,8 +28,8 @@ def prompt_text(bundle: Bundle) -> str:
 @dataclass(frozen=True)
 class CandidateRules:
     baseline: Bundle
-    protected: Sequence[str]
-    max_bytes: int
+    protected: Sequence[str] = ()
+    max_bytes: int = USUAL_MAX_BYTES
 
     def problems(self, candidate: Bundle, cut_off_replies: Iterable[str] = ()) -> list[str]:
         """Why this candidate may not be evaluated; empty when it may."""
@@ -41,6 +38,10 @@ class CandidateRules:
             return problems + self._text_problems(candidate, cut_off_replies)
         except AssayError as error:
             return [*problems, error.message.rstrip(".")]
+
+    def check(self, candidate: Bundle, cut_off_replies: Iterable[str] = ()) -> None:
+        if problems := self.problems(candidate, cut_off_replies):
+            raise RejectedCandidate(problems)
 
     def missing_protected(self, candidate: Bundle) -> list[str]:
         text = prompt_text(candidate)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from methods.core.bundle import Bundle
-from methods.core.errors import AssayError
+from methods.core.records import read_as
 from methods.rendering.manifest import ExampleSetting, with_manifest
 
 EXAMPLES = "examples.jsonl"
@@ -25,13 +25,7 @@ def with_examples(bundle: Bundle, examples: Sequence[Example], setting: ExampleS
 
 def read_examples(bundle: Bundle) -> list[Example]:
     path = f"{bundle.folder}/{EXAMPLES}"
-    examples = []
-    for number, line in enumerate(bundle.text(path).split("\n"), 1):
-        try:
-            examples += [Example.model_validate_json(line)] if line.strip() else []
-        except ValidationError as error:
-            raise AssayError(f"{path}, line {number}: {error.errors()[0]['msg']}.") from None
-    return examples
+    return read_as(Example, path, bundle.text(path))
 
 
 class ExamplePicker:

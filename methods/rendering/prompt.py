@@ -1,6 +1,7 @@
 """Turning a bundle and an input into messages. Runs and users' applications both do it here."""
 
 from collections.abc import Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 
 from methods.core.bundle import Bundle, is_plain_path, side_folder
@@ -92,3 +93,10 @@ def read_bundle(root: Path, prompts: Sequence[str]) -> Bundle:
             raise AssayError(f"There is no file {name} in {root}.")
         files[name] = (root / name).read_bytes()
     return Bundle(tuple(prompts), files)
+
+
+def open_bundle(files: Sequence[str | PathLike[str]], root: str | PathLike[str] | None) -> Bundle:
+    """From paths as an application gives them."""
+    paths = [Path(root or ".", file).resolve() for file in files]
+    top = Path(paths[0].anchor)
+    return read_bundle(top, [path.relative_to(top).as_posix() for path in paths])

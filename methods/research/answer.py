@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from methods.core.wording import count, some
+from methods.core.wording import count, first_few
 from methods.ledger.claims import ROOT, Claim
 from methods.ledger.results import results_of
 
@@ -51,7 +51,7 @@ def _notes_on(claim: Claim, load: Callable[[str], bytes]) -> Iterator[str]:
         yield f"had {count(len(failed), 'execution')} that failed or did not end."
     results = results_of(claim, load)
     if aside := [f"{each.path} from {each.step}" for each in results if each.set_aside]:
-        yield f"has results that failed its checks and were not counted: {some(aside, 5)}."
+        yield f"has results that failed its checks and were not counted: {first_few(aside, 5)}."
     if silent := {run.step for run in claim.qualifying} - {each.step for each in results}:
         yield f"had {count(len(silent), 'successful execution')} that wrote no result."
     counted = [each for each in results if each.admissible]

@@ -7,22 +7,22 @@ from typing import Any
 from methods.agent import Agent, describe_result
 from methods.agent.common import python_argv, workspace_path
 from methods.core.canonical import canonical
-from methods.core.capability import Capability
 from methods.core.errors import AssayError
-from methods.core.wording import some, suggest
+from methods.core.sandbox import Capability
+from methods.core.wording import first_few, suggest
 from methods.core.workspace import Workspace
 from methods.framework.lab import Lab
-from methods.ledger.claims import Command
+from methods.ledger.claims import Command, Source
 from methods.ledger.commissioning import admit
-from methods.research.provenance import Origin, Source, copies
-from methods.research.skills import Shelf
+from methods.research.provenance import Origin, copies
+from methods.research.skills import SkillLibrary
 
 
 @dataclass
 class Bench:
     lab: Lab
     supplied: Workspace
-    shelf: Shelf
+    library: SkillLibrary
     must_search: bool
     """Whether a literature search is still owed before any computation."""
     origins: dict[str, Origin] = field(init=False)
@@ -112,7 +112,7 @@ class Bench:
         self.origins |= dict.fromkeys(result.written, origin)
         hidden = sorted(before.files.keys() - view.files.keys())
         if hidden and not result.succeeded:
-            return f"{describe_result(result)}\nHidden from this evidence run: {some(hidden)}"
+            return f"{describe_result(result)}\nHidden from this evidence run: {first_few(hidden)}"
         return describe_result(result)
 
     def _evidence_view(self, workspace: Workspace, claim_id: str, command: Command) -> Workspace:

@@ -10,7 +10,7 @@ from methods.agent import COMMON_TOOLS, Agent, Arguments, Tool
 from methods.agent.common import RunPython, WriteFile
 from methods.core.canonical import digest
 from methods.core.errors import AssayError
-from methods.core.wording import some
+from methods.core.wording import first_few
 from methods.research.bench import Bench
 from methods.research.skills import GUIDE
 
@@ -61,7 +61,7 @@ class BenchTools:
             Tool("run_python", common["run_python"], RunForClaim, self.run_python),
             Tool("list_skills", "List the skills and their files.", Arguments, self.list_skills),
         ]
-        if self.bench.shelf.skills:
+        if self.bench.library.skills:
             reads, copies = "Read a file of a skill.", "Copy a file of a skill to the workspace."
             tools += [
                 Tool("read_skill", reads, ReadSkill, self.read_skill),
@@ -101,16 +101,16 @@ class BenchTools:
     async def list_skills(self, agent: Agent, key: str, given: Arguments) -> str:
         lines = [
             f"{skill.name} (sha256 {skill.sha256[:12]}): {skill.description}\n"
-            f"  Files: {some(sorted(skill.files), 100)}"
-            for skill in self.bench.shelf.skills.values()
+            f"  Files: {first_few(sorted(skill.files), 100)}"
+            for skill in self.bench.library.skills.values()
         ]
         return "\n".join(lines) or "This campaign has no skills."
 
     async def read_skill(self, agent: Agent, key: str, given: ReadSkill) -> str:
-        return self.bench.shelf.open(given.skill, given.path)
+        return self.bench.library.open(given.skill, given.path)
 
     async def copy_resource(self, agent: Agent, key: str, given: CopySkillResource) -> str:
-        data = self.bench.shelf[given.skill].resource(given.path)
+        data = self.bench.library[given.skill].resource(given.path)
         path = await self.bench.put(agent, key, given.destination or given.path, data, "skill")
         return f"Copied to {path}."
 

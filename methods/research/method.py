@@ -16,7 +16,7 @@ from methods.core.canonical import sha256
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError, OutOfBudget
 from methods.core.sandbox import SandboxLimits
-from methods.core.wording import some, suggest
+from methods.core.wording import first_few, suggest
 from methods.core.workspace import Workspace
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab
@@ -25,7 +25,7 @@ from methods.research.answer import answer_in_words
 from methods.research.bench import Bench
 from methods.research.bench_tools import BenchTools
 from methods.research.ledger_tools import LedgerTools, summary
-from methods.research.skills import Shelf, Skill
+from methods.research.skills import Skill, SkillLibrary
 from methods.research.supplies import GuidedStart, read_guided_start, read_skills, starting_files
 
 Outcome = Literal["completed", "out of budget", "provider failed"]
@@ -82,7 +82,7 @@ class Research(Method, frozen=True):
         guided, skills = self._guided(lab.files), read_skills(self.skills, lab.files)
         skills += [Skill(name, lab.capability_skill(name)) for name in lab.capabilities]
         supplied = await Workspace.of(lab.store, starting_files(self.files, guided, lab.files))
-        bench = Bench(lab, supplied, Shelf(skills), must_search=self.literature)
+        bench = Bench(lab, supplied, SkillLibrary(skills), must_search=self.literature)
         hashes = {f"skill {skill.name}": skill.sha256 for skill in skills}
         hashes |= {f"capability {name}": each.sha256 for name, each in lab.capabilities.items()}
         lab.report("supplies", hashes | ({"guided start": guided.sha256} if guided else {}))
@@ -90,7 +90,7 @@ class Research(Method, frozen=True):
 
         def brief() -> str:
             lab.progress(f"Turn {agent.turns} of at most {self.turns}", agent.turns - 1, self.turns)
-            read = [Research.prompt("skill", name=n, text=t) for n, t in bench.shelf.read.items()]
+            read = [Research.prompt("skill", name=n, text=t) for n, t in bench.library.read.items()]
             ledger = Research.prompt("ledger", claims=summary(lab.ledger))
             return "\n\n".join([*standing, *read, ledger])
 
@@ -118,14 +118,16 @@ class Research(Method, frozen=True):
                 for c in capabilities
             ]
             parts.append(Research.prompt("capabilities", capabilities="\n".join(listed)))
-        if skills := bench.shelf.skills.values():
+        if skills := bench.library.skills.values():
             listed = [f"- {skill.name}: {skill.description}" for skill in skills]
             parts.append(Research.prompt("skills", skills="\n".join(listed)))
         if guided:
             manifest = json.dumps(guided.start.model_dump(exclude_none=True), ensure_ascii=False)
             parts.append(Research.prompt("guided_start", manifest=manifest, sha256=guided.sha256))
         if bench.supplied.files:
-            parts.append(Research.prompt("files", files=some(sorted(bench.supplied.files), 50)))
+            parts.append(
+                Research.prompt("files", files=first_few(sorted(bench.supplied.files), 50))
+            )
         if self.instruction.strip():
             parts.append(Research.prompt("instruction", instruction=self.instruction))
         return parts
@@ -155,7 +157,9 @@ class Research(Method, frozen=True):
     def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
         names = [*(skill.name for skill in read_skills(self.skills, files)), *self.capabilities]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
-            raise AssayError(f"options: two skills or capabilities are named {some(repeated)}.")
+            raise AssayError(
+                f"options: two skills or capabilities are named {first_few(repeated)}."
+            )
         guided = self._guided(files)
         if guided and (needed := guided.start.capability) and needed not in self.capabilities:
             raise AssayError(

@@ -1,21 +1,11 @@
 """Where each file of the workspace came from. The harness records this; the agent cannot."""
 
 from collections.abc import Mapping
-from typing import Literal
 
 from pydantic import BaseModel
 
 from methods.core.canonical import Json
-
-Source = Literal["supplied", "written", "skill", "literature", "workbench", "execution"]
-SOURCES: Mapping[Source, str] = {
-    "supplied": "supplied by the operator",
-    "written": "written directly by the agent",
-    "skill": "copied from a skill",
-    "literature": "a record of a literature search",
-    "workbench": "output of a workbench run",
-    "execution": "output of an execution",
-}
+from methods.ledger.claims import SOURCES, Source
 
 
 class Origin(BaseModel, frozen=True):

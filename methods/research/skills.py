@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from methods.core.canonical import digest, sha256
 from methods.core.errors import AssayError
 from methods.core.settings import read_yaml
-from methods.core.wording import shorten, suggest
-from methods.rendering.checks import one_line
+from methods.core.wording import one_line, shorten, suggest
 
 GUIDE = "SKILL.md"
 MOST_READ_CHARACTERS = 100_000
@@ -63,7 +62,7 @@ class Skill:
             raise AssayError(f"{path} of the skill {self.name} is not UTF-8 text.") from None
 
 
-class Shelf:
+class SkillLibrary:
     """A campaign's skills, and what the agent has read of them."""
 
     def __init__(self, skills: list[Skill]) -> None:

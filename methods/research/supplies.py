@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
+from methods.core.records import decode
 from methods.core.settings import read_yaml, validate
 from methods.core.wording import suggest
 from methods.research.skills import Skill, folder_hash
@@ -15,7 +15,7 @@ from methods.research.skills import Skill, folder_hash
 MANIFEST = "start.yaml"
 
 
-class Start(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+class StartManifest(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """A guided start's manifest."""
 
     description: str
@@ -28,7 +28,7 @@ class Start(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
 
 @dataclass(frozen=True)
 class GuidedStart:
-    start: Start
+    start: StartManifest
     files: Mapping[str, bytes]
 
     @property
@@ -40,7 +40,7 @@ def read_guided_start(written: str, frozen: Mapping[str, bytes]) -> GuidedStart:
     files, where = _inside(written, frozen), f"{written.rstrip('/')}/{MANIFEST}"
     if MANIFEST not in files:
         raise AssayError(f"options.guided_start: {written} must be a folder with a {MANIFEST}.")
-    start = validate(Start, read_yaml(Bundle((), files).text(MANIFEST), where), where)
+    start = validate(StartManifest, read_yaml(decode(where, files[MANIFEST]), where), where)
     if (program := start.argv[0]) not in files:
         raise AssayError(
             f"{where}: argv starts with {program!r}, which is no file of the package. "

@@ -7,8 +7,9 @@ from itertools import cycle
 from methods.core.canonical import Json, digest
 from methods.core.chat import Message
 from methods.core.errors import AssayError
-from methods.core.wording import some
-from methods.rewrite.records import Record, as_name, as_text, read_records
+from methods.core.records import JSON_LINES, Record, decode, read_records
+from methods.core.wording import first_few
+from methods.rewrite.fields import as_name, as_text
 
 History = Sequence[Sequence[str]]
 """What was said before a question, as pairs of a role and a text."""
@@ -57,9 +58,16 @@ class Turn:
         return as_text(self.origin, field, self.fields[field]).strip() if field else ""
 
 
+def read_conversations(name: str, data: bytes) -> Iterator[tuple[str, Record]]:
+    if not name.lower().endswith((".json", *JSON_LINES)):
+        raise AssayError(f"{name}: conversations are read from .json or .jsonl files.")
+    records = read_records(name, decode(name, data), record_keys=("messages", "Question"))
+    return ((place, record) for _, place, record in records)
+
+
 def read_turns(name: str, data: bytes) -> list[Turn]:
     turns: list[Turn] = []
-    for position, (place, record) in enumerate(read_records(name, data), 1):
+    for position, (place, record) in enumerate(read_conversations(name, data), 1):
         is_chat = "messages" in record
         turns += _chat_turns(place, position, record) if is_chat else [_qrecc_turn(place, record)]
     if not turns:
@@ -81,8 +89,8 @@ def _qrecc_turn(place: str, record: Record) -> Turn:
     context = "Context" if record.get("NewContext") is None else "NewContext"
     if missing := [field for field in (*QRECC_FIELDS, context) if record.get(field) is None]:
         raise AssayError(
-            f"{place} has no `messages`, and as a QReCC record it lacks {some(missing)}. "
-            f"Its fields are: {some(list(record), 20)}."
+            f"{place} has no `messages`, and as a QReCC record it lacks {first_few(missing)}. "
+            f"Its fields are: {first_few(list(record), 20)}."
         )
     number = as_name(place, "Turn_no", record["Turn_no"])
     if not number.isdecimal() or len(number) > 9:

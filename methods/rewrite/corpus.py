@@ -1,13 +1,16 @@
 """A corpus in BEIR's JSONL, and its relevance judgements."""
 
+import io
 from array import array
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator
 
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
+from methods.core.records import Record, decode, read_record
 from methods.core.wording import shorten
-from methods.rewrite.records import Record, as_name, as_text, decode, json_lines, parse
+from methods.rewrite.fields import as_name, as_text
 
 MAX_PASSAGES = 5_000_000
 MAX_GRADE = 1000
@@ -41,10 +44,24 @@ class Corpus:
 
     def text(self, position: int) -> str:
         line = self._data[self._starts[position] : self._starts[position + 1]]
-        return _text(self._name, parse(self._name, line.strip()))
+        return _text(self._name, parse(self._name, line))
 
     def texts(self) -> Iterator[str]:
         return map(self.text, range(len(self.ids)))
+
+
+def json_lines(name: str, data: bytes) -> Iterator[tuple[str, int, Record]]:
+    """Each with its place and its offset in bytes. A corpus is too large to decode at once."""
+    offset = 0
+    for number, line in enumerate(io.BytesIO(data), 1):
+        if line.removeprefix(BOM_UTF8).strip():
+            place = f"{name}, line {number}"
+            yield place, offset, parse(place, line)
+        offset += len(line)
+
+
+def parse(place: str, line: bytes) -> Record:
+    return read_record(place, decode(place, line.strip()))
 
 
 def _text(place: str, record: Record) -> str:

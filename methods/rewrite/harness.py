@@ -10,7 +10,7 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case
 from methods.core.chat import Message, Reply, Request
-from methods.core.steps import EMBEDDER, Steps, note
+from methods.core.steps import EMBEDDER, Steps, record_value
 from methods.core.wording import shorten
 from methods.framework.harness import Outcome, Trial, TrialSize, flaw_score
 from methods.rewrite.corpus import Corpus
@@ -61,7 +61,7 @@ class RetrievalHarness:
             [ranking] = await retriever.search(steps, key, [rewritten.query], settings.depth)
             request = {"query": rewritten.query, "corpus": corpus.sha256}
             scored = self._score(corpus, ranking, case)
-            found = await note(steps, f"{key}/retrieval", request, scored, kind="retrieval")
+            found = await record_value(steps, f"{key}/retrieval", request, scored, kind="retrieval")
             return Outcome(
                 score=found["measures"][settings.measure],
                 answer=rewritten.reply or rewritten.query,

@@ -7,10 +7,10 @@ from dataclasses import asdict
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.wording import count, some
+from methods.core.wording import count, first_few
 from methods.rewrite.conversations import Turn
 from methods.rewrite.corpus import Corpus, read_qrels
-from methods.rewrite.records import as_text
+from methods.rewrite.fields import as_text
 from methods.rewrite.replay import Recording, one_file
 from methods.rewrite.rewriter import dialogue
 from methods.rewrite.settings import Column, Dense, Settings
@@ -39,7 +39,7 @@ class Judgements:
             raise AssayError(
                 f"No turn of {name} can be scored. The first, {turns[0].id}, is left out: "
                 f"{cases[0].private['left_out']}. The queries in {self._settings.qrels} are: "
-                f"{some(list(self._qrels), 3) or 'none'}."
+                f"{first_few(list(self._qrels), 3) or 'none'}."
             )
         return cases
 
@@ -55,7 +55,7 @@ class Judgements:
         return Case(
             id=turn.id,
             input=turn.question,
-            expected=some(list(relevant)),
+            expected=first_few(list(relevant)),
             context=dialogue(turn.history),
             variables={} if left_out else self._initial(turn),
             group=turn.group,
@@ -96,7 +96,7 @@ class Judgements:
             if query and len(ids) > 1:
                 raise AssayError(
                     f"The query {query} in {self._settings.qrels} could mean any of "
-                    f"{some(sorted(ids))}. Use those names there."
+                    f"{first_few(sorted(ids))}. Use those names there."
                 )
 
     def _check_recorded(self, turns: Sequence[Turn]) -> None:
@@ -106,6 +106,6 @@ class Judgements:
         if missing:
             raise AssayError(
                 f"The replay has no record for {count(len(missing), 'turn')}: "
-                f"{some(missing, 5, '; ')}. A record must match on source, conversation, turn, "
-                "question and context."
+                f"{first_few(missing, 5, '; ')}. A record must match on source, conversation, "
+                "turn, question and context."
             )

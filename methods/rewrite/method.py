@@ -36,6 +36,7 @@ class Rewrite(Method, Settings, frozen=True):
     """Compare ways of rewriting a conversation's questions, by what they retrieve."""
 
     name = "rewrite"
+    writes = None
 
     profiles: list[Name] | None = Field(None, min_length=1)
     """The profiles to try. If left out, all that can be run: `edit` needs `initial`, and a replay
@@ -126,10 +127,14 @@ class Rewrite(Method, Settings, frozen=True):
             ("train", "validation", "heldout") if self.rewrite_train else ("validation", "heldout")
         )
 
-    def default_task(self) -> Task:
+    def default_task(self) -> Task | None:
         if not self.corpus:
-            return Task()
+            return None
         return Retrieval.model_validate(self.model_dump(include=set(Settings.model_fields)))
+
+    def audit_task(self, task: Task) -> None:
+        if self.corpus and not isinstance(task, Retrieval):
+            raise AssayError(f"rewrite cannot run on {task.name} tasks: they search no corpus.")
 
     def input_files(self) -> list[str]:
         return [self.replay.file] if self.replay and not self.corpus else []

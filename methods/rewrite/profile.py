@@ -4,10 +4,12 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
+from methods.core.records import read_as
+from methods.core.settings import validate
 from methods.rendering.manifest import MANIFEST, read_manifest, with_manifest
 from methods.rewrite.fallback import Rule
 
@@ -53,10 +55,8 @@ def built_in(file: str) -> str:
 
 
 def read_profile(bundle: Bundle) -> Profile:
-    try:
-        return Profile.model_validate((read_manifest(bundle).model_extra or {}).get("rewrite", {}))
-    except ValidationError as error:
-        raise _refusal(f"{bundle.folder}/{MANIFEST}, under rewrite", error) from None
+    settings = (read_manifest(bundle).model_extra or {}).get("rewrite", {})
+    return validate(Profile, settings, f"{bundle.folder}/{MANIFEST}, under rewrite")
 
 
 def editor_path(bundle: Bundle) -> str:
@@ -65,13 +65,8 @@ def editor_path(bundle: Bundle) -> str:
 
 
 def read_demonstrations(bundle: Bundle) -> list[Demonstration]:
-    path, shown = f"{bundle.folder}/{DEMONSTRATIONS}", []
-    for number, line in enumerate(bundle.text(path).split("\n"), 1):
-        try:
-            shown += [Demonstration.model_validate_json(line)] if line.strip() else []
-        except ValidationError as error:
-            raise _refusal(f"{path}, line {number}", error) from None
-    if not shown:
+    path = f"{bundle.folder}/{DEMONSTRATIONS}"
+    if not (shown := read_as(Demonstration, path, bundle.text(path))):
         raise AssayError(f"This profile shows demonstrations, and {path} holds none.")
     return shown
 
@@ -91,8 +86,3 @@ def starter(profile: Profile) -> Bundle:
     """A profile with the built-in prompts."""
     files = {path: built_in(Path(path).name).encode() for path in PROMPTS}
     return with_profile(NO_PROMPTS if profile.recorded else Bundle(PROMPTS, files), profile)
-
-
-def _refusal(place: str, error: ValidationError) -> AssayError:
-    first = error.errors()[0]
-    return AssayError(f"{place}: {' '.join([*map(str, first['loc']), first['msg']])}.")

@@ -10,8 +10,8 @@ from methods.core.canonical import Json, sha256
 from methods.core.errors import AssayError
 from methods.rewrite.conversations import Turn, read_turns
 from methods.rewrite.fallback import Rewritten, Rule, as_given, settle, settle_edit
+from methods.rewrite.fields import as_text
 from methods.rewrite.profile import EDITORS
-from methods.rewrite.records import as_text
 
 
 class Replay(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):

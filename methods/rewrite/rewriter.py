@@ -3,12 +3,12 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from os import PathLike
-from pathlib import Path
 
 from methods.core.bundle import Bundle
 from methods.core.chat import Message, assistant, system, user
+from methods.core.concurrency import without_waiting
 from methods.core.errors import AssayError
-from methods.rendering.prompt import prompt_variables, read_bundle
+from methods.rendering.prompt import open_bundle, prompt_variables
 from methods.rewrite.conversations import History, read_history
 from methods.rewrite.fallback import Rewritten, as_given, settle, settle_edit
 from methods.rewrite.profile import editor_path, read_demonstrations, read_profile
@@ -112,13 +112,7 @@ class Rewriter:
     ) -> Rewritten:
         """The query for a question. `complete` sends chat messages, and gives the reply's text."""
         other = _awaitable(initial) if callable(initial) else initial
-        work = self.arewrite(question, history, _awaitable(complete), other)
-        # Nothing in it ever waits, so it needs no event loop and can be called inside one.
-        try:
-            work.send(None)
-        except StopIteration as done:
-            rewritten: Rewritten = done.value
-        return rewritten
+        return without_waiting(self.arewrite(question, history, _awaitable(complete), other))
 
 
 def _awaitable(
@@ -132,9 +126,7 @@ def _awaitable(
 
 def open_rewriter(*files: str | PathLike[str], root: str | PathLike[str] | None = None) -> Rewriter:
     """Load a profile by its prompt files, named in the protocol's order."""
-    paths = [Path(root or ".", file).resolve() for file in files]
-    top = Path(paths[0].anchor)
-    rewriter = Rewriter(read_bundle(top, [path.relative_to(top).as_posix() for path in paths]))
+    rewriter = Rewriter(open_bundle(files, root))
     if rewriter.settings.recorded:
         raise AssayError("This profile comes from a replay, and has no prompts to run.")
     return rewriter

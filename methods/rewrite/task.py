@@ -11,12 +11,12 @@ from methods.core.cases import Case
 from methods.core.errors import AssayError
 from methods.core.steps import EMBEDDER
 from methods.framework.harness import Harness, TrialSize
-from methods.framework.task import Task
+from methods.framework.task import Material, Task
 from methods.rewrite import rewriter
 from methods.rewrite.conversations import read_turns
 from methods.rewrite.harness import RetrievalHarness
 from methods.rewrite.judged import Judgements
-from methods.rewrite.profile import NO_PROMPTS, starter
+from methods.rewrite.profile import NO_PROMPTS, read_profile, starter
 from methods.rewrite.settings import Dense, Settings
 from methods.scoring.base import Scorer
 
@@ -27,6 +27,8 @@ class Retrieval(Task, Settings, frozen=True):
     name: str = "retrieval"
     _judgements: list[Judgements] = PrivateAttr(default_factory=list)
     """Kept, so that a large corpus is checked once for all the data files."""
+
+    scores_replies = False
 
     @model_validator(mode="after")
     def _has_a_corpus(self) -> Self:
@@ -63,6 +65,12 @@ class Retrieval(Task, Settings, frozen=True):
             raise AssayError(f"The profile is refused: {problem}.")
         if cases and self.baseline_profile not in (None, profile.profile):
             raise AssayError(f"The baseline is {profile.profile}, so leave out baseline_profile.")
+
+    def why_ignored(self, material: Material, baseline: Bundle) -> str | None:
+        profile = read_profile(baseline)
+        if material == "prompt text" and (profile.recorded or profile.profile == "original"):
+            return "this baseline sends no prompt, as `baseline_profile: zero_shot` would"
+        return super().why_ignored(material, baseline)
 
     def setup(self, files: Mapping[str, bytes]) -> list[TrialSize]:
         """Embedding the corpus, as if no earlier run had."""

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from methods.core.canonical import Json
-from methods.core.wording import shorten, some
+from methods.core.wording import first_few, shorten
 from methods.scoring.base import Score, Scorer
 
 FENCED = re.compile(r"```(?:json)?\s*\n(.*?)```", re.DOTALL | re.IGNORECASE)
@@ -47,6 +47,16 @@ def _differences(given: Json, wanted: Json, path: str, partial: bool) -> Iterato
         yield f"{path} is {got}, not {right}"
 
 
+def _score(answer: str, faults: Callable[[str], Iterable[str]]) -> Score:
+    text = _unfenced(answer)
+    try:
+        wrong = list(faults(text))
+    except (ValueError, RecursionError) as error:
+        return Score(0.0, "", f"Wrong: the answer is not JSON ({error}).")
+    feedback = f"Wrong: {first_few(wrong, 5, '; ')}." if wrong else "Correct."
+    return Score(float(not wrong), text, feedback)
+
+
 class JsonMatch(Scorer, frozen=True):
     """The answer is the same JSON as the expected one, in any layout and order of keys."""
 
@@ -61,13 +71,8 @@ class JsonMatch(Scorer, frozen=True):
         return None
 
     def compare(self, answer: str, expected: str) -> Score:
-        text = _unfenced(answer)
-        try:
-            wrong = list(_differences(_parse(text), _parse(expected), "$", self.partial))
-        except ValueError as error:
-            return Score(0.0, "", f"Wrong: the answer is not JSON ({error}).")
-        return Score(
-            float(not wrong), text, f"Wrong: {some(wrong, 5, '; ')}." if wrong else "Correct."
+        return _score(
+            answer, lambda a: _differences(_parse(a), _parse(expected), "$", self.partial)
         )
 
 
@@ -117,11 +122,4 @@ class JsonSchema(Scorer, frozen=True):
         return None
 
     def compare(self, answer: str, expected: str) -> Score:
-        text = _unfenced(answer)
-        try:
-            wrong = _schema_errors(self.fits, _parse(text, float))
-        except (ValueError, RecursionError) as error:
-            return Score(0.0, "", f"Wrong: the answer is not JSON ({error}).")
-        return Score(
-            float(not wrong), text, f"Wrong: {some(wrong, 5, '; ')}." if wrong else "Correct."
-        )
+        return _score(answer, lambda text: _schema_errors(self.fits, _parse(text, float)))

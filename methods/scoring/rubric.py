@@ -8,7 +8,7 @@ from pydantic import Field, PrivateAttr, model_validator
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.settings import read_records
+from methods.core.records import read_entries
 from methods.core.steps import Steps
 from methods.scoring.base import Score, Scorer, last_match
 from methods.scoring.judges.calibration import Example
@@ -66,7 +66,7 @@ class Rubric(Scorer, frozen=True):
             return self.calibration or []
         if self.calibration not in files:
             raise AssayError(f"scorer.calibration: {self.calibration} is not a file.")
-        return read_records(self.calibration, files[self.calibration], Example)
+        return read_entries(self.calibration, files[self.calibration], Example)
 
     def judge(self, role: str | None = None) -> Judge:
         return Judge(role or self._role, self.judged, self.tolerance, self.retries)

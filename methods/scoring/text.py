@@ -8,7 +8,7 @@ from typing import Annotated
 import regex
 from pydantic import Field, StringConstraints
 
-from methods.core.wording import some
+from methods.core.wording import first_few
 from methods.scoring.base import Score, Scorer, compiles, last_match, pass_or_fail
 
 # Scripts that are written without spaces count by the character.
@@ -59,7 +59,7 @@ class TokenF1(Scorer, frozen=True):
             return pass_or_fail(bool(given) or answer == expected, answer, expected)
         f1 = 2 * (given & wanted).total() / (given.total() + wanted.total())
         missing, extra = (
-            some(list(words), 20) or "none" for words in (wanted - given, given - wanted)
+            first_few(list(words), 20) or "none" for words in (wanted - given, given - wanted)
         )
         return Score(f1, answer, f"F1 is {f1:.2f}. Missing words: {missing}. Extra words: {extra}.")
 
@@ -84,7 +84,9 @@ class Choice(Scorer, frozen=True):
         named = list(dict.fromkeys(found))
         if len(named) == 1:
             return pass_or_fail(named[0] == fold(expected), named[0], expected)
-        problem = f"names several labels ({some(named)})" if named else "names none of the labels"
+        problem = (
+            f"names several labels ({first_few(named)})" if named else "names none of the labels"
+        )
         return Score(0.0, "", f"Wrong: the answer {problem}, and {expected!r} was expected.")
 
 
@@ -104,5 +106,5 @@ class SeparatedList(Scorer, frozen=True):
             for number, (got, right) in enumerate(zip_longest(given, wanted), 1)
             if got is None or right is None or fold(got) != fold(right)
         ]
-        feedback = f"Wrong: {some(wrong, separator='; ')}." if wrong else "Correct."
+        feedback = f"Wrong: {first_few(wrong, separator='; ')}." if wrong else "Correct."
         return Score(1 - len(wrong) / max(len(given), len(wanted)), answer, feedback)

@@ -28,7 +28,7 @@ class Guardrail(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings
         return self
 
 
-class Reading(BaseModel, frozen=True):
+class GuardrailReading(BaseModel, frozen=True):
     check: str
     baseline: float
     candidate: float
@@ -40,7 +40,7 @@ class Reading(BaseModel, frozen=True):
         return f"{self.check} is {self.candidate:.1%}, and must be at least {self.needed:.1%}"
 
 
-def read_guardrail(guardrail: Guardrail, pairs: Sequence[Pair]) -> Reading:
+def read_guardrail(guardrail: Guardrail, pairs: Sequence[Pair]) -> GuardrailReading:
     """It holds if it does whatever the unknown values are, and is broken if none could save it."""
 
     def mean(side: str, unknown: float) -> float:
@@ -53,7 +53,7 @@ def read_guardrail(guardrail: Guardrail, pairs: Sequence[Pair]) -> Reading:
     def holds(unknown: float) -> bool:
         return round(mean("candidate", unknown) - needed(1 - unknown), 9) >= 0
 
-    return Reading(
+    return GuardrailReading(
         check=guardrail.check,
         baseline=mean("baseline", 0.5),
         candidate=mean("candidate", 0.5),

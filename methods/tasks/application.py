@@ -9,7 +9,7 @@ from methods.core.chat import Request
 from methods.core.steps import Steps
 from methods.core.template import variable_name
 from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
-from methods.framework.task import Task, check_scorable
+from methods.framework.task import Material, Task, check_scorable
 from methods.scoring.base import Scorer
 
 
@@ -19,6 +19,8 @@ class ApplicationTask(Task, frozen=True):
     name: str = "application"
     columns: list[str] = []
     """Further columns of the cases to send, as `variables`."""
+
+    calls_application = True
 
     def variables(self, bundle: Bundle) -> set[str]:
         # The files' own {{variables}} are the application's to fill.
@@ -30,6 +32,9 @@ class ApplicationTask(Task, frozen=True):
     def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
         texts_of(bundle)
         check_scorable(cases, scorer)
+
+    def why_ignored(self, material: Material, baseline: Bundle) -> str | None:
+        return None if material == "examples" else super().why_ignored(material, baseline)
 
     def harness(self, scorer: Scorer) -> Harness:
         return ApplicationHarness(scorer)

@@ -18,7 +18,7 @@ def test_help_lists_the_products_commands_without_loading_django():
     )
     assert b"rollback" in shown.stdout
     assert b"migrate" not in shown.stdout
-    assert {name for name, app in get_commands().items() if app == "labapp.console"} == set(
+    assert {name for name, app in get_commands().items() if app.startswith("labapp.")} == set(
         SUMMARIES
     )
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from labapp.base.artifacts import store
 from assay import InterfaceError, open_prompt
+from labapp.base.artifacts import store
 from methods.core.errors import AssayError
 from methods.rendering.generated import calls
 from tests.support.project import PROMPT_FILE

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from assay import open_prompt
 from labapp.base.artifacts import store
 from labapp.evidence.verify import verify
 from labapp.runs.models import Run
-from assay import open_prompt
 from methods.core.errors import AssayError
 from tests.mce import scripted
 from tests.mce.scripted import finishing, interface, role_of, write

@@ -1,6 +1,6 @@
+from assay import open_prompt
 from labapp.approvals.actions import act_on
 from labapp.journal.inspection import step_object
-from assay import open_prompt
 from tests.support.project import PROMPT_FILE
 
 

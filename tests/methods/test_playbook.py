@@ -3,9 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from methods.ace.block import read_playbook, with_playbook
-from methods.ace.curation import apply_operations, tag, tidy, tokens
+from methods.ace.curation import Reflection, apply_operations, tag, tidy, tokens
 from methods.ace.playbook import Playbook, parse_playbook
-from methods.ace.replies import Reflection
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 

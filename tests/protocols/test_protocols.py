@@ -2,10 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labapp.datasets.splits import split_by_ratio
+from labapp.datasets.splits import Ratios, split_by_ratio
 from labapp.lifecycle.controls import propose
-from labapp.protocols.parse import parse_protocol
-from labapp.protocols.schema import Ratios
+from labapp.protocols.schema import parse_protocol
 from labapp.protocols.sources import Sources
 from methods.core.cases import Case
 from methods.core.errors import AssayError

@@ -34,7 +34,7 @@ from tests.support.world import PROMPT, RULES, tickets
 ROOT = Path(__file__).parents[2]
 PROMPTS = ("route.md", "applied.md", "branched.md")
 SIZES = {"train": 12, "validation": 8, "heldout": 24}
-PAUSED_AFTER = {"compare": 20, "ace": 26, "evolve": 23, "race": 45, "research": 2}
+PAUSED_AFTER = {"compare": 20, "ace": 26, "evolve": 23, "race": 37, "research": 2}
 """So many calls are answered before the provider refuses the key."""
 
 LIST_NAMES = """

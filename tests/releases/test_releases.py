@@ -14,13 +14,16 @@ from pathlib import Path
 import httpx2
 import pytest
 
+from labapp.exports.checking import verify_export
 from tests.releases.scripts import script
 from tests.sandbox.support import needs_sandbox
 from tests.support.project import assay
 from tests.support.provider import ScriptedProvider
+from tests.support.warm import Warm
 from tests.support.world import PROMPT
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/facts.json"))
+EXPORTS = [path for release in RELEASES for path in sorted(release.glob("exports/*.zip"))]
 COMMAND = shutil.which("assay", path=Path(sys.executable).parent)
 
 
@@ -58,8 +61,9 @@ class Installation:
 
     @contextmanager
     def served(self):
-        serve = [COMMAND, "serve", "--port", "0", "--no-worker"]
-        with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
+        with Warm(
+            "serve", "--port", "0", "--no-worker", stderr=subprocess.PIPE, text=True
+        ) as server:
             try:
                 yield next(line.split()[3] for line in server.stderr if "is at" in line).rstrip("/")
             finally:
@@ -96,10 +100,11 @@ def test_every_page_of_every_run_opens(old):
         assert old.facts["dataset"]["sha256"][:12] in web.get("/datasets/1/").text
 
 
-def test_every_export_verifies(old):
-    for name, run in old.facts["runs"].items():
-        said = old.assay("verify", old.release / f"exports/{name}.zip")
-        assert f"Evidence {run['evidence_sha256']} verifies" in said
+@pytest.mark.once
+@pytest.mark.parametrize("export", EXPORTS, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
+def test_every_export_verifies(database, export):
+    run = json.loads((export.parents[1] / "facts.json").read_text())["runs"][export.stem]
+    assert f"Evidence {run['evidence_sha256']} verifies" in verify_export(export)[0]
 
 
 def test_paused_runs_resume_and_pay_for_nothing_twice(old):

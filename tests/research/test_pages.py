@@ -6,7 +6,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from labapp.extensions.research.models import LiteratureService
-from labapp.workers.queue import wake
+from labapp.workers.queue import wake_a_worker
 from tests.research.scripts import (
     EXAMPLES,
     ROOT,
@@ -41,7 +41,7 @@ def test_watching_a_campaign_and_reading_its_evidence(campaigns, account, page):
     skills = [str(EXAMPLES / "integrator/convergence")]
     run = campaigns.freeze(calls, literature=True, skills=skills)
     try:
-        wake()
+        wake_a_worker()
         page.goto(reverse("notebook", args=[run.id]))
         expect(page.get_by_text("The agent has done nothing yet.")).to_be_visible()
         opened.set()

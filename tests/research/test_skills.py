@@ -1,7 +1,7 @@
 import pytest
 
 from methods.core.errors import AssayError
-from methods.research.skills import MOST_READ_CHARACTERS, Shelf, Skill
+from methods.research.skills import MOST_READ_CHARACTERS, Skill, SkillLibrary
 
 
 @pytest.mark.parametrize(
@@ -18,8 +18,10 @@ def test_a_skill_is_described_by_its_front_matter_or_first_line(guide):
 
 
 def test_the_prompt_keeps_a_bounded_amount_of_reading():
-    shelf = Shelf([Skill("fit", {"SKILL.md": b"Short.", "long": b"x" * MOST_READ_CHARACTERS})])
-    shelf.open("fit", "SKILL.md")
+    library = SkillLibrary(
+        [Skill("fit", {"SKILL.md": b"Short.", "long": b"x" * MOST_READ_CHARACTERS})]
+    )
+    library.open("fit", "SKILL.md")
     with pytest.raises(AssayError, match="copy_skill_resource"):
-        shelf.open("fit", "long")
-    assert shelf.read == {"fit/SKILL.md": "Short."}
+        library.open("fit", "long")
+    assert library.read == {"fit/SKILL.md": "Short."}

@@ -7,8 +7,7 @@ import pytest
 from django.conf import settings
 
 from labapp.base.artifacts import store
-from labapp.sandbox.layout import CHECKOUT
-from labapp.sandbox.mounts import Mount
+from labapp.sandbox.layout import CHECKOUT, Mount
 from methods.core.sandbox import Command
 from tests.sandbox.support import Blobs, python
 

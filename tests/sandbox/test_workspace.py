@@ -1,6 +1,6 @@
 import pytest
 
-from labapp.sandbox.mounts import Mount
+from labapp.sandbox.layout import Mount
 from methods.core.errors import AssayError
 from methods.core.sandbox import Command
 from methods.core.workspace import Workspace

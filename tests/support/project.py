@@ -2,9 +2,9 @@
 
 import json
 import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from subprocess import PIPE
 
 import yaml
 from django.db import connections
@@ -16,9 +16,9 @@ from labapp.protocols.sources import Sources
 from labapp.runs.models import find_run
 from labapp.workers.execute import execute
 from labapp.workers.lease import FREE, acquire
+from tests.support.warm import Warm
 from tests.support.world import PROMPT, RULES, tickets
 
-ASSAY = [sys.executable, "-m", "labapp"]
 PROMPT_FILE = "prompts/route.md"
 
 
@@ -32,8 +32,12 @@ def wait_for(condition, seconds=90):
 
 def assay(*arguments, stdin=""):
     """The real command, in a process of its own, on the tests' database."""
-    command = [*ASSAY, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=300)
+    with Warm(*arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
+        try:
+            said = process.communicate(stdin, timeout=300)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, *said)
 
 
 class Project:

@@ -1,6 +1,9 @@
 import os
+import shutil
 
 import pytest
+
+UV = os.environ.get("UV") or shutil.which("uv")
 
 
 def needs(present, reason):

@@ -12,10 +12,11 @@ from django.db import connection
 
 from labapp.protocols import looks
 from methods.core.cases import Case
-from tests.support.project import ASSAY, wait_for
+from tests.support.project import wait_for
 from tests.support.recovery import hold_after
 from tests.support.servers import Postgres, Redis
 from tests.support.services import needs
+from tests.support.warm import ASSAY
 
 
 def test_a_short_storm_loses_nothing():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from labapp.base.lookup import save_valid
 from labapp.catalog.models import LanguageModel
-from labapp.gates.models import Charge, Pace, total
+from labapp.gates.models import Charge, RateLimit, total
 from labapp.gates.sharing import fair_shares
 from labapp.lifecycle.deleting import delete_run
 from methods.core.errors import AssayError
@@ -79,7 +79,7 @@ def test_a_429_holds_back_another_run(project):
     first, second = project.freeze(seed=1), project.freeze(seed=2)
     with ThreadPoolExecutor(2) as pool:
         runs = [pool.submit(project.resume, first)]
-        wait_for(Pace.objects.exclude(closed_until=None).exists)
+        wait_for(RateLimit.objects.exclude(closed_until=None).exists)
         runs.append(pool.submit(project.resume, second))
         wait_for(second.calls.exists)
         assert time.monotonic() - refused[0] >= 3

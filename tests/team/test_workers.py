@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from labapp.runs.models import find_run
 from labapp.workers.models import Worker, live_workers
-from labapp.workers.queue import wake
+from labapp.workers.queue import wake_a_worker
 from tests.support.browser import sign_in
 from tests.support.project import assay, wait_for
 from tests.support.world import tickets
@@ -24,7 +24,7 @@ def test_a_long_run_gives_way_and_loses_nothing(project, spawn):
     short = project.freeze(models={"target": "other"})
     settings = {"ASSAY_TURN_SECONDS": "1", "ASSAY_LOG_JSON": "1", "ASSAY_LOG_LEVEL": "info"}
     worker = spawn("worker", "--runs", "1", env=os.environ | settings)
-    wake()
+    wake_a_worker()
 
     wait_for(lambda: find_run(short.id).status == "finished")
     assert find_run(long.id).is_active

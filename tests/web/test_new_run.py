@@ -1,9 +1,8 @@
 import pytest
 
-from labapp.protocols.parse import parse_protocol
+from labapp.protocols.schema import parse_protocol
 from labapp.web.forms.new_run import NewRunForm
-from methods.registry import METHODS
-from methods.scoring import SCORERS
+from methods.registry import METHODS, SCORERS
 
 
 @pytest.fixture

@@ -1,0 +1,3 @@
+COMMANDS = {
+    "playbook": "Print an ace run's playbook in the published line format.",
+}

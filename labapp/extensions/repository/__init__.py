@@ -1,1 +1,5 @@
-"""What shows that a run can measure: smoke, calibration and A/A, and tasks' environments."""
+"""The environments that repository tasks mount, and their pages."""
+
+COMMANDS = {
+    "environment": "Register or list the environments that repository tasks may use.",
+}

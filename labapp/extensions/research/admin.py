@@ -24,12 +24,6 @@ class LiteratureServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         literature_services()
         return LiteratureService.objects.all()
 
-    def save_model(
-        self, request: HttpRequest, obj: LiteratureService, form: Any, change: bool
-    ) -> None:
-        obj.not_before = None  # Another host or key has another allowance.
-        obj.save()
-
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 

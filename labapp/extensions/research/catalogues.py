@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from labapp.fields import storable
 from methods.core.canonical import Json
-from methods.rendering.checks import one_line
+from methods.core.wording import one_line
 
 PAGE_SIZE = 10
 """A hundred pages of these stay within the 10,000 results that both serve without a cursor."""

@@ -1,8 +1,13 @@
-"""Capabilities, from a protocol's freeze to a worker's mounts."""
+"""What a campaign needs of the lower layers: capabilities, literature and its report."""
 
-from labapp.extensions.research.models import find_capability
+from collections.abc import Iterator
+
+from labapp.extensions.research.literature import search_literature
+from labapp.extensions.research.models import Capability, find_capability
+from labapp.extensions.research.report import Report
 from labapp.protocols.experiment import Experiment
-from labapp.sandbox.mounts import Mount
+from labapp.protocols.pins import Pin
+from labapp.sandbox.layout import Mount
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.research.method import Research
@@ -34,3 +39,14 @@ def find_mounts(pin: Json, name: str) -> list[Mount]:
         )
     capability.check_unchanged()
     return capability.sandbox_mounts()
+
+
+def skill_blobs() -> Iterator[str]:
+    for capability in Capability.objects.all():
+        yield from capability.pinned.skill.values()
+
+
+PINS = {"capabilities": Pin(pin_capabilities, find_mounts)}
+EFFECTS = {"literature": search_literature}
+REPORTS = {Research.name: Report}
+KEPT_BLOBS = {"skills": skill_blobs}

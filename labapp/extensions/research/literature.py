@@ -6,15 +6,14 @@ import os
 import re
 import time
 from collections.abc import Mapping
-from datetime import timedelta
+from functools import partial
 
 import aiohttp
 from django.conf import settings
-from django.db.models import Q
-from django.utils import timezone
 
 from labapp.extensions.research.catalogues import CATALOGUES
 from labapp.extensions.research.models import LiteratureService, literature_services
+from labapp.gates.sharing import allow_next_start, book_start
 from labapp.journal.journal import Journal
 from labapp.journal.provider import retry_after
 from methods.core.canonical import Json
@@ -23,6 +22,7 @@ ATTEMPTS = 3
 REQUEST_SECONDS = 15
 PATIENCE_SECONDS = 20
 """The longest wait for a turn. A service that asks for more counts as out."""
+POLL_SECONDS = 0.1
 LONGEST_REST_SECONDS = 86_400
 MOST_BYTES = 8 * 2**20
 
@@ -36,7 +36,7 @@ class Outage(Exception):
 async def search_literature(journal: Journal, query: str, page: int) -> Json:
     services = await journal.writer.call(literature_services)
     answers = await asyncio.gather(*(_search(journal, each, query, page) for each in services))
-    journal.brake.check()  # A wait that a pause cut short is no outage.
+    journal.stop_signal.check()  # A wait that a pause cut short is no outage.
     reports: dict[str, Json] = {}
     works: dict[str, Json] = {}
     for service, (report, found) in zip(services, answers, strict=True):
@@ -57,7 +57,7 @@ async def _search(
         except Outage as outage:
             if not outage.retry or attempt == ATTEMPTS:
                 return {"outage": str(outage)}, []
-            await journal.brake.sleep(settings.FIRST_RETRY_SECONDS * 2 ** (attempt - 1))
+            await journal.stop_signal.sleep(settings.FIRST_RETRY_SECONDS * 2 ** (attempt - 1))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return {"outage": "its reply was not a list of works"}, []
     raise AssertionError("unreachable")
@@ -94,7 +94,7 @@ async def _ask(journal: Journal, service: LiteratureService, query: str, page: i
         # Its own message may hold the URL, and so the key.
         raise Outage(f"the connection failed ({type(error).__name__})", retry=True) from None
     finally:
-        await journal.writer.call(lambda: _end_turn(service, rest))
+        await journal.writer.call(lambda: allow_next_start(service.rate_limit, rest))
 
 
 def _identify(service: LiteratureService) -> tuple[dict[str, str], dict[str, str]]:
@@ -124,23 +124,12 @@ def _rest(headers: Mapping[str, str], usual: float) -> float:
 
 
 async def _wait_for_turn(journal: Journal, service: LiteratureService) -> None:
+    """The installation sends one request at a time, so each books its whole length."""
     deadline = time.monotonic() + PATIENCE_SECONDS
-    while (wait := await journal.writer.call(lambda: _take_turn(service))) is not None:
-        if time.monotonic() + wait > deadline:
+    book = partial(book_start, service.rate_limit, REQUEST_SECONDS + 1, only_now=True)
+    while wait := await journal.writer.call(book):
+        # A short wait may be for a request in flight, which is likely to end sooner.
+        soonest = POLL_SECONDS if wait <= REQUEST_SECONDS + 1 else wait
+        if time.monotonic() + soonest > deadline:
             raise Outage(f"its rate limit allows no request for {max(1, wait):.0f} s")
-        await asyncio.sleep(wait)
-
-
-def _take_turn(service: LiteratureService) -> float | None:
-    """None when the turn is ours, or else a wait. The installation sends one request at a time."""
-    now, row = timezone.now(), LiteratureService.objects.filter(id=service.id)
-    free = ~Q(not_before__gt=now) & ~Q(busy_until__gt=now)
-    if row.filter(free).update(busy_until=now + timedelta(seconds=REQUEST_SECONDS + 1)):
-        return None
-    not_before = row.values_list("not_before", flat=True).first() or now
-    return max(0.1, (not_before - now).total_seconds())
-
-
-def _end_turn(service: LiteratureService, rest: float) -> None:
-    row = LiteratureService.objects.filter(id=service.id)
-    row.update(busy_until=None, not_before=timezone.now() + timedelta(seconds=rest))
+        await asyncio.sleep(min(wait, soonest))

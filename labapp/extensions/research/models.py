@@ -14,13 +14,12 @@ from labapp.catalog.models import VARIABLE, validate_base_url
 from labapp.fields import JsonText, Text
 from labapp.protocols.sources import read_folder
 from labapp.sandbox.installed import installed_hash
-from labapp.sandbox.mounts import Mount
+from labapp.sandbox.layout import Mount
 from labapp.sandbox.probe import try_command
-from methods.core import capability
+from methods.core import sandbox
 from methods.core.canonical import digest
 from methods.core.errors import AssayError
-from methods.core.wording import shorten
-from methods.rendering.checks import one_line
+from methods.core.wording import one_line, shorten
 from methods.research.skills import Skill
 
 WORD = RegexValidator(r"\A[A-Za-z][A-Za-z0-9_.-]*\Z", "Use a letter, then letters, digits . _ -")
@@ -50,7 +49,7 @@ class Capability(models.Model):
     )
     skill = models.CharField(max_length=1000, help_text="A folder with a SKILL.md.")
     aspects = models.TextField(
-        default="\n".join(capability.ASPECTS), help_text="What commissioning checks, one a line."
+        default="\n".join(sandbox.ASPECTS), help_text="What commissioning checks, one a line."
     )
     health_args = models.CharField(
         "health check arguments",
@@ -77,7 +76,7 @@ class Capability(models.Model):
             raise ValidationError("Give a name, an executable, a skill and at least one aspect.")
         try:
             self._locate()
-            self.files_sha256 = installed_hash(self.paths)
+            self.files_sha256 = digest(list(map(installed_hash, self.paths)))
             self.pin = self._describe().model_dump(mode="json")
             self.check_health()
         except AssayError as error:
@@ -86,8 +85,8 @@ class Capability(models.Model):
             raise ValidationError(self.fault)
 
     @property
-    def pinned(self) -> capability.Capability:
-        return capability.Capability.model_validate(self.pin)
+    def pinned(self) -> sandbox.Capability:
+        return sandbox.Capability.model_validate(self.pin)
 
     @property
     def paths(self) -> list[Path]:
@@ -102,7 +101,7 @@ class Capability(models.Model):
         return [Mount(path, str(path), str(program.parent)) for path in paths]
 
     def check_unchanged(self) -> None:
-        if installed_hash(self.paths) != self.files_sha256:
+        if digest(list(map(installed_hash, self.paths))) != self.files_sha256:
             raise AssayError(
                 f"The files of the capability {self.name} have changed since it was pinned. "
                 f"Restore them, or pin them for new runs with `assay capability pin {self.name}`."
@@ -138,12 +137,12 @@ class Capability(models.Model):
             if str(path) in ("/", "/tmp") or any(map(path.is_relative_to, RESERVED)):
                 raise AssayError(f"{path} cannot be mounted: the sandbox has its own.")
 
-    def _describe(self) -> capability.Capability:
+    def _describe(self) -> sandbox.Capability:
         skill = Skill(self.name, dict(read_folder(Path(self.skill))))
         pairs = [re.fullmatch(r"([A-Za-z_]\w*)=(.*)", line, re.ASCII) for line in _lines(self.env)]
         if not all(pairs):
             raise AssayError("Give each environment variable as NAME=value.")
-        described = capability.Capability(
+        described = sandbox.Capability(
             name=self.name,
             description=self.description or skill.description,
             sha256=self.files_sha256,
@@ -160,7 +159,7 @@ def find_capability(name: str) -> Capability:
 
 
 class LiteratureService(models.Model):
-    """Where a literature search asks, and when it may next. Every worker shares the row."""
+    """Where a literature search asks."""
 
     class Name(models.TextChoices):
         OPENALEX = "openalex", "OpenAlex"
@@ -176,14 +175,17 @@ class LiteratureService(models.Model):
         help_text="OpenAlex allows few searches a day without its free key. Crossref needs none.",
     )
     contact = models.EmailField(blank=True, help_text="Crossref asks for one, for its polite pool.")
-    not_before = models.DateTimeField(null=True, editable=False)
-    busy_until = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         ordering = ["-name"]
 
     def __str__(self) -> str:
         return self.get_name_display()
+
+    @property
+    def rate_limit(self) -> str:
+        """The name of its limit. Another host or key has another allowance."""
+        return f"literature {digest([self.base_url, self.api_key_env])}"
 
 
 USUAL_URLS = {"openalex": "https://api.openalex.org", "crossref": "https://api.crossref.org"}

@@ -10,10 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from labapp.journal.models import Step
 from labapp.runs.models import Run
+from labapp.web.views.claim_evidence import PLOTS
 from methods.core.canonical import Json
 from methods.ledger.claims import Condition
 
-PLOTS = (".png", ".jpg", ".jpeg")
 MOST_PLOTS = 12
 CONDITIONS = TypeAdapter(list[Condition])
 

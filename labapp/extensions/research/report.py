@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from labapp.base.artifacts import store
-from labapp.lifecycle.controls import REASONS
-from labapp.runs.models import Run, Status
+from labapp.runs.models import REASONS, Run, Status
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.wording import count
@@ -27,6 +26,7 @@ class Account:
 @dataclass
 class Report:
     run: Run
+    name = "campaign"
 
     def __post_init__(self) -> None:
         if self.run.method != "research":

@@ -1,11 +1,5 @@
-from django.urls import include, path
+from django.urls import path
 
 from labapp.extensions.research import views
 
-one_run = [
-    path("notebook/", views.notebook, name="notebook"),
-    path("plots/<slug:sha>/", views.plot, name="plot"),
-    path("ledger/<slug:claim_id>/<int:number>/", views.evidence, name="evidence"),
-]
-
-urlpatterns = [path("runs/<slug:run_id>/", include(one_run))]
+urlpatterns = [path("runs/<slug:run_id>/notebook/", views.notebook, name="notebook")]

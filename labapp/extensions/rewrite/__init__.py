@@ -1,1 +1,5 @@
 """The pages and the export of runs that rewrite questions."""
+
+COMMANDS = {
+    "rewrites": "Export a run's rewrites as chat fine-tuning JSONL.",
+}

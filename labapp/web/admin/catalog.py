@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from labapp.catalog.models import Fingerprint, LanguageModel, Repository
 from labapp.journal.probe import probe
-from labapp.web.admin.read_only import ReadOnly
+from labapp.web.admin.records import ReadOnly
 from methods.core.canonical import canonical
 
 

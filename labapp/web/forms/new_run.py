@@ -7,11 +7,10 @@ from django import forms
 from labapp.catalog.models import LanguageModel, Repository
 from labapp.datasets.models import Version
 from labapp.lifecycle.drafting import as_yaml
-from labapp.protocols.schema import Budget
 from labapp.web.forms.settings_fields import settings_fields, settings_from
 from methods.core.canonical import Json
-from methods.registry import METHODS
-from methods.scoring import SCORERS
+from methods.core.spend import Budget
+from methods.registry import METHODS, SCORERS, USUAL_METHOD, USUAL_SCORER
 from methods.stats.verdict import Decision
 
 PASTED_FILE = "prompt.md"
@@ -69,11 +68,15 @@ class NewRunForm(forms.Form):
 
     def __init__(self, values: dict[str, str], submitted: bool) -> None:
         repositories = list(Repository.objects.values_list("name", flat=True))
-        first = {"method": "ace", "scorer": "exact", "repo": next(iter(repositories), "")}
+        first = {
+            "method": USUAL_METHOD,
+            "scorer": USUAL_SCORER,
+            "repo": next(iter(repositories), ""),
+        }
         values = {**first, "budget-calls": "2000", **values}
         super().__init__(values if submitted else None, initial=values, label_suffix="")
-        self.chosen = METHODS.get(values["method"], METHODS["ace"])
-        scorer = SCORERS.get(values["scorer"], SCORERS["exact"])
+        self.chosen = METHODS.get(values["method"], METHODS[USUAL_METHOD])
+        scorer = SCORERS.get(values["scorer"], SCORERS[USUAL_SCORER])
         models = [(name, name) for name in LanguageModel.objects.values_list("name", flat=True)]
         versions = Version.objects.only("name", "sha256")[:VERSIONS_OFFERED]
         choices = {

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -6,14 +8,16 @@ from django.views.decorators.http import require_POST
 
 from labapp.approvals.actions import act_on
 from labapp.approvals.corrections import committed_text, propose_correction, source_texts
+from labapp.approvals.eligibility import why_unproven
 from labapp.approvals.models import Change, State, change_of, find_change
+from labapp.approvals.reviewing import APPROVABLE, REJECTABLE
+from labapp.base.audit.models import Entry
 from labapp.catalog.models import Repository
-from labapp.evidence.context import run_context
 from labapp.evidence.queries import case_pairs, matching_cases
-from labapp.runs.models import find_run
-from labapp.web.change_context import change_context
-from labapp.web.guard import allowed
-from labapp.web.helpers import page_of, refusals_as_messages
+from labapp.evidence.remarks import render_call
+from labapp.runs.models import Run
+from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, run_page
+from methods.core.diff import diff_bundles
 
 BROKEN_SHOWN = 10
 
@@ -29,13 +33,12 @@ def changes(request: HttpRequest) -> HttpResponse:
     return render(request, "approvals/list.html", context)
 
 
-@allowed("view")
-def review(request: HttpRequest, run_id: str) -> HttpResponse:
-    run = find_run(run_id)
+@run_page("approvals/review.html")
+def review(request: HttpRequest, run: Run) -> Context:
     broken = matching_cases(run, "broken")
-    context = run_context(run) | change_context(change_of(run))
+    context = change_context(change_of(run))
     context |= {"pairs": case_pairs(run, broken[:BROKEN_SHOWN]), "broken_count": broken.count()}
-    return render(request, "approvals/review.html", context)
+    return context
 
 
 @allowed("view")
@@ -89,3 +92,19 @@ def new_correction(request: HttpRequest) -> HttpResponse:
             )
             chosen = True
     return render(request, "approvals/new_correction.html", {"form": form, "chosen": chosen})
+
+
+def change_context(change: Change) -> dict[str, Any]:
+    before, after = change.bundles
+    diffs = diff_bundles(before, after)
+    beside = [diff.path for diff in diffs if diff.path not in after.prompts]
+    return {
+        "change": change,
+        "diffs": diffs,
+        "render_call": change.run and render_call(change.run, after),
+        "generated_code": [path for path in beside if path.endswith(".py") and path in after.files],
+        "why_unproven": change.run and why_unproven(change.run),
+        "can_approve": change.state in APPROVABLE,
+        "can_reject": change.state in REJECTABLE,
+        "history": Entry.objects.filter(subject=change.id).reverse(),
+    }

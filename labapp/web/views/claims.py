@@ -3,12 +3,10 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from labapp.claims.filters import ClaimFilter
 from labapp.claims.models import Claim
-from labapp.evidence.context import run_context
-from labapp.runs.models import find_run
-from labapp.web.guard import allowed
-from labapp.web.helpers import page_of
+from labapp.runs.models import Run
+from labapp.web.filters import ClaimFilter
+from labapp.web.helpers import Context, allowed, page_of, run_page
 
 DEEPEST = 8
 """Below this depth the tree stops indenting, and each claim still names its parent."""
@@ -25,9 +23,8 @@ def claims(request: HttpRequest) -> HttpResponse:
     )
 
 
-@allowed("view")
-def ledger(request: HttpRequest, run_id: str) -> HttpResponse:
-    run = find_run(run_id)
+@run_page("claims/ledger.html")
+def ledger(request: HttpRequest, run: Run) -> Context:
     roots: list[dict[str, Any]] = []
     places: dict[str | None, tuple[list[dict[str, Any]], int]] = {None: (roots, 0)}
     for row in run.claims.all():
@@ -35,4 +32,4 @@ def ledger(request: HttpRequest, run_id: str) -> HttpResponse:
         children: list[dict[str, Any]] = []
         siblings.append({"claim": row.record, "children": children})
         places[row.name] = (children, depth + 1) if depth < DEEPEST else (siblings, depth)
-    return render(request, "claims/ledger.html", run_context(run) | {"nodes": roots})
+    return {"nodes": roots}

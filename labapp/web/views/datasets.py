@@ -9,11 +9,11 @@ from labapp.accounts.roles import require
 from labapp.datasets.columns import Columns
 from labapp.datasets.models import Upload, Version
 from labapp.datasets.reading import SUFFIXES, Reading
+from labapp.datasets.splits import Ratios
 from labapp.datasets.table import Table
-from labapp.datasets.versions import looks_at, preview, receive, split_upload, table_of
-from labapp.protocols.schema import Ratios
-from labapp.web.guard import allowed
-from labapp.web.helpers import page_of, refusals_as_messages
+from labapp.datasets.versions import preview, receive, split_upload, table_of
+from labapp.protocols.looks import looks_at
+from labapp.web.helpers import allowed, page_of, refusals_as_messages
 from methods.core.cases import SPLITS
 from methods.core.settings import validate
 

@@ -11,7 +11,7 @@ from labapp.datasets.models import Version
 from labapp.evidence.queries import listed_runs
 from labapp.journal.models import Call
 from labapp.runs.models import Run, Status
-from labapp.web.guard import allowed
+from labapp.web.helpers import allowed
 from labapp.workers.queue import unattended
 
 SHOWN = 8

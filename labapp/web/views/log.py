@@ -4,8 +4,7 @@ from django.shortcuts import render
 
 from labapp.approvals.models import Change
 from labapp.base.audit.models import Entry
-from labapp.web.guard import allowed
-from labapp.web.helpers import page_of
+from labapp.web.helpers import allowed, page_of
 
 
 @allowed("view")

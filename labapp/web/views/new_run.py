@@ -11,8 +11,7 @@ from labapp.lifecycle.drafting import cloned_protocol
 from labapp.protocols.sources import Sources
 from labapp.runs.models import find_run
 from labapp.web.forms.new_run import NewRunForm
-from labapp.web.guard import allowed
-from labapp.web.helpers import refusals_as_messages
+from labapp.web.helpers import allowed, refusals_as_messages
 
 WEB = Sources(None)
 

@@ -1,22 +1,21 @@
 """The list of runs, and one run's main page with its controls."""
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from labapp.accounts.roles import require
-from labapp.evidence.bundles import bundle_and_parent
-from labapp.evidence.context import run_context
+from labapp.base.audit.models import Entry
 from labapp.evidence.plots import search_plot
-from labapp.evidence.queries import listed_runs
+from labapp.evidence.queries import bundle_and_parent, listed_runs
 from labapp.evidence.verify import verify
 from labapp.lifecycle.controls import CONTROLS
-from labapp.runs.models import find_run
-from labapp.web.change_context import change_context
+from labapp.runs.models import Run, find_run
+from labapp.web.downloads import download, export_download, report_download
 from labapp.web.filters import RunFilter
-from labapp.web.guard import allowed
-from labapp.web.helpers import download, page_of, refusals_as_messages
+from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, run_page
+from labapp.web.views.changes import change_context
 from methods.core.diff import diff_bundles
 from methods.core.errors import AssayError
 
@@ -29,15 +28,14 @@ def runs(request: HttpRequest) -> HttpResponse:
     )
 
 
-@allowed("view")
-def run(request: HttpRequest, run_id: str) -> HttpResponse:
-    run = find_run(run_id)
+@run_page("runs/run.html")
+def run(request: HttpRequest, run: Run) -> Context | HttpResponse:
     if "HX-Request" in request.headers and not run.is_active:
         # The live part has seen it stop, and the rest of the page is now out of date too.
         return HttpResponse(headers={"HX-Refresh": "true"})
     candidates = list(run.candidates.all())
     notes = {candidate.sha256: candidate.note for candidate in candidates}
-    context = run_context(run) | {
+    context: Context = {
         "lineage": [(candidate, notes.get(candidate.parent)) for candidate in candidates],
         "curve": search_plot(candidates),
         "switches": run.steps.filter(key__in=[f"fallback/{role}" for role in run.usage_by_role]),
@@ -45,7 +43,7 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
     }
     if change := getattr(run, "change", None):
         context |= change_context(change)
-    return render(request, "runs/run.html", context)
+    return context
 
 
 @require_POST
@@ -67,20 +65,39 @@ def verify_run(request: HttpRequest, run_id: str) -> HttpResponse:
     return redirect(run)
 
 
-@allowed("view")
-def candidate(request: HttpRequest, run_id: str, sha: str) -> HttpResponse:
-    run = find_run(run_id)
+@run_page("runs/candidate.html")
+def candidate(request: HttpRequest, run: Run, sha: str) -> Context | HttpResponse:
     against_parent = request.GET.get("against") == "parent"
     bundle, other = bundle_and_parent(run, sha, against_parent)
     if path := request.GET.get("file"):
         if path not in bundle.files:
             raise AssayError("That bundle has no such file.", "not_found")
         return download(bundle.files[path], path.rpartition("/")[2], "application/octet-stream")
-    context = run_context(run) | {
+    return {
         "sha": sha,
         "row": run.candidates.filter(sha256=sha).first(),
         "diffs": diff_bundles(other, bundle),
         "texts": {path: bundle.text(path) for path in bundle.prompts},
         "against_parent": against_parent,
     }
-    return render(request, "runs/candidate.html", context)
+
+
+@run_page("runs/report.html")
+def report(request: HttpRequest, run: Run) -> Context:
+    context: Context = {
+        "claims": run.claims.defer("body"),
+        "history": Entry.objects.filter(subject=run.id).reverse(),
+    }
+    if change := getattr(run, "change", None):
+        context |= change_context(change)
+    return context
+
+
+@allowed("view")
+def report_file(request: HttpRequest, run_id: str, name: str) -> HttpResponse:
+    return report_download(find_run(run_id), name)
+
+
+@allowed("view")
+def export(request: HttpRequest, run_id: str) -> FileResponse:
+    return export_download(find_run(run_id))

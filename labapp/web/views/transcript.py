@@ -2,21 +2,18 @@
 
 import re
 
-from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.http import Http404, HttpRequest
 
-from labapp.evidence.context import run_context
 from labapp.journal.models import Step
-from labapp.runs.models import find_run
-from labapp.web.guard import allowed
-from labapp.web.helpers import page_of
+from labapp.runs.models import Run
+from labapp.web.helpers import Context, page_of, run_page
 
 SHOWN = re.compile(r"/(task/\d+|turn/(?P<turn>\d+)(/tool/\d+(/result)?)?)")
 
 
-@allowed("view")
-def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
-    run, agent = find_run(run_id), request.GET.get("agent", "")
+@run_page("runs/transcript.html")
+def transcript(request: HttpRequest, run: Run) -> Context:
+    agent = request.GET.get("agent", "")
     if not agent.isprintable():
         raise Http404
     keys = run.steps.filter(key__startswith=f"{agent}/").order_by("id").values_list("id", "key")
@@ -26,8 +23,7 @@ def transcript(request: HttpRequest, run_id: str) -> HttpResponse:
     page = page_of(request, list(turns))
     steps = run.steps.filter(id__in=list(page)).order_by("id")
     shown = [(turns[step.id], step, _arguments(step)) for step in steps]
-    context = {"agent": agent, "page": page, "steps": shown}
-    return render(request, "runs/transcript.html", run_context(run) | context)
+    return {"agent": agent, "page": page, "steps": shown}
 
 
 def _arguments(step: Step) -> list[tuple[str, object]]:

@@ -6,9 +6,9 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
 from labapp.catalog.models import LanguageModel
-from labapp.gates.models import Charge, Pace, Seat, this_month
+from labapp.gates.models import Charge, ConcurrencyShare, RateLimit, this_month
 from labapp.runs.models import HELD, Run
-from labapp.web.guard import allowed
+from labapp.web.helpers import allowed
 from labapp.workers.celery import broker_problem
 from labapp.workers.health import health as read_health
 from labapp.workers.models import Worker, live_workers
@@ -46,11 +46,13 @@ def workers(request: HttpRequest) -> HttpResponse:
 
 
 def _loads() -> list[dict[str, object]]:
-    seats = Seat.objects.filter(run__in=Run.objects.filter(HELD)).values_list("model")
-    wanted = dict(seats.annotate(Sum("wanted")))
+    shares = ConcurrencyShare.objects.filter(run__in=Run.objects.filter(HELD)).values_list("model")
+    wanted = dict(shares.annotate(Sum("wanted")))
     charges = Charge.objects.filter(month=this_month()).values_list("model")
     spent = dict(charges.annotate(Sum("picodollars")))
-    closed = dict(Pace.objects.filter(closed_until__gt=Now()).values_list("model", "closed_until"))
+    closed = dict(
+        RateLimit.objects.filter(closed_until__gt=Now()).values_list("model", "closed_until")
+    )
     return [
         {
             "model": model,

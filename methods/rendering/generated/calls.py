@@ -1,11 +1,14 @@
-"""What the driver is sent and what it answers, wherever it runs."""
+"""Calling generated code, wherever it runs: in which order, what is sent and what comes back."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 
 from pydantic import BaseModel, ValidationError
 
-from methods.rendering.generated.interfaces import Interface
+from methods.core.cases import Case
+from methods.core.chat import Message
+from methods.rendering.generated.interfaces import GET_CONTEXT, Interface
+from methods.rendering.prompt import Prompt, whole_input
 
 LOAD_SECONDS = 60
 CALL_SECONDS = 10
@@ -54,3 +57,22 @@ def read_answers(output: str, calls: int, death: str) -> list[Answer]:
     if not loaded.is_fine:
         return [loaded] * calls
     return [*answers, Answer(error=death)][:calls]
+
+
+async def last_messages(
+    prompt: Prompt,
+    pipeline: Sequence[Interface],
+    case: Case,
+    call: Callable[[Interface, Mapping[str, str]], Awaitable[str]],
+    ask: Callable[[Interface, list[Message]], Awaitable[str]],
+) -> list[Message]:
+    """The messages of the call that is scored, after any calls that lead up to it."""
+    values = {"input": whole_input(case.input, case.context)}
+    learned = await call(GET_CONTEXT, values)
+    messages = prompt.render(case.input, case.context, case.variables, learned)
+    for stage in pipeline:
+        text = await call(stage, values)
+        messages = prompt.render_stage(text, case.input, case.variables, learned)
+        if stage is not pipeline[-1]:
+            values[stage.name] = await ask(stage, messages)
+    return messages

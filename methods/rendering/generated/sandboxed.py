@@ -18,6 +18,7 @@ from methods.rendering.generated.calls import (
     Answer,
     InterfaceError,
     driver_input,
+    last_messages,
     read_answers,
 )
 from methods.rendering.generated.interfaces import GET_CONTEXT, Interface, artifact_of, pipeline_of
@@ -104,18 +105,16 @@ class SandboxedPrompt:
         return cls(Prompt(bundle), pipeline_of(bundle), code, contexts)
 
     async def last_messages(self, steps: Steps, key: str, case: Case) -> list[Message]:
-        """The messages of the call that is scored, after any calls that lead up to it."""
-        values = {"input": whole_input(case.input, case.context)}
-        learned = await self._context(steps, key, values)
-        messages = self.prompt.render(case.input, case.context, case.variables, learned)
-        for stage in self.pipeline:
-            step = f"{key}/stage/{stage.name}"
-            text = await self.code.call(steps, f"{step}/run", stage, values)
-            messages = self.prompt.render_stage(text, case.input, case.variables, learned)
-            if stage is not self.pipeline[-1]:
-                reply = await steps.ask(f"{step}/target", "target", Request(messages))
-                values[stage.name] = reply.text
-        return messages
+        async def call(stage: Interface, values: Mapping[str, str]) -> str:
+            if stage is GET_CONTEXT:
+                return await self._context(steps, key, values)
+            return await self.code.call(steps, f"{key}/stage/{stage.name}/run", stage, values)
+
+        async def ask(stage: Interface, messages: list[Message]) -> str:
+            step = f"{key}/stage/{stage.name}/target"
+            return (await steps.ask(step, "target", Request(messages))).text
+
+        return await last_messages(self.prompt, self.pipeline, case, call, ask)
 
     async def _context(self, steps: Steps, key: str, values: Mapping[str, str]) -> str:
         answer = self.contexts.get(values["input"])

@@ -38,7 +38,7 @@ class Probe(BaseModel, frozen=True):
     passed: bool
 
 
-class Test(BaseModel, frozen=True):
+class CalibrationTest(BaseModel, frozen=True):
     name: str
     probes: list[Probe]
     right: int
@@ -52,7 +52,7 @@ class Certificate(BaseModel, frozen=True):
     fingerprint: str
     rubric_sha256: str
     passed: bool
-    tests: list[Test]
+    tests: list[CalibrationTest]
     items: int
     unknown: int
     agreement: float | None
@@ -151,7 +151,9 @@ async def calibrate(
     )
 
 
-def _test(name: str, scores: Mapping[tuple[int, str], float | None], examples: int) -> Test:
+def _test(
+    name: str, scores: Mapping[tuple[int, str], float | None], examples: int
+) -> CalibrationTest:
     labels, holds, share = TESTS[name]
     probes = []
     for number in range(1, examples + 1):
@@ -160,4 +162,6 @@ def _test(name: str, scores: Mapping[tuple[int, str], float | None], examples: i
             passed = None not in found.values() and holds(*found.values())
             probes.append(Probe(example=number, scores=found, passed=passed))
     right = sum(probe.passed for probe in probes)
-    return Test(name=name, probes=probes, right=right, passed=right / len(probes) >= share)
+    return CalibrationTest(
+        name=name, probes=probes, right=right, passed=right / len(probes) >= share
+    )

@@ -1,15 +1,43 @@
 """The bench: fresh copies of a task's files, and the hidden checks that run on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import PurePosixPath
 
+from methods.core.cases import Case
+from methods.core.diff import lines_with_ends, unified
 from methods.core.sandbox import Command, CommandResult, SandboxLimits
 from methods.core.steps import Steps
 from methods.core.workspace import Workspace
+from methods.scoring.judges.criteria import VERIFIER
 from methods.tasks.repository.entries import SNAPSHOT, FrozenTask, Tree
-from methods.tasks.repository.patches import changed_paths
+
+MAX_DIFFED_BYTES = 500_000
+"""Matching lines takes more than linear time, so a larger file is only named."""
+
+
+def changed_paths(before: Workspace, after: Workspace) -> list[str]:
+    paths = before.files.keys() | after.files.keys()
+    return sorted(path for path in paths if before.files.get(path) != after.files.get(path))
+
+
+def write_patch(before: Workspace, after: Workspace, load: Callable[[str], bytes]) -> str:
+    def lines() -> Iterator[str]:
+        for path in changed_paths(before, after):
+            old, new = (load(s.files[path]) if path in s.files else b"" for s in (before, after))
+            source = f"a/{path}" if path in before.files else "/dev/null"
+            target = f"b/{path}" if path in after.files else "/dev/null"
+            if old == new or b"\0" in old + new or max(len(old), len(new)) > MAX_DIFFED_BYTES:
+                yield f"Files {source} and {target} differ\n"
+                continue
+            sides = [lines_with_ends(data.decode(errors="replace")) for data in (old, new)]
+            for line in unified(sides[0], sides[1], source, target, "\n"):
+                yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
+        for path in sorted((before.executable ^ after.executable) & after.files.keys()):
+            yield f"File b/{path} is {'now' if path in after.executable else 'not'} executable\n"
+
+    return "".join(lines())
 
 
 @dataclass(frozen=True)
@@ -36,6 +64,14 @@ class Bench:
         """The verifier or one of its named checks, with its files laid over the work."""
         argv = task.checks[check] if check else task.command
         return await self.run(steps, key, argv, await self.lay(steps, task.hidden, work))
+
+    def check_names(self, case: Case) -> list[str]:
+        return [VERIFIER, *case.private["checks"]]
+
+    async def accept(self, steps: Steps, key: str, case: Case, solved: bool) -> bool:
+        task = FrozenTask.model_validate(case.private)
+        work = await self.lay(steps, task.solved if solved else task.start)
+        return (await self.verify(steps, key, task, work)).succeeded
 
     async def replay_regression(
         self,

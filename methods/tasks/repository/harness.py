@@ -19,9 +19,8 @@ from methods.framework.harness import Outcome, Trial, TrialSize
 from methods.rendering.prompt import Prompt
 from methods.scoring.judges.criteria import REGRESSION, VERIFIER
 from methods.scoring.rubric import Rubric
-from methods.tasks.repository.bench import Bench
+from methods.tasks.repository.bench import Bench, changed_paths, write_patch
 from methods.tasks.repository.entries import FrozenTask, Tree
-from methods.tasks.repository.patches import changed_paths, write_patch
 
 if TYPE_CHECKING:
     from methods.tasks.repository.task import RepositoryTask

@@ -1,17 +1,14 @@
 """Freezing a repository task's files, from a folder, a git revision or the task file itself."""
 
-import io
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 
-from labapp.catalog.git import FILE_MODES, Git
-from labapp.catalog.models import find_repository
-from labapp.datasets.table import check_size
-from labapp.protocols.sources import Sources, read_folder
 from methods.core.canonical import digest, sha256
 from methods.core.cases import Case
 from methods.core.errors import AssayError
 from methods.core.sandbox import SandboxLimits
 from methods.core.workspace import Workspace, is_under
+from methods.framework.task import Host, HostFile
 from methods.tasks.repository.entries import SNAPSHOT, Entry, FrozenTask, Source, Tree
 
 MAX_FILES = SandboxLimits().files
@@ -19,15 +16,10 @@ MAX_BYTES = 2**30
 """Of the distinct files of all tasks. A worker holds them in memory."""
 
 
-@dataclass
 class Snapshots:
-    sources: Sources
-    files: dict[str, bytes] = field(default_factory=dict)
-    """Each distinct content once, as the protocol freezes it."""
-    _size: int = 0
-    _blobs: dict[str, str] = field(default_factory=dict)
-    """The hash of each git blob that has been read, since revisions share most of theirs."""
-    _folders: dict[str, Tree] = field(default_factory=dict)
+    def __init__(self, host: Host, files: dict[str, bytes]) -> None:
+        """`files` gets each distinct content once, as the protocol freezes it."""
+        self.host, self.files, self._size = host, files, sum(map(len, files.values()))
 
     def freeze(self, cases: list[Case], task_file: bytes) -> list[Case]:
         own = sha256(task_file)
@@ -45,23 +37,22 @@ class Snapshots:
         return replace(case, variables=identity, private=task.model_dump(mode="json"))
 
     def _task(self, entry: Entry) -> FrozenTask:
-        git = find_repository(entry.repo).git if entry.repo else None
         for part in (entry.verifier, entry.solution):
             if entry.folder and part.folder:
-                outer, inner = (self.sources.path(f).resolve() for f in (entry.folder, part.folder))
+                outer, inner = (self.host.path(f).resolve() for f in (entry.folder, part.folder))
                 if inner.is_relative_to(outer):
                     raise AssayError(f"{part.folder} lies in the folder that the agent is given.")
-        start, solution = self._tree(entry, git), entry.solution
+        start, solution = self._tree(entry, entry.repo), entry.solution
         below = start.over(Workspace())
         # A revision says what is gone as well as what is there.
         gone = [*solution.delete, *((solution.paths or [""]) if solution.revision else [])]
         below = below.with_hashes({path: None for path in below.files if is_under(path, gone)})
-        solved = _as_tree(self._tree(solution, git).over(below))
+        solved = _as_tree(self._tree(solution, entry.repo).over(below))
         return FrozenTask(
             start=start,
             solved=solved,
             solution_lines=self._added_lines(start, solved),
-            hidden=self._tree(entry.verifier, git),
+            hidden=self._tree(entry.verifier, entry.repo),
             command=entry.verifier.command,
             checks=entry.verifier.checks,
         )
@@ -75,53 +66,28 @@ class Snapshots:
         changed = [path for path, sha in solved.files.items() if start.files.get(path) != sha]
         return sorted({new for p in changed for new in lines(solved, p) - lines(start, p)} - {""})
 
-    def _tree(self, source: Source, git: Git | None) -> Tree:
-        tree = Tree()
+    def _tree(self, source: Source, repo: str | None) -> Tree:
+        found: Mapping[str, HostFile] = {}
         if source.folder:
-            tree = self._folder(source.folder)
-        elif source.revision and git:
-            tree = self._revision(git, source.revision, source.paths)
+            found = self.host.folder(source.folder)
+        elif source.revision and repo:
+            found = self.host.revision(repo, source.revision, source.paths)
+        tree = Tree(
+            files={path: self._keep(file) for path, file in found.items()},
+            executable=[path for path, file in found.items() if file.executable],
+        )
         for wanted in source.paths:
             if not any(is_under(path, [wanted]) for path in tree.files):
                 raise AssayError(f"There is no {wanted} in {source.folder or source.revision}.")
         taken = {p: sha for p, sha in tree.files.items() if is_under(p, source.paths or [""])}
-        inline = {path: self._keep(text.encode()) for path, text in source.files.items()}
+        inline = {path: self._keep(HostFile(text.encode())) for path, text in source.files.items()}
         if len(taken) + len(inline) > MAX_FILES:
             raise AssayError(f"It has more than the limit of {MAX_FILES:,} files.")
         empty = Workspace(executable=frozenset(tree.executable))
         return _as_tree(empty.with_hashes(taken | inline))
 
-    def _folder(self, written: str) -> Tree:
-        if written not in self._folders:
-            if not (folder := self.sources.path(written)).is_dir():
-                raise AssayError(f"{written} is not a folder.")
-            files = {path: self._keep(data) for path, data in read_folder(folder)}
-            executable = [path for path in files if (folder / path).stat().st_mode & 0o100]
-            self._folders[written] = Tree(files=files, executable=executable)
-        return self._folders[written]
-
-    def _revision(self, git: Git, revision: str, paths: list[str]) -> Tree:
-        """The files of one commit, and nothing of the history around it."""
-        try:
-            commit = git.line("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        except AssayError:
-            raise AssayError(f"The repository has no revision {revision!r}.") from None
-        entries = {p: e for p, e in git.committed(commit, paths).items() if e.mode in FILE_MODES}
-        new = sorted({entry.blob for entry in entries.values()} - self._blobs.keys())
-        names = "".join(f"{blob}\n" for blob in new).encode()
-        sizes = git.run("cat-file", "--batch-check=%(objectsize)", stdin=names).split()
-        check_size(revision, sum(map(int, sizes)))
-        stream = io.BytesIO(git.run("cat-file", "--batch", stdin=names))
-        for blob, size in zip(new, sizes, strict=True):
-            stream.readline()
-            self._blobs[blob] = self._keep(stream.read(int(size) + 1)[:-1])
-        return Tree(
-            files={path: self._blobs[entry.blob] for path, entry in entries.items()},
-            executable=[path for path, entry in entries.items() if entry.mode == "100755"],
-        )
-
-    def _keep(self, data: bytes) -> str:
-        sha = sha256(data)
+    def _keep(self, file: HostFile) -> str:
+        sha, data = file.sha256, file.data
         if SNAPSHOT + sha not in self.files:
             self.files[SNAPSHOT + sha] = data
             self._size += len(data)

@@ -8,18 +8,19 @@ from methods.agent import AgentBudget
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.errors import AssayError
+from methods.core.records import read_entries
 from methods.core.sandbox import SandboxLimits
-from methods.core.settings import read_records
-from methods.core.wording import some
+from methods.core.wording import first_few
 from methods.framework.harness import Harness
-from methods.framework.task import Task
+from methods.framework.task import Host, Material, Task
 from methods.rendering.prompt import Prompt, prompt_variables
 from methods.scoring.base import Scorer
 from methods.scoring.judges.criteria import VERIFIER, Criterion
 from methods.scoring.rubric import Rubric
 from methods.tasks.repository.bench import Bench
-from methods.tasks.repository.entries import Argv, Entry
+from methods.tasks.repository.entries import SNAPSHOT, Argv, Entry
 from methods.tasks.repository.harness import RepositoryHarness
+from methods.tasks.repository.snapshots import Snapshots
 
 VERIFIER_ALONE = Rubric(
     name="rubric", criteria=[Criterion(name=VERIFIER, check="verifier", gate=True)]
@@ -43,6 +44,12 @@ class RepositoryTask(Task, frozen=True):
     test_command: Argv = ["python", "-m", "unittest"]
     """For regression replay: the command to which those files are given as arguments."""
 
+    scores_replies = False
+    caveat = (
+        "The agent tested is Assay's own agent loop. "
+        "Another agent may read the same instructions differently."
+    )
+
     def runs_code(self, bundle: Bundle) -> bool:
         return True
 
@@ -50,8 +57,20 @@ class RepositoryTask(Task, frozen=True):
         """Freezing replaces each entry with a FrozenTask, since only it can read the host."""
         return [
             Case(e.id, e.task, "", group=e.group, weight=e.weight, private={"entry": e})
-            for e in read_records(name, data, Entry)
+            for e in read_entries(name, data, Entry)
         ]
+
+    def freeze_cases(
+        self, cases: list[Case], source: bytes, host: Host, kept: dict[str, bytes]
+    ) -> list[Case]:
+        return Snapshots(host, kept).freeze(cases, source)
+
+    def is_sealed(self, name: str) -> bool:
+        return name.startswith(SNAPSHOT)
+
+    def why_ignored(self, material: Material, baseline: Bundle) -> str | None:
+        unanswered = "they have no answers to show as examples"
+        return unanswered if material == "examples" else super().why_ignored(material, baseline)
 
     def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
         Prompt(bundle)
@@ -67,18 +86,18 @@ class RepositoryTask(Task, frozen=True):
                 if lacking:
                     raise AssayError(
                         f"The rubric needs the verifier's check {criterion.name}, which these "
-                        f"tasks lack: {some(lacking)}."
+                        f"tasks lack: {first_few(lacking)}."
                     )
             elif criterion.name == VERIFIER and criterion.check != "verifier":
                 raise AssayError(f"scorer: the criterion {VERIFIER} needs `check: verifier`.")
 
-    def bench(self) -> Bench:
+    def verifiers(self) -> Bench:
         seconds, memory = self.command_seconds, self.memory_mb * 2**20
         limits = SandboxLimits(seconds=seconds, cpu_seconds=4 * seconds, memory_bytes=memory)
         return Bench(["environment"] if self.environment else [], limits)
 
     def harness(self, scorer: Scorer) -> Harness:
-        return RepositoryHarness(self, self._rubric(scorer), self.bench())
+        return RepositoryHarness(self, self._rubric(scorer), self.verifiers())
 
     @staticmethod
     def _rubric(scorer: Scorer) -> Rubric:

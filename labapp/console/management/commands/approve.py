@@ -1,5 +1,3 @@
-from labapp.console.reviewing import ChangeCommand
+from labapp.console.verbs import ChangeCommand
 
-
-class Command(ChangeCommand):
-    action = "approve"
+Command = ChangeCommand

@@ -1,8 +1,7 @@
 import argparse
 
-from labapp.console.checkup import checkup
+from labapp.console.checkup import checkup, print_findings
 from labapp.console.command import STOPPED, AssayCommand
-from labapp.console.findings import print_findings
 
 
 class Command(AssayCommand):

@@ -3,15 +3,14 @@ import argparse
 from django.core.management import CommandParser
 
 from labapp.base.files import replacing
-from labapp.console.command import AssayCommand, say
+from labapp.console.command import RunCommand, say
 from labapp.console.results import output_file
 from labapp.exports.writing import write_export
 from labapp.runs.models import find_run
 
 
-class Command(AssayCommand):
+class Command(RunCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("run", metavar="RUN")
         parser.add_argument("file", metavar="FILE", type=output_file)
 
     def run(self, options: argparse.Namespace) -> None:

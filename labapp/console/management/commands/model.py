@@ -6,8 +6,8 @@ from django.core.management import CommandParser
 
 from labapp.base.lookup import save_valid
 from labapp.catalog.models import LanguageModel, find_model
+from labapp.console.checkup import print_findings
 from labapp.console.command import STOPPED, AssayCommand, say
-from labapp.console.findings import print_findings
 from labapp.journal.probe import probe
 
 

@@ -4,7 +4,7 @@ import time
 from django.core.management import CommandParser
 
 from labapp.base.audit.models import log
-from labapp.console.command import AssayCommand, note
+from labapp.console.command import RunCommand, note
 from labapp.console.results import add_result_options, give_result
 from labapp.console.watching import work_here
 from labapp.lifecycle.controls import STOPPED, check_resumable
@@ -13,9 +13,8 @@ from labapp.workers.lease import FREE, Lease, acquire
 from methods.core.errors import AssayError
 
 
-class Command(AssayCommand):
+class Command(RunCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("run", metavar="RUN")
         add_result_options(parser)
 
     def run(self, options: argparse.Namespace) -> int:

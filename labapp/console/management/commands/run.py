@@ -9,12 +9,12 @@ from labapp.accounts.users import find_user
 from labapp.catalog.models import find_model
 from labapp.console.command import AssayCommand, note
 from labapp.console.describe import describe_plan
-from labapp.console.protocol_file import read_protocol
 from labapp.console.results import add_result_options, give_result, print_run
 from labapp.console.watching import work_here
 from labapp.journal.provider import read_key
 from labapp.lifecycle.controls import create_run, propose, start
 from labapp.protocols.experiment import freeze
+from labapp.protocols.sources import read_protocol
 from labapp.workers.lease import acquire
 from methods.core.errors import AssayError
 

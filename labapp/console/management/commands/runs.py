@@ -4,8 +4,7 @@ from django.core.management import CommandParser
 
 from labapp.console.command import AssayCommand, say, say_json
 from labapp.evidence.run_object import run_object, with_summaries
-from methods.core.wording import shorten
-from methods.rendering.checks import one_line
+from methods.core.wording import one_line, shorten
 
 
 class Command(AssayCommand):

@@ -2,13 +2,12 @@ import argparse
 
 from django.core.management import CommandParser
 
-from labapp.console.command import AssayCommand
+from labapp.console.command import RunCommand
 from labapp.console.results import add_result_options, give_result
 
 
-class Command(AssayCommand):
+class Command(RunCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("run", metavar="RUN")
         add_result_options(parser)
 
     def run(self, options: argparse.Namespace) -> int:

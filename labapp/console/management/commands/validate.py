@@ -5,8 +5,8 @@ from django.core.management import CommandParser
 
 from labapp.console.command import AssayCommand, say, say_json
 from labapp.console.describe import describe_plan
-from labapp.console.protocol_file import read_protocol
 from labapp.lifecycle.controls import propose
+from labapp.protocols.sources import read_protocol
 
 
 class Command(AssayCommand):

@@ -6,10 +6,10 @@ from celery.signals import setup_logging
 from django.core.management import CommandParser
 from django.db import connection
 
-from labapp.base.tuning import tune_for_runs
+from labapp.base.process import tune_for_runs
 from labapp.console.command import AssayCommand
 from labapp.workers.celery import app
-from labapp.workers.presence import present
+from labapp.workers.presence import reporting_alive
 from methods.core.errors import AssayError
 
 
@@ -36,6 +36,6 @@ class Command(AssayCommand):
             without_heartbeat=True,
         )
         tune_for_runs()
-        with present(options.runs):
+        with reporting_alive(options.runs):
             worker.start()
         return int(worker.exitcode or 0)

@@ -1,17 +1,12 @@
 import argparse
 
-from django.core.management import CommandParser
-
 from labapp.approvals.models import find_change
-from labapp.console.command import AssayCommand, say
+from labapp.console.command import RunCommand, say
 from methods.ace.block import read_playbook
 from methods.core.errors import AssayError
 
 
-class Command(AssayCommand):
-    def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("run", metavar="RUN")
-
+class Command(RunCommand):
     def run(self, options: argparse.Namespace) -> None:
         _, candidate = find_change(options.run).bundles
         playbook = read_playbook(candidate)

@@ -5,8 +5,8 @@ from django.core.management import CommandParser
 
 from labapp.base.lookup import save_valid
 from labapp.console.command import AssayCommand, say
-from labapp.extensions.repository.hooks import fingerprint
 from labapp.extensions.repository.models import Environment
+from labapp.sandbox.installed import installed_hash
 
 
 class Command(AssayCommand):
@@ -23,5 +23,5 @@ class Command(AssayCommand):
                 say(f"{environment.name}  {environment.path}")
             return
         environment = save_valid(Environment(name=options.name, path=options.path))
-        mark = fingerprint(Path(environment.path))[:12]
+        mark = installed_hash(Path(environment.path))[:12]
         say(f"Registered {environment.name} at {environment.path}, with fingerprint {mark}.")

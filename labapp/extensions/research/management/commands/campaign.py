@@ -2,14 +2,13 @@ import argparse
 
 from django.core.management import CommandParser
 
-from labapp.console.command import AssayCommand, say, say_json
+from labapp.console.command import RunCommand, say, say_json
 from labapp.extensions.research.report import Report
 from labapp.runs.models import find_run
 
 
-class Command(AssayCommand):
+class Command(RunCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("run", metavar="RUN")
         parser.add_argument("--json", action="store_true")
 
     def run(self, options: argparse.Namespace) -> None:

@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 from labapp.base.lookup import save_valid
 from labapp.console.command import STOPPED, AssayCommand, say
 from labapp.extensions.research.models import Capability, find_capability
-from methods.core.capability import ASPECTS
+from methods.core.sandbox import ASPECTS
 
 
 class Command(AssayCommand):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from django.core.management import CommandParser
 
-from labapp.console.command import AssayCommand, note, say, say_json
+from labapp.console.command import RunCommand, note, say, say_json
 from labapp.extensions.rewrite.export import training_lines
 from labapp.extensions.rewrite.table import profile_table
 from labapp.extensions.rewrite.turns import check_has_rewrites
@@ -12,9 +12,8 @@ from methods.core.errors import AssayError
 from methods.core.wording import count
 
 
-class Command(AssayCommand):
+class Command(RunCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("run", metavar="RUN")
         parser.add_argument("file", metavar="FILE", nargs="?", help="Default: standard output.")
         parser.add_argument("--profile", help="Whose rewrites. Default: the best rewriter's.")
         parser.add_argument(

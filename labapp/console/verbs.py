@@ -1,0 +1,41 @@
+"""Commands that differ only in their verb, which is the name that they are called by."""
+
+import argparse
+
+from django.core.management import CommandParser
+
+from labapp.accounts.users import find_user
+from labapp.approvals.actions import act_on
+from labapp.approvals.models import find_change
+from labapp.console.command import RunCommand, say
+from labapp.lifecycle.controls import CONTROLS
+from labapp.runs.models import Status, find_run
+
+
+class ChangeCommand(RunCommand):
+    """It takes a fact correction in place of a run, too."""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        reviews = self.name in ("approve", "reject")
+        parser.add_argument("--user", metavar="NAME", required=reviews, help="a reviewer")
+        if reviews:
+            parser.add_argument("--reason", metavar="TEXT", required=True)
+        if self.name == "apply":
+            parser.add_argument(
+                "--branch",
+                metavar="NAME",
+                default="",
+                help="a new one; the work tree stays as it is",
+            )
+
+    def run(self, options: argparse.Namespace) -> None:
+        user = None if options.user is None else find_user(options.user)
+        reason, branch = getattr(options, "reason", ""), getattr(options, "branch", "")
+        say(act_on(find_change(options.run), self.name, user, reason, branch))
+
+
+class StopCommand(RunCommand):
+    def run(self, options: argparse.Namespace) -> None:
+        CONTROLS[self.name](run := find_run(options.run), None)
+        status = Status.PAUSED if self.name == "pause" else Status.CANCELLED
+        say(f"Run {run} is {status}" + (", once its calls in flight end." if run.is_held else "."))

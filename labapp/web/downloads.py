@@ -1,0 +1,36 @@
+"""Files that pages and API both serve."""
+
+import tempfile
+
+from django.http import FileResponse, HttpResponse
+from django.utils.http import content_disposition_header
+
+from labapp.evidence.reports import DOWNLOADS
+from labapp.exports.writing import write_export
+from labapp.runs.models import Run
+from methods.core.errors import AssayError
+
+
+def download(content: bytes | str, filename: str, content_type: str) -> HttpResponse:
+    response = HttpResponse(content, content_type)
+    response["Content-Disposition"] = str(content_disposition_header(True, filename))
+    response["Content-Security-Policy"] = "sandbox; default-src 'none'"
+    return response
+
+
+def report_download(run: Run, name: str) -> HttpResponse:
+    write, content_type = DOWNLOADS[name]
+    return download(write(run).encode(errors="replace"), f"assay-{run.id}-{name}", content_type)
+
+
+def export_download(run: Run) -> FileResponse:
+    if "heldout" in run.protocol.frozen.cases and not run.has_looked:
+        raise AssayError(
+            f"Run {run} has not used its held-out cases, so they stay hidden. Only "
+            "`assay export` writes such a run.",
+            "conflict",
+        )
+    file = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
+    write_export(run, file)
+    file.seek(0)
+    return FileResponse(file, as_attachment=True, filename=f"assay-{run.id}-evidence.zip")

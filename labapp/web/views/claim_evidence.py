@@ -1,0 +1,74 @@
+"""One file of a claim's evidence, with where it came from and how its contract reads it."""
+
+from django.http import HttpRequest, HttpResponse
+
+from labapp.evidence.queries import blob
+from labapp.runs.models import Run, find_run
+from labapp.web.helpers import Context, allowed, run_page
+from methods.core.canonical import Json
+from methods.core.errors import AssayError
+from methods.core.wording import shorten
+from methods.ledger.claims import SOURCES, Contract
+from methods.ledger.results import read_document
+
+SHOWN_CHARACTERS = 20_000
+# Raster formats only. An SVG can hold script, so it is a download like any other file.
+IMAGES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
+PLOTS = (".png", ".jpg", ".jpeg")
+
+
+@allowed("view")
+def plot(request: HttpRequest, run_id: str, sha: str) -> HttpResponse:
+    data = blob(find_run(run_id), sha)
+    for start, content_type in IMAGES.items():
+        if data.startswith(start):
+            headers = {
+                "Content-Security-Policy": "default-src 'none'; sandbox",
+                "Cache-Control": "private, max-age=86400, immutable",
+            }
+            return HttpResponse(data, content_type, headers=headers)
+    raise AssayError("That file is neither a PNG nor a JPEG image.", "not_found")
+
+
+@run_page("claims/evidence.html")
+def evidence(request: HttpRequest, run: Run, claim_id: str, number: int) -> Context:
+    row = run.claims.filter(name=claim_id).first()
+    if not row or number >= len(row.record.evidence):
+        raise AssayError("That run has no such evidence.", "not_found")
+    claim, item = row.record, row.record.evidence[number]
+    data, program = blob(run, item.sha256), item.provenance.get("program_sha256")
+    contract = claim.contracts[item.contract - 1] if item.contract else None
+    return {
+        "claim": claim,
+        "item": item,
+        "origin": item.provenance,
+        "source": SOURCES.get(item.provenance.get("source", ""), "written by Assay"),
+        "contract": contract,
+        "tests": _tests(contract, read_document(data)) if contract else [],
+        "size": len(data),
+        "is_plot": item.path.lower().endswith(PLOTS) and data.startswith(tuple(IMAGES)),
+        "text": _preview(data),
+        "program": _preview(blob(run, program)) if program else "",
+    }
+
+
+def _tests(contract: Contract, document: Json) -> list[Json]:
+    lists = {
+        "Check": contract.checks,
+        "Supports if": contract.supports_if,
+        "Falsifies if": contract.falsifies_if,
+    }
+    return [
+        {
+            "role": role,
+            "condition": each,
+            "found": shorten(repr(each.find(document)), 200) if each.is_present(document) else "",
+            "holds": each.holds(document),
+        }
+        for role, conditions in lists.items()
+        for each in conditions
+    ]
+
+
+def _preview(data: bytes) -> str:
+    return "" if b"\0" in data[:8000] else shorten(data.decode(errors="replace"), SHOWN_CHARACTERS)

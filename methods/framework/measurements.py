@@ -1,0 +1,48 @@
+"""What the pipeline itself reports in a run's metrics. Verdicts and approvals read it typed."""
+
+from pydantic import BaseModel
+
+from methods.core.cases import Split
+from methods.core.wording import count, first_few
+from methods.scoring.judges.calibration import Certificate
+from methods.stats.guardrails import GuardrailReading
+from methods.stats.noise import Noise
+
+
+class Fault(BaseModel, frozen=True):
+    task: str
+    problem: str
+    step: str
+
+
+class Smoke(BaseModel, frozen=True):
+    isolation: dict[str, bool]
+    tasks: int
+    faults: list[Fault]
+    passed: bool
+
+    @property
+    def summary(self) -> str:
+        if self.passed:
+            return (
+                f"Isolation holds, and in each of {count(self.tasks, 'task')} the reference "
+                "solution passes and the empty patch fails."
+            )
+        found = [f"it is not shown that {name}" for name, ok in self.isolation.items() if not ok]
+        found += [f"in {fault.task}, {fault.problem}" for fault in self.faults]
+        return f"The smoke stage failed: {first_few(found, 5, '; ')}."
+
+
+class ControlScore(BaseModel, frozen=True):
+    name: str
+    split: Split
+    score: float
+
+
+class Measurements(BaseModel, frozen=True):
+    smoke: Smoke | None = None
+    certificate: Certificate | None = None
+    advisor_certificate: Certificate | None = None
+    aa: Noise | None = None
+    guardrails: list[GuardrailReading] = []
+    controls: list[ControlScore] = []

@@ -1,0 +1,72 @@
+"""The usual task: one model call, with a row of a table."""
+
+from collections.abc import Sequence
+
+from methods.core.bundle import Bundle
+from methods.core.cases import Case
+from methods.core.chat import Request
+from methods.core.errors import AssayError
+from methods.core.steps import Steps
+from methods.core.wording import first_few
+from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
+from methods.framework.task import Material, Task, check_scorable
+from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES, InterfaceError
+from methods.rendering.generated.interfaces import has_code, pipeline_of, signature_problems
+from methods.rendering.generated.sandboxed import SandboxedPrompt
+from methods.rendering.prompt import Prompt
+from methods.scoring.base import Scorer
+
+
+class PromptTask(Task, frozen=True):
+    """The usual task: one call with the prompt files and a row of a table."""
+
+    name: str = "prompt"
+
+    def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
+        Prompt(bundle)
+        if has_code(bundle) and (faults := signature_problems(bundle)):
+            raise AssayError(f"In {bundle.folder}, {first_few(faults, 5, '; ')}.")
+        check_scorable(cases, scorer)
+
+    def why_ignored(self, material: Material, baseline: Bundle) -> None:
+        return None
+
+    def harness(self, scorer: Scorer) -> Harness:
+        return PromptHarness(scorer)
+
+
+class PromptHarness:
+    """Calls the target as an application would."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
+
+    async def load(self, steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]) -> Trial:
+        prompt = Prompt(bundle)
+        coded = await SandboxedPrompt.load(steps, key, bundle, cases) if has_code(bundle) else None
+
+        async def trial(steps: Steps, key: str, case: Case) -> Outcome:
+            try:
+                messages = (
+                    await coded.last_messages(steps, key, case)
+                    if coded
+                    else prompt.messages(case.input, case.context, case.variables)
+                )
+            except InterfaceError as error:
+                return Outcome(0.0, feedback=str(error), flaw="interface_error")
+            reply = await steps.ask(f"{key}/target", "target", Request(messages))
+            return await score_reply(steps, key, self.scorer, case, reply)
+
+        return trial
+
+    def size(self, bundle: Bundle, cases: Sequence[Case]) -> list[TrialSize]:
+        prompt = Prompt(bundle)
+        sent = sum(
+            len(message["content"].encode()) + 16
+            for case in cases
+            for message in prompt.messages(case.input, case.context, case.variables)
+        )
+        expected = sum(len(case.expected.encode()) for case in cases)
+        # Even a one-word answer tends to come with a few words around it.
+        calls, learned = len(pipeline_of(bundle)) or 1, LIKELY_CONTEXT_BYTES * has_code(bundle)
+        return [TrialSize("target", calls, sent / len(cases) + learned, expected / len(cases) + 32)]

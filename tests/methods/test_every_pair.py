@@ -1,0 +1,141 @@
+"""Every method on every kind of task: it works, or freeze refuses it and says why."""
+
+import json
+from importlib.util import find_spec
+
+import pytest
+
+from methods.core.errors import AssayError
+from methods.registry import METHODS, TASKS
+from tests.evolve.scripts import with_optimizer
+from tests.gepa_method.scripts import fenced, instruction, is_reflection
+from tests.mce import scripted as mce
+from tests.releases.scripts import scientist
+from tests.repository_tasks import scripts as repository
+from tests.rewrite.world import Inns, scripted_rewriter
+from tests.sandbox.support import needs_sandbox
+from tests.support.provider import Http, Say
+from tests.support.services import needs
+from tests.support.world import PROMPT, QUEUES, colour_of
+
+pytestmark = pytest.mark.once
+
+# Each scripted target does better once it reads this, or else examples.
+LESSON = "Name the inn."
+REFUSED = {
+    ("fewshot", "repository"): "they have no answers to show as examples",
+    ("fewshot", "retrieval"): "their trials read no examples",
+    **{("mce", task): "their trials read no generated code" for task in TASKS if task != "prompt"},
+    **{("rewrite", task): "they search no corpus" for task in TASKS if task != "retrieval"},
+    **{("research", task): "it takes no cases" for task in TASKS if task != "prompt"},
+}
+OPTIONS = {
+    "ace": {"checkpoints": 1},
+    "evolve": {"attempts": 1},
+    "gepa": {"iterations": 1},
+    "mce": {"iterations": 1},
+    "research": {"literature": False},
+    "rewrite": {"corpus": "corpus.jsonl", "qrels": "qrels.txt", "profiles": ["few_shot"]},
+}
+
+
+def on_prompts(project):
+    def target(seen):
+        helped = LESSON in seen.text or "Answer: " in seen.text or len(seen.body["messages"]) > 2
+        return QUEUES[colour_of(seen.last)] if helped else "general"
+
+    return {"baseline": {"text": {"p.md": PROMPT}}}, target
+
+
+def on_an_application(project):
+    def target(seen):
+        helped = LESSON in seen.text or len(seen.body["files"]) > 1
+        answer = QUEUES[colour_of(seen.body["input"])] if helped else "general"
+        return Http(200, json.dumps({"answer": answer}))
+
+    project.model("shop", application=True, base_url=f"{project.provider.url}/shop")
+    models = {"target": "shop", "optimizer": "scripted"}
+    return {"baseline": {"text": {"p.md": PROMPT}}, "models": models}, target
+
+
+def on_a_repository(project):
+    def target(seen):
+        gives_up = Say(tool_calls=[("finish", {})])
+        return repository.agent(seen) if LESSON in seen.system else gives_up
+
+    repository.install(project, train=1, validation=1)
+    return {"baseline": {"text": {"p.md": "Fix the bug.\n"}}}, target
+
+
+def on_retrieval(project):
+    Inns(project)
+    settings = {
+        "task": {"name": "retrieval", "corpus": "corpus.jsonl", "qrels": "qrels.txt"},
+        "baseline": {"text": {"p.md": "Rewrite the question.\n"}},
+        "data": {"file": "turns.jsonl", "split": {"train": 0.1, "validation": 0.1, "heldout": 0.8}},
+    }
+    return settings, scripted_rewriter
+
+
+WORLDS = {
+    "prompt": on_prompts,
+    "application": on_an_application,
+    "repository": on_a_repository,
+    "retrieval": on_retrieval,
+}
+
+
+def teaching(target):
+    """Every optimiser's roles, each of which arrives at the lesson."""
+
+    def script(seen):
+        tools = {tool["function"]["name"] for tool in seen.body.get("tools", ())}
+        if "model" not in seen.body or "run_command" in tools:
+            return target(seen)
+        if tools:
+            return scientist(seen) if "close_claim" in tools else mce.agents(seen)
+        if seen.shape:
+            return json.dumps({"lesson": LESSON, "operations": [{"op": "add", "text": LESSON}]})
+        return fenced(f"{instruction(seen)}\n{LESSON}") if is_reflection(seen) else target(seen)
+
+    others = with_optimizer(lambda text, opening: f"{text}{LESSON}\n", script)
+    return lambda seen: others(seen) if "model" in seen.body else script(seen)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("method", METHODS)
+def test_it_finds_and_proves_the_gain_or_is_refused(project, method, task):
+    needs_sandbox()
+    needs(method != "gepa" or find_spec("gepa"), "the gepa package is not installed")
+    world, target = WORLDS[task](project)
+    project.provider.script = teaching(target)
+    settings = {"task": task, "options": OPTIONS.get(method), "candidate": None} | world
+    if method == "compare":
+        settings["candidate"] = {"text": {"p.md": f"{world['baseline']['text']['p.md']}{LESSON}\n"}}
+    if method == "research":
+        settings |= {"models": {"agent": "scripted"}, "baseline": None, "data": None}
+    if task == "repository":
+        settings["aa"] = False
+
+    if reason := REFUSED.get((method, task)):
+        with pytest.raises(AssayError, match=f"{method} cannot run on {task} tasks: {reason}"):
+            project.freeze(method, **settings)
+        assert not project.provider.requests
+    elif method == "research":
+        assert project.run(method, **settings).claims.get().status == "supported"
+    else:
+        run = project.run(method, **settings)
+        assert (run.verdict, run.change.state) == ("keep", "waiting"), run.reason
+
+
+@pytest.mark.parametrize("method", ["ace", "evolve", "gepa", "race"])
+def test_no_prompt_is_searched_for_a_profile_that_sends_none(project, method):
+    world, _ = on_retrieval(project)
+    with pytest.raises(AssayError, match="cannot run on retrieval tasks"):
+        project.freeze(method, **world | {"baseline": None})
+
+
+def test_a_race_refuses_a_named_entrant_that_does_not_suit(project):
+    world, _ = on_retrieval(project)
+    with pytest.raises(AssayError, match="fewshot cannot run on retrieval tasks"):
+        project.freeze("race", options={"methods": ["fewshot", "ace", "evolve"]}, **world)
