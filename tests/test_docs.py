@@ -39,7 +39,11 @@ def reference():
     for title, kinds, skip in (
         ("Methods, under `options`", METHODS, ()),
         ("Tasks, under `task`", TASKS, ("name",)),
-        ("Scorers, under `scorer`", SCORERS, ("name", "pattern", "location", "source_sha256")),
+        (
+            "Scorers, under `scorer`",
+            SCORERS,
+            ("name", "version", "pattern", "location", "source_sha256"),
+        ),
     ):
         yield f"\n## {title}\n"
         for name, model in kinds.items():

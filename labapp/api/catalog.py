@@ -1,10 +1,8 @@
-"""What the admin pages manage: models, repositories and users."""
+"""What the admin pages manage: repositories and users."""
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from drf_spectacular.utils import extend_schema
 from rest_framework import viewsets
-from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,25 +10,13 @@ from labapp.accounts.roles import role_of
 from labapp.accounts.users import add_user, set_password, set_role
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
-from labapp.catalog.models import LanguageModel, Repository
-from labapp.journal.probe import probe
+from labapp.catalog.models import Repository
 
 
 class Registered(Endpoint):
     needs = {"*": "administer"}
     lookup_field = "name"
     lookup_value_regex = "[^/]+"
-
-
-class Models(viewsets.ModelViewSet[LanguageModel], Registered):
-    queryset = LanguageModel.objects.all()
-    serializer_class = shapes.ModelObject
-
-    @extend_schema(request=None, responses=shapes.FindingObject(many=True))
-    @action(detail=True, methods=["post"], pagination_class=None)
-    def check(self, request: Request, name: str) -> Response:
-        """Probe the endpoint, with three small calls."""
-        return Response(shapes.FindingObject(probe(self.get_object()), many=True).data)
 
 
 class Repositories(viewsets.ModelViewSet[Repository], Registered):

@@ -1,6 +1,5 @@
 """The bodies of requests and responses."""
 
-from copy import copy
 from typing import Any
 
 from drf_spectacular.extensions import OpenApiSerializerExtension
@@ -12,7 +11,7 @@ from labapp.accounts.roles import ROLES
 from labapp.approvals.models import Change, Commit, Review
 from labapp.base.audit.models import Entry
 from labapp.base.lookup import as_refusal
-from labapp.catalog.models import LanguageModel, Repository
+from labapp.catalog.models import Repository
 from labapp.claims.models import Claim
 from labapp.datasets.models import Version
 from labapp.evidence import run_object
@@ -187,22 +186,6 @@ class VersionObject(s.ModelSerializer[Version]):
         ]
 
 
-class ModelObject(s.ModelSerializer[LanguageModel]):
-    fingerprint = s.CharField(source="spec.fingerprint", read_only=True)
-
-    class Meta:
-        model = LanguageModel
-        exclude = ["id"]
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        model = copy(self.instance) or LanguageModel()
-        for name, value in attrs.items():
-            setattr(model, name, value)
-        with as_refusal():
-            model.clean()
-        return attrs
-
-
 class RepositoryObject(s.ModelSerializer[Repository]):
     class Meta:
         model = Repository
@@ -215,12 +198,6 @@ class RepositoryObject(s.ModelSerializer[Repository]):
         with as_refusal():
             repository.clean()
         return attrs | {"path": repository.path}
-
-
-class FindingObject(s.Serializer[Any]):
-    name = s.CharField()
-    passed = s.BooleanField()
-    detail = s.CharField()
 
 
 class Account(s.Serializer[Any]):

@@ -9,9 +9,10 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.routers import SimpleRouter
 
-from labapp.api.catalog import Models, Repositories, Users
+from labapp.api.catalog import Repositories, Users
 from labapp.api.changes import Changes
 from labapp.api.datasets import Datasets, Uploads
+from labapp.api.language_models import Models
 from labapp.api.records import Claims, Log, Methods
 from labapp.api.runs import Runs
 from labapp.web.middleware import POLICY

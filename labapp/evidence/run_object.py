@@ -5,20 +5,8 @@ from typing import TypedDict
 from django.db.models import QuerySet
 
 from labapp.runs.models import Run
+from labapp.runs.usage import RunUsage, usage_object
 from methods.core.canonical import Json
-from methods.core.spend import dollars
-
-
-class RunUsage(TypedDict):
-    """`calls` counts every attempt, and `usd` includes unknown calls at their reservation."""
-
-    calls: int
-    unknown_calls: int
-    input_tokens: int
-    output_tokens: int
-    usd: str
-    unknown_tokens: int
-    unknown_usd: str
 
 
 class RunObject(TypedDict):
@@ -49,7 +37,7 @@ def with_summaries() -> QuerySet[Run]:
 
 
 def run_object(run: Run) -> RunObject:
-    usage, change = run.usage, getattr(run, "change", None)
+    change = getattr(run, "change", None)
     return {
         "id": run.id,
         "question": run.question,
@@ -61,15 +49,7 @@ def run_object(run: Run) -> RunObject:
         "progress": run.progress or None,
         "verdict": run.verdict or None,
         "reason": run.reason,
-        "usage": {
-            "calls": usage.calls,
-            "unknown_calls": run.unknown_calls,
-            "input_tokens": usage.input_tokens,
-            "output_tokens": usage.output_tokens,
-            "usd": dollars(usage.picodollars),
-            "unknown_tokens": usage.unknown_tokens,
-            "unknown_usd": dollars(usage.unknown_picodollars),
-        },
+        "usage": usage_object(run.usage, run.unknown_calls),
         "confirmation": run.confirmation,
         "candidate": run.candidate,
         "evidence_sha256": run.evidence_sha256 or None,

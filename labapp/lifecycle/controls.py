@@ -8,6 +8,7 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from labapp.base.audit.models import log
+from labapp.catalog.models import find_repository
 from labapp.protocols.experiment import Experiment, freeze
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.plan import Plan, make_plan
@@ -51,6 +52,7 @@ def create_run(
             method=proposal.experiment.method.name,
             plan=proposal.plan.model_dump(mode="json"),
             author=author,
+            repository=find_repository(name) if (name := proposal.experiment.repo) else None,
             idempotency_key=idempotency_key,
         )
         log(author, "froze", run.id, f"Protocol {protocol.sha256}")

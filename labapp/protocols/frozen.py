@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from labapp.protocols.schema import Stage
 from methods.core.canonical import Json, digest
@@ -74,6 +74,12 @@ class Frozen(BaseModel, frozen=True):
     guardrails: list[Guardrail] = []
     aa_groups: int = 0
     stop_after: Stage | None = None
+
+    @field_validator("scorer", "decision", mode="before")
+    @classmethod
+    def _first_unless_stated(cls, settings: Json) -> Json:
+        """The first release froze no version."""
+        return {"version": 1, **settings} if isinstance(settings, dict) else settings
 
     @property
     def method_class(self) -> type[Method]:

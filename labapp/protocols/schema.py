@@ -107,6 +107,12 @@ class Protocol(Section, frozen=True):
     stop_after: Stage | None = None
     seed: int = Field(1, ge=0, lt=2**63)
 
+    @model_validator(mode="after")
+    def _by_todays_rules(self) -> Self:
+        if "version" in self.scorer or "version" in self.decision.model_fields_set:
+            raise ValueError("`version` is set when the protocol is frozen, so leave it out")
+        return self
+
 
 def parse_protocol(text: str) -> Protocol:
     if len(text) > MAX_CHARACTERS:

@@ -10,6 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 from pydantic import BaseModel
 
+from labapp.catalog.models import Repository
 from labapp.fields import JsonText, Text, storable
 from labapp.protocols.models import FrozenProtocol
 from labapp.runs.usage import Usage
@@ -57,6 +58,9 @@ class Run(models.Model):
     method = models.CharField(max_length=30)
     plan = JsonText()
     author = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="runs")
+    repository = models.ForeignKey(
+        Repository, models.SET_NULL, null=True, blank=True, help_text="Its baseline's, by identity."
+    )
     idempotency_key = models.CharField(max_length=200, blank=True)
     created = models.DateTimeField(auto_now_add=True, db_index=True)
     ended = models.DateTimeField(null=True, blank=True)

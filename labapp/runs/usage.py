@@ -1,8 +1,9 @@
 """What a run has used, summed from its calls."""
 
 from dataclasses import astuple, dataclass
+from typing import TypedDict
 
-from methods.core.spend import Spend
+from methods.core.spend import Spend, dollars
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,27 @@ class Usage:
     def spend(self) -> Spend:
         tokens = self.input_tokens + self.output_tokens + self.unknown_tokens
         return Spend(self.calls, tokens, self.picodollars)
+
+
+class RunUsage(TypedDict):
+    """`calls` counts every attempt, and `usd` includes unknown calls at their reservation."""
+
+    calls: int
+    unknown_calls: int
+    input_tokens: int
+    output_tokens: int
+    usd: str
+    unknown_tokens: int
+    unknown_usd: str
+
+
+def usage_object(usage: Usage, unknown_calls: int) -> RunUsage:
+    return {
+        "calls": usage.calls,
+        "unknown_calls": unknown_calls,
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "usd": dollars(usage.picodollars),
+        "unknown_tokens": usage.unknown_tokens,
+        "unknown_usd": dollars(usage.unknown_picodollars),
+    }

@@ -1,7 +1,6 @@
 """Reading a 200 response, which may still be HTML, half a document, or full of nulls."""
 
 import json
-import re
 from dataclasses import dataclass
 
 from pydantic import BaseModel, Field, ValidationError
@@ -9,8 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 from methods.core.canonical import Json
 from methods.core.chat import Flaw, Reply, ToolCall
 from methods.core.structured import first_json
-
-THINKING = re.compile(r"\A(?P<whole>.*?)</think>|\A\s*<think>(?P<unfinished>.*)", re.DOTALL)
+from methods.core.thinking import split_thinking
 
 
 @dataclass(frozen=True)
@@ -85,10 +83,8 @@ def read_completion(document: Json, tools_in_text: bool = False) -> Reply | None
     message = choice.message or _Message()
     content = message.content or ""
     text = content if isinstance(content, str) else "".join(part.text or "" for part in content)
-    reasoning = message.reasoning_content or ""
-    if thought := THINKING.match(text):
-        reasoning += (thought["whole"] or thought["unfinished"] or "").replace("<think>", "", 1)
-        text = text[thought.end() :].lstrip()
+    thought, text = split_thinking(text)
+    reasoning = (message.reasoning_content or "") + thought
     calls = [_tool_call(index, call) for index, call in enumerate(message.tool_calls or [])]
     if tools_in_text and (written := first_json(text)) and isinstance(written.get("tool"), str):
         function = _Function(name=written["tool"], arguments=written.get("arguments"))

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import regex
 from pydantic import AfterValidator, BaseModel
@@ -58,6 +58,8 @@ class Scorer(
     coerce_numbers_to_str=True,
 ):
     name: str
+    version: Literal[1, 2] = 2
+    """Set when the protocol is frozen. A run is always scored as it was then."""
     pattern: Annotated[str, AfterValidator(compiles)] | None = None
     """A regular expression that extracts the answer: the first group of its last match."""
 

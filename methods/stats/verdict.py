@@ -26,6 +26,8 @@ class Decision(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=
     objective: Literal["quality", "cost"] = "quality"
     loss_limit: float | None = Field(None, ge=0, le=1)
     """How much quality may be lost for a saving."""
+    version: Literal[1, 2] = 2
+    """Set when the protocol is frozen. A run is always ruled on as it was then."""
 
     @model_validator(mode="after")
     def _cost_needs_a_loss_limit(self) -> Self:

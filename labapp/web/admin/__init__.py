@@ -1,3 +1,5 @@
 """Django's admin, for what an operator registers."""
 
-__all__ = ["catalog", "records", "users"]
+from labapp.web.admin import catalog, records, repositories, users
+
+__all__ = ["catalog", "records", "repositories", "users"]

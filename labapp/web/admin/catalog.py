@@ -5,7 +5,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 
-from labapp.catalog.models import Fingerprint, LanguageModel, Repository
+from labapp.catalog.models import Fingerprint, LanguageModel
 from labapp.journal.probe import probe
 from labapp.web.admin.records import ReadOnly
 from methods.core.canonical import canonical
@@ -65,12 +65,3 @@ class LanguageModelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         for finding in probe(model):
             level = messages.SUCCESS if finding.passed else messages.ERROR
             self.message_user(request, f"{finding.name}: {finding.detail}", level)
-
-
-@admin.register(Repository)
-class RepositoryAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
-    list_display = ["name", "path", "second_person"]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        # Frozen protocols and approved changes know it by its name.
-        return ["name"] if obj else []

@@ -15,6 +15,7 @@ from methods.stats.verdict import Decision
 
 PASTED_FILE = "prompt.md"
 VERSIONS_OFFERED = 100
+SET_BY_ASSAY = ("name", "version", "location", "source_sha256")
 # Choosing one of these brings other fields, so the form is drawn again.
 REDRAWS = {
     "hx-post": "",
@@ -90,8 +91,10 @@ class NewRunForm(forms.Form):
         self.fields["method"].help_text = _summary(self.chosen)
         self.fields["scorer"].help_text = _summary(scorer)
         self.fields |= settings_fields(self.chosen, "options")
-        self.fields |= settings_fields(scorer, "scorer", skip=("name", "location", "source_sha256"))
-        self.fields |= settings_fields(Budget, "budget") | settings_fields(Decision, "decision")
+        self.fields |= settings_fields(scorer, "scorer", skip=SET_BY_ASSAY)
+        self.fields |= settings_fields(Budget, "budget") | settings_fields(
+            Decision, "decision", SET_BY_ASSAY
+        )
         self.fields["budget-usd"].label = "Dollars"
         self.confirms = bool(self.chosen.model_construct().splits())
         for name in self._not_needed(in_repository=bool(values["repo"])):

@@ -11,11 +11,12 @@ import sys
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
-from methods import InterfaceError, Prompt, open_prompt
 from methods.core.agent import COMMON_TOOLS, Agent, Arguments, Finish, Tool
-from methods.core.bundle import Bundle
 from methods.core.lab import Lab
 from methods.core.method import Method, Work
+
+from methods import InterfaceError, Prompt, open_prompt
+from methods.core.bundle import Bundle
 from methods.registry import METHODS, TASKS
 from methods.rewrite.rewriter import open_rewriter
 

@@ -1,0 +1,49 @@
+"""Registered models."""
+
+from copy import copy
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers as s
+from rest_framework import viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from labapp.api.catalog import Registered
+from labapp.base.lookup import as_refusal
+from labapp.catalog.models import LanguageModel
+from labapp.journal.probe import probe
+
+
+class ModelObject(s.ModelSerializer[LanguageModel]):
+    fingerprint = s.CharField(source="spec.fingerprint", read_only=True)
+
+    class Meta:
+        model = LanguageModel
+        exclude = ["id"]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        model = copy(self.instance) or LanguageModel()
+        for name, value in attrs.items():
+            setattr(model, name, value)
+        with as_refusal():
+            model.clean()
+        return attrs
+
+
+class FindingObject(s.Serializer[Any]):
+    name = s.CharField()
+    passed = s.BooleanField()
+    detail = s.CharField()
+
+
+class Models(viewsets.ModelViewSet[LanguageModel], Registered):
+    queryset = LanguageModel.objects.all()
+    serializer_class = ModelObject
+
+    @extend_schema(request=None, responses=FindingObject(many=True))
+    @action(detail=True, methods=["post"], pagination_class=None)
+    def check(self, request: Request, name: str) -> Response:
+        """Probe the endpoint, with three small calls."""
+        return Response(FindingObject(probe(self.get_object()), many=True).data)
