@@ -1,4 +1,4 @@
-# Untested: no image has been built from this file. See docs/team.md.
+# Untested: no image has been built from this file. See docs/guides/team.md.
 FROM python:3.11-slim-bookworm
 
 RUN apt-get update \

@@ -1,4 +1,4 @@
-# Untested: these services have never been started from this file. See docs/team.md.
+# Untested: these services have never been started from this file. See docs/guides/team.md.
 # Put ASSAY_HOST and POSTGRES_PASSWORD in .env, and your providers' keys in keys.env.
 x-assay: &assay
   build: .

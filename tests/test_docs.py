@@ -51,14 +51,14 @@ def reference():
 
 
 def test_the_reference_is_current():
-    page, text = ROOT / "docs/reference.md", "".join(reference())
+    page, text = ROOT / "docs/reference/options.md", "".join(reference())
     if os.environ.get("UPDATE_DOCS"):
         page.write_text(text, "utf-8")
     assert page.read_text("utf-8") == text
 
 
 def test_links_between_pages_lead_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
     links = [
         page.parent / target
         for page in pages

@@ -1,5 +1,5 @@
 # A chat front end on the visitor guide of an invented town. A model wrote the passages, the
-# conversations and the judgements for this example. docs/rewrite.md shows how to run it.
+# conversations and the judgements for this example. docs/reference/methods/rewrite.md shows how to run it.
 question: Does rewriting follow-up questions find better passages in the visitor guide?
 method: rewrite
 options:

@@ -1,4 +1,4 @@
-"""A protocol as its author writes it. docs/protocols.md explains each key."""
+"""A protocol as its author writes it. docs/reference/protocols.md explains each key."""
 
 from pathlib import PurePosixPath
 from typing import Annotated, Literal, Self

@@ -1,4 +1,4 @@
-"""The padded Student t interval, and what it can detect. docs/verdicts.md gives the reasons."""
+"""The padded Student t interval, and what it can detect. docs/explanation/verdicts.md gives the reasons."""
 
 import math
 from bisect import bisect_left
