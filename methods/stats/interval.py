@@ -1,4 +1,4 @@
-"""The padded Student t interval, and what it can detect. docs/explanation/verdicts.md gives the reasons."""
+"""The padded Student t interval, and what it can detect. See docs/explanation/verdicts.md."""
 
 import math
 from bisect import bisect_left
