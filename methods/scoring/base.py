@@ -12,6 +12,7 @@ from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.steps import Steps
 from methods.core.wording import shorten
+from methods.scoring.answers import acceptable_answers
 
 PATTERN_SECONDS = 2
 
@@ -88,5 +89,29 @@ class Scorer(
         """Why no answer could be scored against this expected value."""
         return None if expected.strip() else "the expected answer is empty"
 
+    def shown_answer(self, expected: str) -> str:
+        """The text that a right reply would be."""
+        return expected
+
+    def leniently(self) -> "Scorer | None":
+        """Its most forgiving form as to format alone, if it has one."""
+        return None
+
     @abstractmethod
     def compare(self, answer: str, expected: str) -> Score: ...
+
+
+class Matcher(Scorer, frozen=True):
+    """A scorer whose expected value is an answer, or a list of acceptable ones."""
+
+    lenient: bool = False
+    """Overlook format, such as emphasis, a closing full stop or words that lead up to it."""
+
+    def listed(self, expected: str) -> list[str]:
+        return [expected] if self.version == 1 else acceptable_answers(expected)
+
+    def shown_answer(self, expected: str) -> str:
+        return next(iter(self.listed(expected)), expected)
+
+    def leniently(self) -> Scorer | None:
+        return None if self.version == 1 else self.model_copy(update={"lenient": True})

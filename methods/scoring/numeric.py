@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from pydantic import Field
 
-from methods.scoring.base import Score, Scorer, pass_or_fail
+from methods.scoring.base import Matcher, Score, pass_or_fail
 
 # A sign counts only where it cannot be a hyphen, so that "2020-2021" ends in 2021.
 NUMBER = re.compile(
@@ -24,7 +24,7 @@ def _whole(text: str) -> re.Match[str] | None:
     return NUMBER.fullmatch(text.strip().removesuffix("%").rstrip())
 
 
-class Numeric(Scorer, frozen=True):
+class Numeric(Matcher, frozen=True):
     """The last number in the answer is within a tolerance of the expected one."""
 
     tolerance: float = Field(0, ge=0, allow_inf_nan=False)

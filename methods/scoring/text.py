@@ -9,7 +9,7 @@ import regex
 from pydantic import Field, StringConstraints
 
 from methods.core.wording import first_few
-from methods.scoring.base import Score, Scorer, compiles, last_match, pass_or_fail
+from methods.scoring.base import Matcher, Score, compiles, last_match, pass_or_fail
 
 # Scripts that are written without spaces count by the character.
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W\p{Han}\p{Hiragana}\p{Katakana}]+")
@@ -20,21 +20,22 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
 
 
-class Exact(Scorer, frozen=True):
+class Exact(Matcher, frozen=True):
     """The answer equals the expected one, trimmed and in any letter case."""
 
     def compare(self, answer: str, expected: str) -> Score:
-        return pass_or_fail(fold(answer) == fold(expected), answer, expected)
+        given, wanted = (t.strip("*_`\"'. ") if self.lenient else t for t in (answer, expected))
+        return pass_or_fail(fold(given) == fold(wanted), answer, expected)
 
 
-class Contains(Scorer, frozen=True):
+class Contains(Matcher, frozen=True):
     """The answer contains the expected one, in any letter case."""
 
     def compare(self, answer: str, expected: str) -> Score:
         return pass_or_fail(fold(expected) in fold(answer), answer, expected)
 
 
-class Pattern(Scorer, frozen=True):
+class Pattern(Matcher, frozen=True):
     """The expected value is a regular expression, and it is found in the answer."""
 
     def problem_with(self, expected: str) -> str | None:
@@ -50,7 +51,7 @@ class Pattern(Scorer, frozen=True):
         return Score(0.0, answer, f"Wrong: the answer does not match {expected!r}.")
 
 
-class TokenF1(Scorer, frozen=True):
+class TokenF1(Matcher, frozen=True):
     """The overlap of words between the answer and the expected one, from 0 to 1."""
 
     def compare(self, answer: str, expected: str) -> Score:
@@ -64,7 +65,7 @@ class TokenF1(Scorer, frozen=True):
         return Score(f1, answer, f"F1 is {f1:.2f}. Missing words: {missing}. Extra words: {extra}.")
 
 
-class Choice(Scorer, frozen=True):
+class Choice(Matcher, frozen=True):
     """The answer names the expected label, and no other label of a list."""
 
     labels: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
@@ -90,7 +91,7 @@ class Choice(Scorer, frozen=True):
         return Score(0.0, "", f"Wrong: the answer {problem}, and {expected!r} was expected.")
 
 
-class SeparatedList(Scorer, frozen=True):
+class SeparatedList(Matcher, frozen=True):
     """The share of positions at which two separated lists agree."""
 
     separator: str = Field(",", min_length=1)

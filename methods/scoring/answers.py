@@ -1,0 +1,30 @@
+"""An expected value that stands for several answers."""
+
+import json
+
+from methods.core.canonical import Json
+
+
+def acceptable_answers(expected: str) -> list[str]:
+    """The answers of a JSON list or of SQuAD's forms. Any other text is its own one answer.
+
+    Blank and repeated answers are left out, so a list may give none.
+    """
+    try:
+        # Numbers stay as they were written: 1.50 is not 1.5 to `exact`.
+        listed = _texts(json.loads(expected, parse_int=str, parse_float=str))
+    except (ValueError, RecursionError):
+        listed = None
+    if not isinstance(listed, list) or not all(isinstance(each, str) for each in listed):
+        return [expected]
+    return list(dict.fromkeys(filter(None, map(str.strip, listed))))
+
+
+def _texts(value: Json) -> Json:
+    """SQuAD has one object of lists on Hugging Face, and a list of objects in its own files."""
+    return [_text(each) for each in value] if isinstance(value, list) else _text(value)
+
+
+def _text(value: Json) -> Json:
+    is_squad = isinstance(value, dict) and value.keys() - {"answer_start", "answer_end"} == {"text"}
+    return value["text"] if is_squad else value
