@@ -1,4 +1,4 @@
-"""The options reference is written from the code: `UPDATE_DOCS=1 pytest tests/test_docs.py`."""
+"""The manual. Its options are written from the code: `UPDATE_DOCS=1 pytest tests/test_docs.py`."""
 
 import os
 import re
@@ -9,7 +9,10 @@ from labapp.web.forms.settings_fields import written
 from methods.registry import METHODS, SCORERS, TASKS
 
 ROOT = Path(__file__).parent.parent
-HEAD = """# Reference
+INDEX = ROOT / "docs/README.md"
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
+CODE_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+HEAD = """# Commands and options
 
 Every command, and the settings of every method, task and scorer. Each command explains its own
 flags with `--help`. This page is written from the code by `tests/test_docs.py`.
@@ -57,12 +60,42 @@ def test_the_reference_is_current():
     assert page.read_text("utf-8") == text
 
 
-def test_links_between_pages_lead_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/README.md")]
-    links = [
-        page.parent / target
-        for page in pages
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+def prose(page):
+    return CODE_BLOCK.sub("", page.read_text("utf-8"))
+
+
+def links(page):
+    """The file and the anchor of each link within the repository."""
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    pages = [ROOT / "README.md", *MANUAL, *ROOT.glob("examples/**/README.md")]
+    found = [(page, *link) for page in pages for link in links(page)]
+    assert sum(bool(anchor) for _, _, anchor in found) > 10
+    broken = [
+        f"{page}: {target}#{anchor}"
+        for page, target, anchor in found
+        if not target.exists() or (anchor and anchor not in anchors(target))
     ]
-    assert len(links) > 10
-    assert [link for link in links if not link.exists()] == []
+    assert broken == []
+
+
+def test_the_index_lists_every_page_and_the_readme_mirrors_it():
+    assert {target for target, _ in links(INDEX)} == set(MANUAL) - {INDEX}
+    table = prose(INDEX).partition("\n\n")[2]
+    assert table.replace("](", "](docs/") in prose(ROOT / "README.md")
+
+
+def test_the_example_of_a_method_passes_its_own_test():
+    blocks = CODE_BLOCK.findall((ROOT / "docs/guides/extending.md").read_text("utf-8"))
+    names = {"__name__": __name__}
+    exec("\n".join(code for language, code in blocks if language == "python"), names)
+    assert "try/2/propose" in names["lab"].requests
