@@ -23,20 +23,27 @@ def flat(text):
     return " ".join((text or "").split()).replace("|", "\\|")
 
 
-def section(name, model, skip):
+def row(key, field):
+    default = "" if field.is_required() else written(field.get_default(call_default_factory=True))
+    shown = "required" if field.is_required() else f"`{flat(default)}`" if default else "none"
+    return f"| `{key}` | {shown} | {flat(field.description)} |\n"
+
+
+def section(name, model, skip, explained):
     yield f"\n### `{name}`\n\n{flat(model.__doc__.split(chr(10) * 2)[0])}\n"
     fields = {key: field for key, field in model.model_fields.items() if key not in skip}
+    firsts = {key: explained.setdefault(row(key, f), name) for key, f in fields.items()}
+    for first in dict.fromkeys(first for first in firsts.values() if first != name):
+        shared = ", ".join(f"`{key}`" for key in firsts if firsts[key] == first)
+        yield f"\nIt also takes {shared}, as [`{first}`](#{first}) does.\n"
+    fields = {key: field for key, field in fields.items() if firsts[key] == name}
     if fields:
         yield "\n| Setting | Default | Meaning |\n| --- | --- | --- |\n"
-    for key, field in fields.items():
-        default = (
-            "" if field.is_required() else written(field.get_default(call_default_factory=True))
-        )
-        shown = "required" if field.is_required() else f"`{flat(default)}`" if default else "none"
-        yield f"| `{key}` | {shown} | {flat(field.description)} |\n"
+    yield from (row(key, field) for key, field in fields.items())
 
 
 def reference():
+    explained = {}  # Each row stands once, under the first that has it.
     yield HEAD + "\n## Commands\n\n| Command | Does |\n| --- | --- |\n"
     yield from (f"| `assay {name}` | {summary} |\n" for name, summary in SUMMARIES.items())
     for title, kinds, skip in (
@@ -50,7 +57,7 @@ def reference():
     ):
         yield f"\n## {title}\n"
         for name, model in kinds.items():
-            yield from section(name, model, skip)
+            yield from section(name, model, skip, explained)
 
 
 def test_the_reference_is_current():
