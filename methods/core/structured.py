@@ -1,12 +1,17 @@
 """Structured replies: asking for a shape, and reading what came back."""
 
 import json
+import re
+from collections.abc import Iterator
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from methods.core.canonical import Json
 from methods.core.chat import Reply, Shape
+
+JSON_START = re.compile(r"""\{\s*["}]|\[\s*(?:[][{"\d-]|true|false|null)""")
+STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*"?|[][{}]')
 
 
 def _strict(schema: dict[str, Json]) -> None:
@@ -37,6 +42,19 @@ def first_json(text: str, openers: str = "{") -> Json:
         return json.JSONDecoder(parse_constant=str).raw_decode(text, start)[0]
     except (ValueError, RecursionError):
         return None
+
+
+def json_texts(text: str) -> Iterator[str]:
+    """Each outermost object or array among prose, sound or not. One left open runs to the end."""
+    end = 0
+    while opening := JSON_START.search(text, end):
+        depth, end = 0, len(text)
+        for token in STRING_OR_BRACKET.finditer(text, opening.start()):
+            depth += (token[0] in "[{") - (token[0] in "]}")
+            if not depth:
+                end = token.end()
+                break
+        yield text[opening.start() : end]
 
 
 def read_reply(reply: Reply, shape: type[Parsed]) -> Parsed | None:

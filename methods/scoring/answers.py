@@ -10,14 +10,21 @@ def acceptable_answers(expected: str) -> list[str]:
 
     Blank and repeated answers are left out, so a list may give none.
     """
+    entries = entries_of(expected)
+    if entries == [expected]:
+        return entries
+    return list(dict.fromkeys(filter(None, map(str.strip, entries))))
+
+
+def entries_of(text: str) -> list[str]:
     try:
         # Numbers stay as they were written: 1.50 is not 1.5 to `exact`.
-        listed = _texts(json.loads(expected, parse_int=str, parse_float=str))
+        listed = _texts(json.loads(text, parse_int=str, parse_float=str))
     except (ValueError, RecursionError):
         listed = None
     if not isinstance(listed, list) or not all(isinstance(each, str) for each in listed):
-        return [expected]
-    return list(dict.fromkeys(filter(None, map(str.strip, listed))))
+        return [text]
+    return listed
 
 
 def _texts(value: Json) -> Json:
@@ -28,3 +35,8 @@ def _texts(value: Json) -> Json:
 def _text(value: Json) -> Json:
     is_squad = isinstance(value, dict) and value.keys() - {"answer_start", "answer_end"} == {"text"}
     return value["text"] if is_squad else value
+
+
+def quoted_answers(expected: str) -> list[str]:
+    """The same, where `[0, 1]` is itself an answer: an interval, or a class of characters."""
+    return acceptable_answers(expected) if '"' in expected else [expected]

@@ -5,16 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal
 
-import regex
 from pydantic import AfterValidator, BaseModel
 
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.steps import Steps
 from methods.core.wording import shorten
-from methods.scoring.answers import acceptable_answers
-
-PATTERN_SECONDS = 2
+from methods.scoring import first_release
+from methods.scoring.patterns import compiles, last_match, within_a_run
 
 
 @dataclass(frozen=True)
@@ -23,25 +21,6 @@ class Score:
     extracted: str
     feedback: str
     details: Mapping[str, Json] = field(default_factory=dict)
-
-
-def compiles(pattern: str) -> str:
-    try:
-        regex.compile(pattern)
-    except regex.error as error:
-        raise ValueError(f"not a valid regular expression: {error}") from None
-    return pattern
-
-
-def last_match(pattern: str, text: str) -> str | None:
-    """The last match's first group, or all of it. Models reason first and answer last."""
-    try:
-        matches = list(regex.finditer(pattern, text, timeout=PATTERN_SECONDS))
-    except TimeoutError:
-        return None
-    if not matches:
-        return None
-    return next((group for group in matches[-1].groups() if group is not None), matches[-1][0])
 
 
 def pass_or_fail(passed: bool, extracted: str, expected: str) -> Score:
@@ -67,15 +46,22 @@ class Scorer(
     recomputable: ClassVar[bool] = True
     """Whether `score` alone gives the result again from a recorded reply."""
 
+    def _last_match(self, pattern: str, text: str) -> str | None:
+        return (first_release.last_match if self.version == 1 else last_match)(pattern, text)
+
+    def _extracted(self, answer: str) -> str | None:
+        return self._last_match(self.pattern, answer) if self.pattern else answer
+
     def score(self, answer: str, expected: str) -> Score:
-        extracted = last_match(self.pattern, answer) if self.pattern else answer
+        extracted = self._extracted(answer)
         if extracted is None:
             return Score(0.0, "", f"Wrong: nothing in the answer matches {self.pattern!r}.")
         return self.compare(extracted.strip(), expected.strip())
 
     async def grade(self, steps: Steps, key: str, case: Case, answer: str) -> Score:
         """Score within a run. Scorers that have outside effects take their steps here."""
-        return self.score(answer, case.expected)
+        with within_a_run():
+            return self.score(answer, case.expected)
 
     def roles(self) -> set[str]:
         """The models that it calls."""
@@ -99,19 +85,3 @@ class Scorer(
 
     @abstractmethod
     def compare(self, answer: str, expected: str) -> Score: ...
-
-
-class Matcher(Scorer, frozen=True):
-    """A scorer whose expected value is an answer, or a list of acceptable ones."""
-
-    lenient: bool = False
-    """Overlook format, such as emphasis, a closing full stop or words that lead up to it."""
-
-    def listed(self, expected: str) -> list[str]:
-        return [expected] if self.version == 1 else acceptable_answers(expected)
-
-    def shown_answer(self, expected: str) -> str:
-        return next(iter(self.listed(expected)), expected)
-
-    def leniently(self) -> Scorer | None:
-        return None if self.version == 1 else self.model_copy(update={"lenient": True})

@@ -1,18 +1,22 @@
 """Scorers for answers that are JSON."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Annotated
 
+import regex
 from pydantic import AfterValidator
 
 from methods.core.canonical import Json
+from methods.core.structured import json_texts
 from methods.core.wording import first_few, shorten
-from methods.scoring.base import Score, Scorer
+from methods.scoring import first_release
+from methods.scoring.base import Score
+from methods.scoring.matcher import Matcher
 
-FENCED = re.compile(r"```(?:json)?\s*\n(.*?)```", re.DOTALL | re.IGNORECASE)
+# Backticks inside a string close nothing.
+FENCED = regex.compile(r"""(?i)(`{3,}+)(?:json[5c]?)?((?:"(?:[^"\\\n]|\\.)*+"?|[^`"])*+)\1""")
 
 
 def _refuse(constant: str) -> None:
@@ -20,7 +24,17 @@ def _refuse(constant: str) -> None:
 
 
 def _unfenced(answer: str) -> str:
-    return fenced[1].strip() if (fenced := FENCED.search(answer)) else answer
+    """A reply that is JSON as it stands, or else its last fenced block that is."""
+    blocks = [fenced[2].strip() for fenced in FENCED.finditer(answer)]
+    return next(filter(_is_json, [answer, *reversed(blocks)]), blocks[-1] if blocks else answer)
+
+
+def _is_json(text: str) -> bool:
+    try:
+        _parse(text)
+    except ValueError:
+        return False
+    return True
 
 
 def _parse(text: str, number: type = Decimal) -> Json:
@@ -47,23 +61,35 @@ def _differences(given: Json, wanted: Json, path: str, partial: bool) -> Iterato
         yield f"{path} is {got}, not {right}"
 
 
-def _score(answer: str, faults: Callable[[str], Iterable[str]]) -> Score:
-    text = _unfenced(answer)
-    try:
-        wrong = list(faults(text))
-    except (ValueError, RecursionError) as error:
-        return Score(0.0, "", f"Wrong: the answer is not JSON ({error}).")
-    feedback = f"Wrong: {first_few(wrong, 5, '; ')}." if wrong else "Correct."
-    return Score(float(not wrong), text, feedback)
+class JsonScorer(Matcher, frozen=True):
+    def listed(self, expected: str) -> list[str]:
+        return [expected]
+
+    def is_final(self, expected: str) -> bool:
+        return _is_json(expected)
+
+    def lenient_readings(self, answer: str) -> list[str]:
+        """The last value among the prose. A note such as [1] does not displace an object."""
+        texts = list(json_texts(answer))
+        return ([text for text in texts if "{" in text] or texts)[-1:]
+
+    def _score(self, answer: str, faults: Callable[[str], Iterable[str]]) -> Score:
+        text = (first_release.unfenced if self.version == 1 else _unfenced)(answer)
+        try:
+            wrong = list(faults(text))
+        except (ValueError, RecursionError) as error:
+            return Score(0.0, "", f"Wrong: the answer is not JSON ({error}).")
+        feedback = f"Wrong: {first_few(wrong, 5, '; ')}." if wrong else "Correct."
+        return Score(float(not wrong), text, feedback)
 
 
-class JsonMatch(Scorer, frozen=True):
+class JsonMatch(JsonScorer, frozen=True):
     """The answer is the same JSON as the expected one, in any layout and order of keys."""
 
     partial: bool = False
     """Let the answer have keys that the expected value lacks."""
 
-    def problem_with(self, expected: str) -> str | None:
+    def problem_with_answer(self, expected: str) -> str | None:
         try:
             _parse(expected)
         except ValueError as error:
@@ -71,7 +97,7 @@ class JsonMatch(Scorer, frozen=True):
         return None
 
     def compare(self, answer: str, expected: str) -> Score:
-        return _score(
+        return self._score(
             answer, lambda a: _differences(_parse(a), _parse(expected), "$", self.partial)
         )
 
@@ -112,7 +138,7 @@ def _sound(schema: dict[str, Json]) -> dict[str, Json]:
     return schema
 
 
-class JsonSchema(Scorer, frozen=True):
+class JsonSchema(JsonScorer, frozen=True):
     """The answer is JSON that fits a schema. The expected answer is not used, and may be empty."""
 
     fits: Annotated[dict[str, Json], AfterValidator(_sound)]
@@ -122,4 +148,4 @@ class JsonSchema(Scorer, frozen=True):
         return None
 
     def compare(self, answer: str, expected: str) -> Score:
-        return _score(answer, lambda text: _schema_errors(self.fits, _parse(text, float)))
+        return self._score(answer, lambda text: _schema_errors(self.fits, _parse(text, float)))

@@ -1,31 +1,28 @@
 """Scorers that compare words."""
 
-import unicodedata
 from collections import Counter
 from itertools import zip_longest
 from typing import Annotated
 
-import regex
 from pydantic import Field, StringConstraints
 
 from methods.core.wording import first_few
-from methods.scoring.base import Matcher, Score, compiles, last_match, pass_or_fail
-
-# Scripts that are written without spaces count by the character.
-WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W\p{Han}\p{Hiragana}\p{Katakana}]+")
-
-
-def fold(text: str) -> str:
-    """Letter case and the way an accent is encoded make no other answer."""
-    return unicodedata.normalize("NFC", text.casefold())
+from methods.scoring import first_release
+from methods.scoring.answers import acceptable_answers, entries_of, quoted_answers
+from methods.scoring.base import Score, pass_or_fail
+from methods.scoring.dressing import bare, gist, unlisted
+from methods.scoring.labels import chosen
+from methods.scoring.matcher import Matcher
+from methods.scoring.patterns import compiles
+from methods.scoring.words import fold, words
 
 
 class Exact(Matcher, frozen=True):
     """The answer equals the expected one, trimmed and in any letter case."""
 
     def compare(self, answer: str, expected: str) -> Score:
-        given, wanted = (t.strip("*_`\"'. ") if self.lenient else t for t in (answer, expected))
-        return pass_or_fail(fold(given) == fold(wanted), answer, expected)
+        right = (expected, bare(expected)) if self.lenient else (expected,)
+        return pass_or_fail(fold(answer) in map(fold, right), answer, expected)
 
 
 class Contains(Matcher, frozen=True):
@@ -38,15 +35,21 @@ class Contains(Matcher, frozen=True):
 class Pattern(Matcher, frozen=True):
     """The expected value is a regular expression, and it is found in the answer."""
 
-    def problem_with(self, expected: str) -> str | None:
+    def listed(self, expected: str) -> list[str]:
+        return quoted_answers(expected)
+
+    def is_final(self, expected: str) -> bool:
+        return True
+
+    def problem_with_answer(self, expected: str) -> str | None:
         try:
             compiles(expected)
         except ValueError as error:
             return str(error)
-        return super().problem_with(expected)
+        return super().problem_with_answer(expected)
 
     def compare(self, answer: str, expected: str) -> Score:
-        if last_match(expected, answer) is not None:
+        if self._last_match(expected, answer) is not None:
             return Score(1.0, answer, "Correct.")
         return Score(0.0, answer, f"Wrong: the answer does not match {expected!r}.")
 
@@ -55,34 +58,40 @@ class TokenF1(Matcher, frozen=True):
     """The overlap of words between the answer and the expected one, from 0 to 1."""
 
     def compare(self, answer: str, expected: str) -> Score:
-        given, wanted = Counter(WORD.findall(fold(answer))), Counter(WORD.findall(fold(expected)))
+        split = first_release.WORD.findall if self.version == 1 else words
+        given, wanted = Counter(split(fold(answer))), Counter(split(fold(expected)))
         if given == wanted:
             return pass_or_fail(bool(given) or answer == expected, answer, expected)
         f1 = 2 * (given & wanted).total() / (given.total() + wanted.total())
         missing, extra = (
-            first_few(list(words), 20) or "none" for words in (wanted - given, given - wanted)
+            first_few(list(each), 20) or "none" for each in (wanted - given, given - wanted)
         )
         return Score(f1, answer, f"F1 is {f1:.2f}. Missing words: {missing}. Extra words: {extra}.")
 
 
 class Choice(Matcher, frozen=True):
-    """The answer names the expected label, and no other label of a list."""
+    """The answer chooses the expected label from a list."""
 
     labels: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
         min_length=2, max_length=10_000
     )
     """Every label that an answer could be."""
 
-    def problem_with(self, expected: str) -> str | None:
-        listed = fold(expected.strip()) in map(fold, self.labels)
+    def is_final(self, expected: str) -> bool:
+        return fold(expected.strip()) in map(fold, self.labels)
+
+    def lenient_readings(self, answer: str) -> list[str]:
+        return []  # It finds the label in any prose as it is.
+
+    def problem_with_answer(self, expected: str) -> str | None:
+        listed = self.is_final(expected)
         return None if listed else f"{expected[:40]!r} is not among the scorer's labels"
 
     def compare(self, answer: str, expected: str) -> Score:
-        # A named list matches its longest entry, so "not urgent" is not also "urgent".
-        found = regex.findall(
-            r"(?<!\w)\L<labels>(?!\w)", fold(answer), labels=set(map(fold, self.labels))
-        )
-        named = list(dict.fromkeys(found))
+        if self.version == 1:
+            named = first_release.chosen(fold(answer), map(fold, self.labels))
+        else:
+            named = chosen(answer, self.labels)
         if len(named) == 1:
             return pass_or_fail(named[0] == fold(expected), named[0], expected)
         problem = (
@@ -96,6 +105,17 @@ class SeparatedList(Matcher, frozen=True):
 
     separator: str = Field(",", min_length=1)
     """What stands between two items."""
+
+    def listed(self, expected: str) -> list[str]:
+        """A JSON list of single items is the one right list, and no item alone is right."""
+        entries = acceptable_answers(expected)
+        if not entries or any(self.separator in entry for entry in entries):
+            return entries
+        return [self.separator.join(entries_of(expected))]
+
+    def lenient_readings(self, answer: str) -> list[str]:
+        items = unlisted(answer) or entries_of(gist(answer))
+        return [self.separator.join(map(bare, self.separator.join(items).split(self.separator)))]
 
     def compare(self, answer: str, expected: str) -> Score:
         given, wanted = (
