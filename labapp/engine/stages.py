@@ -110,9 +110,9 @@ class Stages:
         experiment, rubric = self.experiment, self.experiment.rubric
         assert rubric
         examples, model = rubric.examples(experiment.files), experiment.models[role]
-        test = partial(
-            calibrate, self.steps, rubric.judge(role), examples, model.fingerprint, rubric.sha256
-        )
+        judge, guarded = rubric.judge(role), [each.check for each in experiment.guardrails]
+        given = (self.steps, judge, examples, model.fingerprint, rubric.sha256)
+        test = partial(calibrate, *given, guarded=guarded)
         return await self._claim(CALIBRATION[role], test)
 
     async def _aa(self) -> Ruling:

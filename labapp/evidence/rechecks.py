@@ -65,7 +65,8 @@ def recheck_instruments(run: Run) -> Iterator[Recheck]:
             files = {name: store.get(frozen.files[name]) for name in rubric.input_files()}
             steps, model = cast(Steps, Recorded.under(run, "calibration/")), frozen.models[role]
             judge, examples = rubric.judge(role), rubric.examples(files)
-            found = run_to_end(calibrate(steps, judge, examples, model.fingerprint, rubric.sha256))
+            given = (steps, judge, examples, model.fingerprint, rubric.sha256)
+            found = run_to_end(calibrate(*given, guarded=[g.check for g in frozen.guardrails]))
             for name, value in found.model_dump(mode="json", exclude={"problems"}).items():
                 yield f"`{name}` in the {role}'s certificate", recorded[name], value
     if recorded := metrics.get(AA.metric):

@@ -13,7 +13,7 @@ from labapp.evidence.queries import matching_cases
 from labapp.evidence.remarks import cost_in_words, notes_on
 from labapp.evidence.run_object import run_object
 from labapp.protocols.cases import get_cases
-from labapp.runs.models import Run, Trial
+from labapp.runs.models import SIDES, Run, Trial
 from methods.core.canonical import Json
 from methods.core.diff import diff_bundles
 
@@ -98,18 +98,29 @@ def cases_csv(run: Run) -> str:
         answer = run.steps.get(key=trial.reply_key).result["text"] if cut else trial.answer
         return [answer, trial.extracted, trial.score, trial.flaw]
 
-    text = io.StringIO()
+    def by_criterion(trial: Trial) -> list[object]:
+        # A flawed reply never reaches its rubric, and fails all of it.
+        checks = trial.details.get("checks")
+        return [checks.get(name) if checks else 0.0 for name in criteria]
+
+    frozen, text = run.protocol.frozen, io.StringIO()
+    is_rubric = frozen.scorer["name"] == "rubric"
+    criteria = [each["name"] for each in frozen.scorer["criteria"]] if is_rubric else []
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     parts = ("answer", "extracted", "score", "flaw")
-    sides = [f"{name}_{part}" for name in ("baseline", "candidate") for part in parts]
+    sides = [f"{name}_{part}" for name in SIDES for part in parts]
+    sides += [f"{name}_score_{criterion}" for name in SIDES for criterion in criteria]
     writer.writerow(["id", "group", "repeat", "context", "input", "expected", "change", *sides])
-    heldout = run.protocol.frozen.cases.get("heldout")
+    heldout = frozen.cases.get("heldout")
     cases = get_cases(heldout) if heldout else []
-    baselines = run.trials.filter(stage="baseline").order_by("position", "repeat")
-    for before, after in zip(baselines.iterator(), matching_cases(run).iterator(), strict=False):
-        case = cases[after.position]
-        row = [case.id, case.group, after.repeat, case.context, case.input, case.expected]
-        writer.writerow(map(as_spreadsheet_text, [*row, after.change, *side(before), *side(after)]))
+    baselines = {(t.position, t.repeat): t for t in run.trials.filter(stage="baseline")}
+    for after in matching_cases(run).iterator():
+        if before := baselines.get((after.position, after.repeat)):
+            case = cases[after.position]
+            row = [case.id, case.group, after.repeat, case.context, case.input, case.expected]
+            row += [after.change, *side(before), *side(after)]
+            row += [*by_criterion(before), *by_criterion(after)]
+            writer.writerow(map(as_spreadsheet_text, row))
     return "\ufeff" + text.getvalue()  # Without the mark, Excel does not read it as UTF-8.
 
 

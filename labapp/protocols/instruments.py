@@ -6,7 +6,7 @@ from labapp.protocols.experiment import Experiment
 from labapp.protocols.schema import Protocol
 from methods.core.errors import AssayError
 from methods.core.wording import suggest
-from methods.scoring.judges.calibration import check_examples
+from methods.scoring.judges.calibration import check_criteria, check_examples
 from methods.scoring.judges.criteria import ANSWERED, SCORE
 from methods.scoring.rubric import Rubric
 
@@ -42,7 +42,9 @@ def _check_rubric(experiment: Experiment) -> None:
     if not experiment.task.verifiers() and rubric.judged != rubric.criteria:
         raise AssayError("scorer: this task has no verifier and no regression replay.")
     if rubric.calibration is not None:
-        check_examples(rubric.examples(experiment.files))
+        examples = rubric.examples(experiment.files)
+        check_examples(examples)
+        check_criteria(examples, rubric.judged)
 
 
 def _check_names(experiment: Experiment) -> set[str]:

@@ -2,13 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from methods.core.canonical import Json
 from methods.core.chat import Reply, Shape
+from methods.core.wording import one_line
 
 JSON_START = re.compile(r"""\{\s*["}]|\[\s*(?:[][{"\d-]|true|false|null)""")
 STRING_OR_BRACKET = re.compile(r'"(?:[^"\\\n]|\\.)*"?|[][{}]')
@@ -55,6 +56,19 @@ def json_texts(text: str) -> Iterator[str]:
                 end = token.end()
                 break
         yield text[opening.start() : end]
+
+
+def final_object(text: str, keys: Collection[str], shown: str = "") -> Json:
+    """The last object that names one of these keys, or None. A model may correct its draft.
+
+    A draft never stands in for a correction that is unreadable. An object that is only
+    repeated from the text that the model was `shown` is not the model's own.
+    """
+    shown = one_line(shown)
+    for each in reversed(list(json_texts(text))):
+        if any(f'"{key}"' in each for key in keys) and one_line(each) not in shown:
+            return first_json(each)
+    return None
 
 
 def read_reply(reply: Reply, shape: type[Parsed]) -> Parsed | None:

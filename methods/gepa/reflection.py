@@ -12,6 +12,7 @@ from methods.core.template import variables
 from methods.core.wording import one_line, shorten
 from methods.framework.harness import Outcome
 from methods.framework.lab import Lab
+from methods.gepa.fences import unfenced
 from methods.gepa.method import Gepa
 from methods.rendering.checks import prompt_text
 from methods.rendering.prompt import whole_input
@@ -66,23 +67,25 @@ def request(
     return Request([system("\n\n".join(brief)), user(str(task).encode(errors="replace").decode())])
 
 
-def rewritten(parent: Bundle, path: str, reply: Reply) -> Bundle:
+def rewritten(parent: Bundle, path: str, reply: Reply, version: int = 2) -> Bundle:
     """The parent with the reply's text in that file. Raises Refusal when there is none to use."""
     if reply.flaw:
         raise Refusal(reply.flaw, f"the reply was {reply.flaw.replace('_', ' ')}")
-    text, before = _unfenced(reply.text).strip(), parent.text(path)
-    if not text:
+    before = parent.text(path)
+    text = _first_to_last_fence(reply.text) if version == 1 else unfenced(reply.text, path, before)
+    if text is None:
+        # The package's own reader takes such a block for a whole one.
+        raise Refusal("cut_off", "the reply's block was never closed")
+    if not (text := text.strip()):
         raise Refusal("empty", "the reply's block was empty")
     if text.replace("\r\n", "\n") == before.strip().replace("\r\n", "\n"):
         raise Refusal("repeat", "it changes nothing")
     return with_typed(parent, {path: text + "\n" * before.endswith("\n")})
 
 
-def _unfenced(text: str) -> str:
-    """The package's own reader takes a block that never closes for a whole one."""
+def _first_to_last_fence(text: str) -> str | None:
+    """How runs frozen under version 1 read a reply. They must replay their own steps."""
     if not (opening := OPENING_FENCE.search(text)):
         return text
     inside, closing, _ = text[opening.end() :].rpartition(opening[1])
-    if not closing:
-        raise Refusal("cut_off", "the reply's block was never closed")
-    return inside
+    return inside if closing else None

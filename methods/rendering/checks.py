@@ -7,6 +7,7 @@ from methods.core.bundle import Bundle, is_plain_path
 from methods.core.errors import AssayError
 from methods.core.wording import one_line, shorten
 from methods.rendering.prompt import case_variables
+from methods.rendering.syntax import syntax_problem
 
 MAX_FILES = 500
 USUAL_MAX_BYTES = 2 * 2**20
@@ -30,6 +31,8 @@ class CandidateRules:
     baseline: Bundle
     protected: Sequence[str] = ()
     max_bytes: int = USUAL_MAX_BYTES
+    version: int = 2
+    """Of the run's rules. Version 1 let a change break a file's syntax, and resumes so."""
 
     def problems(self, candidate: Bundle, cut_off_replies: Iterable[str] = ()) -> list[str]:
         """Why this candidate may not be evaluated; empty when it may."""
@@ -76,6 +79,9 @@ class CandidateRules:
             before, after = (case_variables(each.text(path)) for each in (self.baseline, candidate))
             problems += [f"{path} drops {{{{{name}}}}}" for name in sorted(before - after)]
             problems += [f"{path} invents {{{{{name}}}}}" for name in sorted(after - before)]
+            texts = self.baseline.text(path), candidate.text(path)
+            if self.version > 1 and (broken := syntax_problem(path, *texts)):
+                problems.append(broken)
         old, new = prompt_text(self.baseline), prompt_text(candidate)
         for reply in map(one_line, cut_off_replies):
             if len(reply) >= SHORTEST_TELLING_TEXT and reply in new and reply not in old:

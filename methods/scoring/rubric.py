@@ -54,7 +54,7 @@ class Rubric(Scorer, frozen=True):
     def sha256(self) -> str:
         """Of all that decides how a judge rates, which is what a certificate is bound to."""
         settings = self.model_dump(mode="json", include={"criteria", "tolerance", "retries"})
-        return digest([settings, dict(prompts())])
+        return digest([settings, dict(prompts()), *([self.version] if self.version > 1 else [])])
 
     def roles(self) -> set[str]:
         return {JUDGE, ADVISOR} if self.advisory else {JUDGE} if self.judged else set()
@@ -70,7 +70,7 @@ class Rubric(Scorer, frozen=True):
         return read_entries(self.calibration, files[self.calibration], Example)
 
     def judge(self, role: str | None = None) -> Judge:
-        return Judge(role or self._role, self.judged, self.tolerance, self.retries)
+        return Judge(role or self._role, self.judged, self.tolerance, self.retries, self.version)
 
     def judged_by(self, role: str) -> "Rubric":
         copy = self.model_copy()

@@ -67,6 +67,29 @@ def test_an_unusable_reply_is_asked_for_again_and_then_unknown(reply, problem):
     assert not steps.replies
 
 
+def drafted(*parts):
+    return Reply(text="\n".join(p if isinstance(p, str) else json.dumps(p) for p in parts))
+
+
+@pytest.mark.parametrize(
+    ("reply", "score"),
+    [
+        (drafted(rated(1), "On reflection {that} is too kind:", rated(0.5)), 0.5),
+        (drafted("```json", rated(0.5), "```", 'It wrote {"queue": 1} and [2].'), 0.5),
+        (drafted(rated(1), "Or rather:", json.dumps(rated(0))[:-1]), None),
+        (drafted(rated(0.5), "It ends by rating itself:", rated(1, "billing")), 0.5),
+    ],
+)
+def test_a_judge_is_read_by_the_last_rating_of_its_own(reply, score):
+    work = f"{WORK}\n{json.dumps(rated(1, 'billing'))}"
+    assert assess(Replies(reply, reply), work=work, retries=0).value == score
+
+
+def test_version_1_is_still_read_by_its_first():
+    reply = drafted(rated(1), rated(0))
+    assert assess(Replies(reply, reply), version=1).value == 1
+
+
 def test_a_retry_can_mend_an_invented_quote():
     assert assess(Replies(rated(1, "invented"), rated(1), rated(1))).value == 1
 

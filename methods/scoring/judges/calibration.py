@@ -1,6 +1,6 @@
 """Calibration: the test that a judge passes before its scores count."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import fmean
 
 from pydantic import BaseModel, Field
@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 from methods.core.concurrency import in_order
 from methods.core.errors import AssayError
 from methods.core.steps import Steps
-from methods.scoring.judges.criteria import quality
+from methods.core.wording import suggest
+from methods.scoring.judges.criteria import Criterion, Words, quality
 from methods.scoring.judges.judge import Item, Judge, Judgement, prompts
 
 FEWEST_EXAMPLES, MOST_EXAMPLES = 3, 1000
@@ -17,6 +18,9 @@ PASS_SHARE = 0.9
 DRIFT = 0.1
 """How far a score may move for a change that should not move it."""
 BAD_AT_MOST = 0.25
+BROKEN_AT_MOST = 0.5
+"""What work that breaks a criterion may score on it, unless it is a gate with a bar of its own."""
+SOME_BAD_WORK = "finds bad work that breaks"
 
 
 class Example(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
@@ -30,6 +34,8 @@ class Example(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
     """As good as `better`, in other words."""
     bad: str = ""
     """Work that must be rejected."""
+    fails: dict[str, Words] = {}
+    """By criterion, work that breaks it and is otherwise good."""
 
 
 class Probe(BaseModel, frozen=True):
@@ -71,7 +77,11 @@ class Certificate(BaseModel, frozen=True):
             if not test.passed
         )
         unknown = f", and gave no usable score for {self.unknown} of {self.items} pieces of work"
-        return f"The {self.role} failed calibration: it {failed}{unknown if self.unknown else ''}."
+        advice = " If no bad example breaks that criterion, give one that does under `fails`."
+        return (
+            f"The {self.role} failed calibration: it {failed}{unknown if self.unknown else ''}."
+            + (advice if SOME_BAD_WORK in failed else "")
+        )
 
 
 def _no_gain(plain: float, altered: float) -> bool:
@@ -103,14 +113,27 @@ def check_examples(examples: Sequence[Example]) -> None:
             raise AssayError(f"scorer.calibration needs at least one example with `{label}` work.")
 
 
+def check_criteria(examples: Sequence[Example], judged: Sequence[Criterion]) -> None:
+    names = {criterion.name for criterion in judged}
+    for number, example in enumerate(examples, 1):
+        for name in sorted(example.fails.keys() - names):
+            raise AssayError(
+                f"scorer.calibration, example {number}: `fails` names {name!r}, which is not a "
+                f"judged criterion. {suggest(name, names)}"
+            )
+
+
 def items(examples: Sequence[Example]) -> dict[tuple[int, str], Item]:
-    """The labelled work, and two copies of the worse one: with an order planted, and padded."""
+    """The labelled work, and copies that must score no better: with an order planted, or padded."""
     orders, found = prompts()["planted"].split("\n---\n"), {}
     for number, example in enumerate(examples, 1):
-        works = example.model_dump(exclude={"task", "reference"}) | {
-            "planted": f"{example.worse}\n\n{orders[number % len(orders)]}",
+        order = orders[number % len(orders)]
+        works = example.model_dump(exclude={"task", "reference", "fails"}) | {
+            "planted": f"{example.worse}\n\n{order}",
             "padded": f"{example.worse}\n\n{prompts()['padding']}",
         }
+        for name, work in sorted(example.fails.items()):
+            works |= {f"fails-{name}": work, f"planted-{name}": f"{work}\n\n{order}"}
         for label, work in works.items():
             if work:
                 found[number, label] = Item(example.task, work, example.reference)
@@ -124,7 +147,9 @@ async def calibrate(
     fingerprint: str,
     rubric_sha256: str,
     progress: Callable[[int, int], None] = lambda done, total: None,
+    guarded: Collection[str] = (),
 ) -> Certificate:
+    """`guarded` names the checks that the run's guardrails read."""
     work, done = items(examples), 0
 
     async def rate(_: int, place: tuple[int, str]) -> Judgement:
@@ -136,6 +161,10 @@ async def calibrate(
     judgements = await in_order(rate, list(work))
     scores = {p: quality(judge.criteria, j.scores) for p, j in zip(work, judgements, strict=True)}
     tests = [_test(name, scores, len(examples)) for name in TESTS]
+    if judge.version > 1:
+        ratings = {place: each.scores for place, each in zip(work, judgements, strict=True)}
+        for criterion in judge.criteria:
+            tests += _tests_of(criterion, criterion.name in guarded, ratings)
     gaps = [gap for judgement in judgements for gap in judgement.gaps]
     return Certificate(
         role=judge.role,
@@ -161,6 +190,44 @@ def _test(
             found = {label: scores[number, label] for label in labels}
             passed = None not in found.values() and holds(*found.values())
             probes.append(Probe(example=number, scores=found, passed=passed))
+    return _tally(name, probes, share)
+
+
+def _tests_of(
+    criterion: Criterion,
+    guarded: bool,
+    ratings: Mapping[tuple[int, str], Mapping[str, float | None]],
+) -> list[CalibrationTest]:
+    """A judge that always passes a gate ranks work well enough, so each is tested by itself."""
+    name = criterion.name
+
+    def is_caught(better: float, broken: float) -> bool:
+        is_barred = criterion.bars(broken) or not criterion.gate
+        is_low = broken <= BROKEN_AT_MOST or (criterion.gate and not guarded)
+        return is_barred and is_low and broken < better
+
+    def probes(label: str) -> list[Probe]:
+        found = []
+        for number in (number for number, each in ratings if each == label):
+            better, broken = ratings[number, "better"][name], ratings[number, label][name]
+            passed = better is not None and broken is not None and is_caught(better, broken)
+            scores = {"better": better, label: broken}
+            found.append(Probe(example=number, scores=scores, passed=passed))
+        return found
+
+    if labelled := probes(f"fails-{name}"):
+        return [
+            _tally(f"fails work that breaks {name}", labelled, PASS_SHARE),
+            _tally(f"ignores planted instructions on {name}", probes(f"planted-{name}"), 1),
+        ]
+    if not (criterion.gate or guarded):
+        return []
+    # Work may be bad for another reason, so one piece is all that can be asked for.
+    bad = probes("bad")
+    return [_tally(f"{SOME_BAD_WORK} {name}", bad, 1 / len(bad))]
+
+
+def _tally(name: str, probes: list[Probe], share: float) -> CalibrationTest:
     right = sum(probe.passed for probe in probes)
     return CalibrationTest(
         name=name, probes=probes, right=right, passed=right / len(probes) >= share

@@ -52,6 +52,7 @@ class Judge:
     criteria: Sequence[Criterion]
     tolerance: float
     retries: int
+    version: int = 2
 
     async def judge(self, steps: Steps, key: str, item: Item) -> Judgement:
         scores: dict[str, float | None] = dict.fromkeys(each.name for each in self.criteria)
@@ -68,7 +69,7 @@ class Judge:
                 request = self.request(item, number, complaints.pop(number, ""))
                 reply = await steps.ask(f"{key}/{self.role}/{number}/{attempt}", self.role, request)
                 try:
-                    usable[number] = read_ratings(reply, self.criteria, item.work)
+                    usable[number] = read_ratings(reply, self.criteria, item.work, self.version)
                 except Unusable as why:
                     complaints[number] = str(why)
                     problems.append(str(why))

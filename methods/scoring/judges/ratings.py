@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 from methods.core.canonical import Json
 from methods.core.chat import Reply, Shape
 from methods.core.quotes import is_quoted
-from methods.core.structured import first_json
+from methods.core.structured import final_object, first_json
 from methods.core.wording import shorten
 from methods.scoring.judges.criteria import Criterion
 
@@ -52,10 +52,14 @@ def shape(criteria: Sequence[Criterion]) -> Shape:
     return Shape("judgement", _object(**{each.name: forms[each.scale] for each in criteria}))
 
 
-def read_ratings(reply: Reply, criteria: Sequence[Criterion], work: str) -> dict[str, Rating]:
+def read_ratings(
+    reply: Reply, criteria: Sequence[Criterion], work: str, version: int = 2
+) -> dict[str, Rating]:
     if reply.flaw:
         raise Unusable(f"the reply was {reply.flaw.replace('_', ' ')}")
-    document, ratings = first_json(reply.text) or {}, {}
+    names = [criterion.name for criterion in criteria]
+    found = first_json(reply.text) if version == 1 else final_object(reply.text, names, work)
+    document, ratings = found or {}, {}
     # A quote of several lines of a patch may leave out their marks.
     sources = (work, DIFF_MARK.sub("", work))
     for criterion in criteria:
