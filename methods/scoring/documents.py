@@ -16,7 +16,7 @@ from methods.scoring.base import Score
 from methods.scoring.matcher import Matcher
 
 # Backticks inside a string close nothing.
-FENCED = regex.compile(r"""(?i)(`{3,}+)(?:json[5c]?)?((?:"(?:[^"\\\n]|\\.)*+"?|[^`"])*+)\1""")
+FENCED = regex.compile(r"""(?i)(?<!`)(`{3,}+)(?:json[5c]?)?((?:"(?:[^"\\\n]|\\.)*+"?|[^`"])*+)\1""")
 
 
 def _refuse(constant: str) -> None:

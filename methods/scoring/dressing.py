@@ -18,9 +18,10 @@ WRAPPED = regex.compile(
         `{3,}+(?:[\w+-]*\n)?(.+?)`{3,} | `(.+)` | \*(.+)\* | _(.+)_ | \#{1,6}\ (.+) | \*\*\ (.+)
       | "(.+)" | '(.+)' | “(.+)” | ‘(.+)’ | «(.+)» | 「(.+)」 | \(([^(),]+)\)
       | \$(.+)\$ | \\\((.+)\\\) | \\\[(.+)\\\] | \\(?:boxed|text|textbf)\{(.+)\}
-      | <\w+>(.+)</\w+> | (.*[^.])[.。] | (.*\p{L})[!！]
+      | <\w+>(.+)</\w+>
     )"""
 )
+CLOSING_STOP = regex.compile(r"(?<=[^.])[.。]\Z|(?<=\p{L})[!！]\Z")
 MOST_WRAPPINGS = 10
 BULLETED = regex.compile(r"(?m)^ {0,8}(?:[-*•]|\d{1,4}[.)]) (.+)")
 
@@ -28,7 +29,8 @@ BULLETED = regex.compile(r"(?m)^ {0,8}(?:[-*•]|\d{1,4}[.)]) (.+)")
 def bare(text: str) -> str:
     """Without the marks around the whole of it. Those inside it stay."""
     for _ in range(MOST_WRAPPINGS):
-        if not (wrapped := WRAPPED.fullmatch(text.strip())):
+        text = CLOSING_STOP.sub("", text.strip())
+        if not (wrapped := WRAPPED.fullmatch(text)):
             break
         text = wrapped[1]
     return one_line(text)

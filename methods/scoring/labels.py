@@ -4,6 +4,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 
 import regex
 
@@ -39,6 +40,7 @@ SET_OFF = regex.compile(r"(?i)\A[*_]*(?:[)\].,:;!。，：\n]| [-–—(]| becau
 JOINED = regex.compile(
     rf"(?i)\A(?:{MARKS}(?:[,/&、或和]|or|and|maybe|possibly|perhaps))+{OPENING}\Z"
 )
+NEW_CLAUSE = _after(r"(?:is|was|would|does|has)\b")
 LINE_START = regex.compile(r"""(?i)(?:\A|\n)[ *_`"'(\[#>-]*+(?:option )?\(?\Z""")
 LINE_END = _after(r"[.。!]?[*_]*\r?(?:\n|\Z)")
 
@@ -123,8 +125,9 @@ def _mentions(answer: str, labels: frozenset[str]) -> Iterator[Mention]:
 
 
 def _with_alternatives(mentions: Sequence[Mention]) -> list[str]:
-    others = (n for n, each in enumerate(mentions) if n and not each.is_alternative)
-    return _labels(mentions[: next(others, None)])
+    """The first, and those offered with it. In "B, and A is close", A is not offered."""
+    offered = takewhile(lambda m: m.is_alternative and not NEW_CLAUSE.match(m.after), mentions[1:])
+    return _labels([mentions[0], *offered])
 
 
 def _labels(mentions: Sequence[Mention]) -> list[str]:

@@ -29,7 +29,7 @@ SPELLINGS = [
 DIGITS = r"(?:\d{1,3}(?:,\d{3}(?!\d))+|\d+)(?:\.\d+)?|(?<![\p{L}.])\.\d+"
 NUMBER = regex.compile(
     rf"""(?x)(?:(?P<minus>{SIGN})|\+)?(?:\p{{Sc}}\ ?)?
-    (?:(?:(?P<whole>\d++)\ )?(?<!/)(?P<over>{DIGITS})(?:\ /\ |[/⁄])(?P<under>{DIGITS})(?![/\d])
+    (?:(?:(?P<whole>\d{{1,3}})\ )?(?<!/)(?P<over>{DIGITS})(?:\ /\ |[/⁄])(?P<under>{DIGITS})(?![/\d])
       |(?:(?P<digits>{DIGITS})\ ?(?:[x×*·]|\\times|\\cdot)\ ?10|(?P<ten>10))
         \^[{{(]?(?P<power>[-−+]?\d{{1,3}}+)(?![\d.]\d|[\d^/])[}})]?
       |(?P<digits>{DIGITS})(?:[eE](?P<power>[-−+]?\d{{1,3}}))?)"""

@@ -7,7 +7,7 @@ import regex
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 SPACED_LETTER = rf"[^\W{UNSPACED}]"
 MINUS = "-−–‐‑‒﹣－"
-SIGN = rf"(?<!{SPACED_LETTER}|[)%°{MINUS}])[{MINUS}]"
+SIGN = rf"(?:(?<!{SPACED_LETTER}|[)%°{MINUS}])[{MINUS}]|(?<!\S)—)"
 """A dash is a sign only where it cannot be a hyphen, so that "2020-2021" ends in 2021."""
 
 WORD = regex.compile(
@@ -15,7 +15,7 @@ WORD = regex.compile(
     rf"|(?:{SIGN})?(?:(?<![\w.])\.)?\d+(?:,\d{{3}}(?!\d)|[./:]\d+)*{SPACED_LETTER}*"
     rf"|{SPACED_LETTER}+"
 )
-PLAIN_NUMBER = str.maketrans(dict.fromkeys(MINUS, "-") | {",": ""})
+PLAIN_NUMBER = str.maketrans(dict.fromkeys(MINUS + "—", "-") | {",": ""})
 
 
 def fold(text: str) -> str:

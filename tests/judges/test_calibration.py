@@ -189,7 +189,10 @@ def test_verify_recomputes_what_a_forger_has_sealed_again(project):
         ({"scorer": RUBRIC | {"calibration": "train.jsonl"}}, "train.jsonl, entry 1"),
         ({"scorer": RUBRIC | {"calibration": "draft"}}, "not a file"),
         ({"scorer": RUBRIC, "models": {"target": "scripted"}}, "a model as `judge`"),
-        ({"scorer": {"name": "rubric", "criteria": [{"name": "a", "check": "verifier"}]}}, "only"),
+        (
+            {"scorer": {"name": "rubric", "criteria": [{"name": "a", "check": "verifier"}]}},
+            "no verifier",
+        ),
         ({"stop_after": "smoke"}, "no smoke stage"),
         ({"aa": True, "data": {"heldout": "heldout.jsonl"}}, "needs training cases"),
     ],
