@@ -49,7 +49,7 @@ def value_of(formula: str) -> Fraction | None:
 
 
 def are_equal(given: str, wanted: str) -> bool:
-    from math_verify import verify
+    from math_verify import verify  # type: ignore[import-untyped]
 
     with _one_at_a_time:
         return bool(verify(_parse(wanted), _parse(given), timeout_seconds=None))
