@@ -12,6 +12,7 @@ from rest_framework.response import Response
 
 from labapp.api.catalog import Registered
 from labapp.base.lookup import as_refusal
+from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel
 from labapp.journal.probe import probe
 
@@ -21,15 +22,18 @@ class ModelObject(s.ModelSerializer[LanguageModel]):
 
     class Meta:
         model = LanguageModel
-        exclude = ["id"]
+        exclude = ["id", "identity", "set_by"]
+        extra_kwargs = {"base_url": {"required": False}}
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         model = copy(self.instance) or LanguageModel()
-        for name, value in attrs.items():
-            setattr(model, name, value)
+        if self.instance and not self.partial:  # A PUT repeats much that nobody chose.
+            attrs = {name: value for name, value in attrs.items() if value != getattr(model, name)}
+        configure(model, attrs)
         with as_refusal():
             model.clean()
-        return attrs
+        fields = LanguageModel._meta.fields
+        return {field.name: getattr(model, field.name) for field in fields if not field.primary_key}
 
 
 class FindingObject(s.Serializer[Any]):

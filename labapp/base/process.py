@@ -22,7 +22,7 @@ def collect_less() -> None:
 
 def tune_for_runs() -> None:
     # Loaded now, so that it is frozen too, and a pool's processes share it.
-    import openai  # noqa: F401
+    import aiohttp  # noqa: F401
 
     collect_less()
     # The journal's thread lets go of the GIL at each statement, and would wait 5 ms to get it back.

@@ -1,3 +1,4 @@
+import secrets
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -9,55 +10,35 @@ from django.db import models
 
 from labapp.base.lookup import find
 from labapp.catalog.git import Git
+from labapp.catalog.validators import VARIABLE as VARIABLE
+from labapp.catalog.validators import validate_base_url as validate_base_url
+from labapp.catalog.validators import validate_extra_body as validate_extra_body
+from labapp.catalog.validators import (
+    validate_headers,
+    validate_long_prompt_prices,
+    validate_query,
+    validate_url_for,
+)
 from labapp.fields import JsonText
 from methods.core.errors import AssayError
-from methods.dialects.spec import Generation, ModelSpec
+from methods.dialects.apis import DIALECTS
+from methods.dialects.providers import ALTERNATES_TURNS, PRESETS, UNKNOWN, Preset
+from methods.dialects.spec import Generation, ModelSpec, Prices
 
 NAME = RegexValidator(r"\A\w[\w.:-]*\Z", "Use letters, digits and . : _ - only.")
-# Its message must not repeat the value, which may be a key pasted by mistake.
-VARIABLE = RegexValidator(
-    r"\A[A-Z_][A-Z0-9_]*\Z",
-    "Give the name of an environment variable, such as OPENAI_API_KEY, not the key itself.",
-)
-# What the meter or the fingerprint depends on.
-RESERVED_FIELDS = frozenset(
-    {
-        *("model", "messages", "stream", "stream_options", "n", "best_of", "seed", "temperature"),
-        *("max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict", "num_predict"),
-        *("response_format", "tools", "tool_choice", "functions", "function_call"),
-    }
-)
+PRICES = tuple(Prices.model_fields)
 
 
-def validate_base_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        sound = False
-    if not sound or any(char.isspace() for char in url):
-        raise ValidationError("Give an http or https URL, such as https://api.openai.com/v1.")
-    if parts.username or parts.password or parts.query or parts.fragment:
-        raise ValidationError("Leave out credentials and any query. Name a key variable instead.")
-    if parts.path.rstrip("/").endswith("/chat/completions"):
-        raise ValidationError("End the URL before /chat/completions.")
-
-
-def validate_extra_body(body: object) -> None:
-    if not isinstance(body, dict):
-        raise ValidationError("Give a JSON object.")
-    if reserved := sorted(RESERVED_FIELDS & set(body)):
-        raise ValidationError(f"Assay sets {', '.join(reserved)} itself.")
-
-
-def price_field() -> "models.DecimalField[Decimal | None, Decimal | None]":
+def price_field(
+    help_text: str = "Dollars per million tokens. 0 is free; empty is unknown.",
+) -> "models.DecimalField[Decimal | None, Decimal | None]":
     return models.DecimalField(
         max_digits=12,
         decimal_places=6,
         null=True,
         blank=True,
         validators=[MinValueValidator(0)],
-        help_text="Dollars per million tokens. 0 is free; empty is unknown.",
+        help_text=help_text,
     )
 
 
@@ -66,10 +47,32 @@ def between(least: float, most: float) -> list[Any]:
 
 
 class LanguageModel(models.Model):
-    """An OpenAI-compatible endpoint and one model on it, or an application of the user's."""
+    """An endpoint and one model on it, or an application of the user's."""
 
     name = models.CharField(
         max_length=100, unique=True, validators=[NAME], help_text="What protocols call it."
+    )
+    identity = models.CharField(
+        max_length=100,
+        editable=False,
+        default="",
+        help_text="What its spend and limits are kept under. It is never renamed.",
+    )
+    provider = models.CharField(
+        max_length=20,
+        blank=True,
+        choices=[(name, preset.title) for name, preset in PRESETS.items()],
+        help_text="Fills in the URL, key variable, API and prices that you leave as they are.",
+    )
+    api = models.CharField(
+        "API",
+        max_length=20,
+        default="chat",
+        choices=[
+            ("chat", "Chat Completions"),
+            ("responses", "Responses"),
+            ("messages", "Messages"),
+        ],
     )
     base_url = models.CharField("base URL", max_length=500, validators=[validate_base_url])
     application = models.BooleanField(
@@ -97,6 +100,16 @@ class LanguageModel(models.Model):
     )
     input_price = price_field()
     output_price = price_field()
+    cached_input_price = price_field("For input that is read from a cache. Empty: the input price.")
+    cache_write_price = price_field("For input that is cached. Empty: 1.25 times the input price.")
+    reasoning_price = price_field("Empty: the output price.")
+    long_prompt_prices = models.JSONField(
+        null=True,
+        blank=True,
+        validators=[validate_long_prompt_prices],
+        help_text='Such as {"above": 200000, "input_price": 4, "output_price": 18}.',
+    )
+    prices_date = models.DateField(null=True, blank=True, editable=False)
     max_output_tokens = models.IntegerField(default=4096, validators=between(1, 1_000_000))
     output_cap_parameter = models.CharField(
         max_length=30,
@@ -117,6 +130,36 @@ class LanguageModel(models.Model):
         blank=True,
         validators=[validate_extra_body],
         help_text='Further request fields, such as {"reasoning_effort": "low"}.',
+    )
+    cache_marks = models.BooleanField(
+        null=True,
+        blank=True,
+        choices=[(None, "With the Messages API"), (True, "Yes"), (False, "No")],
+        help_text="Mark what repeats, for a provider that caches only what is marked.",
+    )
+    set_by = models.JSONField(
+        default=dict,
+        blank=True,
+        editable=False,
+        help_text="For each generation setting that has been set: user or assay.",
+    )
+    headers = models.JSONField(
+        default=dict,
+        blank=True,
+        validators=[validate_headers],
+        help_text='Name a secret by its variable, as in {"X-Gateway-Key": "${GATEWAY_KEY}"}.',
+    )
+    query = models.JSONField(
+        default=dict,
+        blank=True,
+        validators=[validate_query],
+        help_text='Such as {"api-version": "preview"}. Secrets are named as in headers.',
+    )
+    stream = models.BooleanField(
+        default=False, help_text="On: the timeout is for a silence, so a slow reply can finish."
+    )
+    check_prompt_tokens = models.BooleanField(
+        default=True, help_text="On: too low a count means that the server has cut the prompt."
     )
     timeout = models.FloatField(
         default=120, validators=between(0.1, 3600), help_text="Seconds for one whole call."
@@ -151,21 +194,44 @@ class LanguageModel(models.Model):
         return self.name
 
     def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self.identity:
+            # Its first name, so that removing it and adding it again clears no month's spend.
+            taken = LanguageModel.objects.filter(identity=self.name).exists()
+            self.identity = f"{self.name[:80]}~{secrets.token_hex(6)}" if taken else self.name
         super().save(*args, **kwargs)
         spec, latest = self.spec(), self.fingerprints.first()
         if not latest or latest.sha256 != spec.fingerprint:
             self.fingerprints.create(sha256=spec.fingerprint, spec=spec.model_dump(mode="json"))
 
     def clean(self) -> None:
+        if not self.base_url:
+            example = "https://RESOURCE.openai.azure.com/openai/v1"
+            other = f", such as {example}" if self.provider else ", or name a provider"
+            raise ValidationError({"base_url": f"Give the URL (--base-url){other}."})
+        if not self.application:
+            validate_url_for(self.api, self.base_url)
+        extra, dialect = self.extra_body, DIALECTS.get(self.api)
+        if dialect and isinstance(extra, dict) and (own := sorted(dialect.own_fields & set(extra))):
+            raise ValidationError({"extra_body": f"Assay sets {', '.join(own)} itself."})
         if not self.model and not self.application:
             raise ValidationError(
                 {
-                    "model": "Give the provider's id for it, such as gpt-4.1-mini, "
+                    "model": "Give the provider's id for it, as in PROVIDER/MODEL or --model, "
                     "or mark it as an application (--application)."
                 }
             )
         if self.monthly_usd is not None and None in (self.input_price, self.output_price):
             raise ValidationError({"monthly_usd": "A cap in dollars needs both prices."})
+
+    @property
+    def preset(self) -> Preset:
+        return PRESETS.get(self.provider, UNKNOWN)
+
+    def is_chosen(self, setting: str) -> bool:
+        """Whether a person set it. With no record of that, any but the default was chosen."""
+        if setting in self.set_by:
+            return bool(self.set_by[setting] == "user")
+        return bool(getattr(self, setting) != getattr(LanguageModel(), setting))
 
     def spec(self) -> ModelSpec:
         host = urlsplit(self.base_url).hostname or ""
@@ -173,6 +239,8 @@ class LanguageModel(models.Model):
         settings = {name: getattr(self, name) for name in Generation.model_fields}
         settings["output_cap_parameter"] = self.output_cap_parameter or usual_cap
         settings["extra_body"] = self.extra_body or {}
+        if self.cache_marks is None:
+            settings["cache_marks"] = self.api == "messages"
         return ModelSpec(
             name=self.name,
             provider=host,
@@ -181,8 +249,11 @@ class LanguageModel(models.Model):
             revision=self.revision,
             expected_name=self.expected_name,
             generation=Generation(**settings),
-            input_price=self.input_price,
-            output_price=self.output_price,
+            long_prompt_prices=self.long_prompt_prices or None,
+            prices_date=self.prices_date,
+            hands_back_turns=True,
+            alternates_turns=bool(ALTERNATES_TURNS.search(f"{self.provider} {host} {self.model}")),
+            **{name: getattr(self, name) for name in PRICES},
         )
 
 

@@ -8,8 +8,8 @@ from django.db import DatabaseError, connection
 from labapp.base.artifacts import store
 from labapp.catalog.models import LanguageModel, Repository
 from labapp.console.command import migrate_if_needed, say
+from labapp.journal.credentials import read_secrets, secret_variables
 from labapp.journal.probe import Finding
-from labapp.journal.provider import read_key
 from labapp.sandbox.probe import check_sandbox
 from labapp.workers.celery import broker_problem
 from methods.core.errors import AssayError
@@ -21,7 +21,7 @@ def checkup() -> Iterator[Finding]:
     yield _artifacts()
     yield _sandbox()
     if database.passed:
-        yield from map(_key, LanguageModel.objects.exclude(api_key_env=""))
+        yield from map(_key, filter(secret_variables, LanguageModel.objects.all()))
         yield from map(_repository, Repository.objects.all())
 
 
@@ -60,10 +60,10 @@ def _sandbox() -> Finding:
 
 def _key(model: LanguageModel) -> Finding:
     try:
-        read_key(model)
+        names = ", ".join(read_secrets(model))
     except AssayError as error:
-        return Finding("key", False, f"{error.message} Export it wherever workers run.")
-    return Finding("key", True, f"{model.api_key_env} is set, for {model.name}.")
+        return Finding("key", False, error.message)
+    return Finding("key", True, f"{names} is set, for {model.name}.")
 
 
 def _repository(repository: Repository) -> Finding:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from labapp.engine.steps import RunSteps
 from labapp.protocols.experiment import Experiment
-from labapp.runs.models import Trial
+from labapp.runs.models import SIDES, Trial
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
@@ -48,6 +48,7 @@ class Evaluator:
 
     async def load(self, key: str, stage: str, bundle: Bundle, cases: Sequence[Case]) -> RunCase:
         harness = self._search_harness if stage in ("train", "validation") else self._harness
+        self._steps.journal.meter.must_finish = stage in SIDES
         trial = await harness.load(self._steps, key, bundle, cases)
 
         async def run(key: str, position: int, case: Case) -> FinishedTrial:
@@ -105,8 +106,9 @@ class Evaluator:
             journal.stop_signal.pause(
                 f"{lost} of the baseline's first {FIRST_REPLIES} replies were empty, cut off or "
                 f"too long. The output cap of {model.name} (max output tokens) is "
-                f"{model.generation.max_output_tokens:,}: change it and start a new run, or resume "
-                "to score such replies 0."
+                f"{model.generation.max_output_tokens:,}. Raise that, or the server's context "
+                "window if the prompts were too long, and start a new run. Or resume, to score "
+                "such replies 0."
             )
             return lost
 

@@ -1,9 +1,25 @@
+"""Limits and spend. A `model` that is text is a registered model's identity, not its name."""
+
 import time
 
 from django.db import models
 from django.db.models import QuerySet, Sum
 
+from labapp.catalog.models import LanguageModel, find_model
 from labapp.runs.models import OfRun
+
+
+class RunModel(OfRun):
+    """Which registered model a run froze under a name, so that it can be renamed."""
+
+    name = models.CharField(max_length=100)
+    model = models.ForeignKey(LanguageModel, models.CASCADE, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_model_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class RateLimit(models.Model):
@@ -52,6 +68,12 @@ class Charge(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model} in {self.month}"
+
+
+def registered(run_id: str, name: str) -> LanguageModel:
+    """The model that a run knows by this name. One that was removed can be added again."""
+    link = RunModel.objects.filter(run_id=run_id, name=name).select_related("model").first()
+    return link.model if link else find_model(name)
 
 
 def this_month() -> str:

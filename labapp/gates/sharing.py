@@ -34,9 +34,9 @@ def fair_shares(slots: int, demands: Sequence[int]) -> list[int]:
 
 def renew_share(run_id: str, model: LanguageModel, occupied: int, wanted: int) -> GrantedSlots:
     """`occupied` is the most that the run may have in flight until it hears these terms."""
-    model = LanguageModel.objects.filter(name=model.name).first() or model
-    limit, now = _rate_limit(model.name)
-    own, _ = ConcurrencyShare.objects.get_or_create(run_id=run_id, model=model.name)
+    model = LanguageModel.objects.filter(id=model.id).first() or model
+    limit, now = _rate_limit(model.identity)
+    own, _ = ConcurrencyShare.objects.get_or_create(run_id=run_id, model=model.identity)
     before, own.wanted = (own.held, own.wanted), wanted
     slots = _slots_for(own, model.concurrency, now)
     if slots > own.held:

@@ -4,19 +4,18 @@ from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 from labapp.journal.endpoints import Endpoint
-from labapp.journal.exchange import Exchange, KeepsFailing, Refused
+from labapp.journal.exchange import Exchange
 from labapp.journal.journal import Journal
 from labapp.journal.meter import SharedReservation
-from methods.core.canonical import Json, derive_seed, digest
+from labapp.journal.outgoing import chat_call, embeddings_call
+from labapp.journal.retrying import KeepsFailing, Refused
+from methods.core.canonical import derive_seed, digest
 from methods.core.chat import Reply, Request
 from methods.core.errors import AssayError
 from methods.core.spend import Spend
 from methods.core.steps import FALLBACK
-from methods.dialects.application import read_answer
-from methods.dialects.completion import read_completion
-from methods.dialects.embeddings import read_embeddings, unpack_vectors
-from methods.dialects.spec import call_spend
-from methods.dialects.wire import chat_body
+from methods.dialects.embeddings import unpack_vectors
+from methods.dialects.spec import worst_spend
 
 BYTES_PER_REPLY_TOKEN = 6
 """Room for a reply inside a later prompt, whose bound counts bytes."""
@@ -60,13 +59,8 @@ class Caller:
         self, key: str, role: str, texts: Sequence[str]
     ) -> tuple[Reply, list[list[float]]]:
         journal, endpoint = self.journal, self.endpoints[role]
-
-        async def read(document: Json) -> Reply | None:
-            found = read_embeddings(document, len(texts))
-            return Reply(model=found[0], vectors=await journal.store(found[1])) if found else None
-
-        body = {"model": endpoint.spec.model, "input": list(texts)}
-        exchange = Exchange(journal, key, role, endpoint, body, read)
+        outgoing = embeddings_call(endpoint.spec, texts, journal.store)
+        exchange = Exchange(journal, key, role, endpoint, outgoing)
         if journal.begin(key, exchange.request):
             reply = Reply.model_validate(journal.replay(key))
         else:
@@ -85,7 +79,7 @@ class Caller:
             exchange = self._chat(key, role, request, None)
             spec, bound = exchange.endpoint.spec, exchange.bound
             if key not in self.journal.history.steps:
-                worst += call_spend(spec, bound.input + replies, bound.output)
+                worst += worst_spend(spec, bound.input + replies, bound.output)
                 endpoints[spec.name] = exchange.endpoint
             replies += bound.output * BYTES_PER_REPLY_TOKEN * piped
         async with AsyncExitStack() as stack:
@@ -102,15 +96,8 @@ class Caller:
         self, key: str, role: str, request: Request, hold: SharedReservation | None
     ) -> Exchange:
         endpoint = self.endpoints[role]
-        body = chat_body(endpoint.spec, request, derive_seed(self._seed, key))
-        tools_in_text = bool(request.tools) and not endpoint.spec.generation.tools
-
-        async def read(document: Json) -> Reply | None:
-            if endpoint.spec.application:
-                return read_answer(document)
-            return read_completion(document, tools_in_text)
-
-        return Exchange(self.journal, key, role, endpoint, body, read, hold)
+        outgoing = chat_call(endpoint.spec, endpoint.live, request, derive_seed(self._seed, key))
+        return Exchange(self.journal, key, role, endpoint, outgoing, hold)
 
     @contextmanager
     def without_pausing(self) -> Iterator[None]:

@@ -8,8 +8,8 @@ from labapp.journal.gate import Gate
 from labapp.journal.models import Step
 from labapp.journal.provider import Provider
 from methods.core.errors import AssayError
-from methods.dialects.completion import Tokens
 from methods.dialects.spec import ModelSpec
+from methods.dialects.tokens import Tokens
 
 
 @dataclass
@@ -25,15 +25,20 @@ class Endpoint:
     def __post_init__(self) -> None:
         if (host := self.live.spec().provider) != self.spec.provider:
             raise AssayError(
-                f"{self.spec.name} was frozen at {self.spec.provider} and now points to {host}."
+                f"{self.live.name} was frozen at {self.spec.provider} and now points to {host}. "
+                "Point it back and resume, or start a new run."
             )
         if self.live.application != self.spec.application:
-            raise AssayError(f"{self.spec.name} was frozen as another kind of endpoint.")
+            raise AssayError(
+                f"{self.live.name} was frozen as another kind of endpoint. Change it back and "
+                "resume, or start a new run."
+            )
         if self.live.monthly_usd is not None and not self.spec.priced:
             raise AssayError(
-                f"{self.spec.name} has a monthly cap, and this run was frozen without its prices."
+                f"{self.live.name} has a monthly cap, and this run was frozen without its prices. "
+                "Lift the cap and resume, or start a new run."
             )
-        self.provider = Provider(self.live)
+        self.provider = Provider(self.live, self.spec.generation.api)
         self.pinned_name = self.spec.expected_name
 
     @property
@@ -61,9 +66,9 @@ def first_names(run_id: str, models: Mapping[str, ModelSpec]) -> dict[str, str]:
 def connect(
     models: Mapping[str, ModelSpec], gates: Mapping[str, Gate], names: Mapping[str, str]
 ) -> dict[str, Endpoint]:
-    """By role. Roles that share a model share its endpoint, and so its gate."""
-    specs = {spec.name: spec for spec in models.values()}
-    endpoints = {name: Endpoint(spec, gates[name]) for name, spec in specs.items()}
-    for name, endpoint in endpoints.items():
+    """By role. Roles that share a model share its gate, and its endpoint if set alike."""
+    specs = {(spec.name, spec.fingerprint): spec for spec in models.values()}
+    endpoints = {both: Endpoint(spec, gates[spec.name]) for both, spec in specs.items()}
+    for (name, _), endpoint in endpoints.items():
         endpoint.pinned_name = endpoint.pinned_name or names.get(name, "")
-    return {role: endpoints[spec.name] for role, spec in models.items()}
+    return {role: endpoints[spec.name, spec.fingerprint] for role, spec in models.items()}

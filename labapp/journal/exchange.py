@@ -1,60 +1,34 @@
 """One call to one model, attempt by attempt: reserve, perform, record."""
 
-import itertools
 import logging
-import random
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
-from django.conf import settings
-
+from labapp.journal import advice
+from labapp.journal.charging import Bill, charge, overrun
 from labapp.journal.endpoints import Endpoint
 from labapp.journal.journal import Journal
 from labapp.journal.meter import SharedReservation
 from labapp.journal.models import Call
-from labapp.journal.provider import Response
+from labapp.journal.outgoing import Outgoing
+from labapp.journal.retrying import RETRIED, RETRIED_ONCE, KeepsFailing, Refused, Tries
+from labapp.journal.settling import Unsettled, can_settle
 from labapp.journal.turns import Link, chain
 from methods.core.canonical import Json
 from methods.core.chat import Reply
 from methods.core.spend import Spend
 from methods.core.wording import count
-from methods.dialects.application import read_usage
-from methods.dialects.completion import Tokens, read_tokens
-from methods.dialects.spec import ModelSpec, call_spend
-from methods.dialects.wire import prompt_bound
+from methods.dialects.adapting import Adaptation, adaptation
+from methods.dialects.failures import Failure
+from methods.dialects.tokens import Tokens
 
 logger = logging.getLogger(__name__)
 
-LONGEST_BACKOFF_SECONDS = 30
-LONGEST_RETRY_AFTER_SECONDS = 600
-
 Answered = tuple[Reply, Awaitable[None]]
 """A reply, and the commit of its step."""
-
-
-class Refused(Exception):
-    """The provider will not take this call."""
-
-
-class KeepsFailing(Refused):
-    """The provider has had all its retries."""
-
-
-@dataclass(frozen=True)
-class CallKind:
-    """One kind of call."""
-
-    path: str
-    wanted: str
-    read_tokens: Callable[[Json], Tokens | None]
-
-
-CHAT = CallKind("/chat/completions", "completion", read_tokens)
-EMBEDDINGS = CallKind("/embeddings", "vector for each text", partial(read_tokens, generates=False))
-APPLICATION = CallKind("", 'JSON object with a text as its "answer"', read_usage)
 
 
 @dataclass(frozen=True)
@@ -63,152 +37,171 @@ class Exchange:
     key: str
     role: str
     endpoint: Endpoint
-    body: Mapping[str, Json]
-    read: Callable[[Json], Awaitable[Reply | None]]
+    call: Outgoing
     hold: SharedReservation | None = None
     """Given with the endpoint's slot already taken."""
 
     @cached_property
     def links(self) -> list[Link]:
-        return chain(self.body)
+        return chain(self.call.body, self.call.dialect.turns if self.call.dialect else "messages")
 
     @property
     def request(self) -> Json:
         """As its step records it."""
-        return {"role": self.role, "turns": self.links[-1][0], "seed": self.body.get("seed")}
-
-    @property
-    def kind(self) -> CallKind:
-        if self.endpoint.spec.application:
-            return APPLICATION
-        return CHAT if "messages" in self.body else EMBEDDINGS
+        api = self.endpoint.spec.generation.api
+        named = {"api": api} if self.call.dialect and api != "chat" else {}
+        seed = self.call.body.get("seed")
+        return {"role": self.role, "turns": self.links[-1][0], "seed": seed, **named}
 
     @cached_property
     def bound(self) -> Tokens:
-        cap = 0 if self.kind is EMBEDDINGS else self.endpoint.spec.generation.max_output_tokens
-        most = self.endpoint.most_used
-        return Tokens(max(prompt_bound(self.body), most.input), max(cap, most.output))
+        bound, most = self.call.bound(), self.endpoint.most_used
+        return Tokens(max(bound.input, most.input), max(bound.output, most.output))
 
     async def perform(self) -> Reply:
+        queue, gave_up = self.journal.queues[self.role], None
         # The slot is held through the waits, so that a struggling provider gets fewer requests.
         async with nullcontext() if self.hold else self.endpoint.gate.slot():
-            reply, recorded = await self._until_answered()
+            tries = Tries(self.endpoint.live.retries)
+            try:
+                await queue.wait_for_first()
+                reply, recorded = await self._until_answered(tries)
+            except KeepsFailing as failure:
+                gave_up = failure
+                raise
+            finally:
+                queue.leave(tries, gave_up)
         # The slot's next call is sent only after its own commit, which this one precedes or shares.
         await recorded
         return reply
 
-    async def _until_answered(self) -> Answered:
-        stop_signal, name = self.journal.stop_signal, self.endpoint.spec.name
-        for failures in itertools.count(1):
-            response = await self._attempt()
-            if not isinstance(response, Response):
-                return response
-            if not response.retry:
-                raise Refused(f"{name} refused the call with {response.error}")
-            wait = response.retry_after
-            if failures > self.endpoint.live.retries:
-                tries = count(failures, "time")
-                raise KeepsFailing(f"{name} failed {tries} in a row, last with {response.error}")
-            if wait is None:
-                backoff = settings.FIRST_RETRY_SECONDS * 2 ** (failures - 1)
-                wait = min(LONGEST_BACKOFF_SECONDS, backoff) * random.uniform(0.5, 1)
-            elif wait > LONGEST_RETRY_AFTER_SECONDS:
-                raise KeepsFailing(f"{name} asks for a wait of {wait:.0f} s: {response.error}")
-            logger.info("%s failed with %s; next try in %.1f s", name, response.error, wait)
-            if response.crowded:
+    async def _until_answered(self, tries: Tries) -> Answered:
+        journal, queue, name = self.journal, self.journal.queues[self.role], self.endpoint.live.name
+        replies = queue.replies
+        while True:
+            if not self.hold:  # The leader may be waiting for the room that a hold takes up.
+                await queue.wait_for_leader(tries)
+            if not isinstance(failure := await self._attempt(), Failure):
+                queue.answered()
+                return failure
+            if failure.kind not in (*RETRIED, *RETRIED_ONCE):
+                raise Refused(self._explain(failure))
+            if replies != queue.replies:  # Others get through, so the limit will let this in too.
+                replies, tries.kinds["rate_limit"] = queue.replies, 0
+            if (wait := tries.wait_after(failure)) is None:
+                raise KeepsFailing(self._explain(failure, tries.kinds.total()))
+            note = f"{name} {advice.cause(failure)}"
+            logger.info("%s; next try in %.1f s", note, wait)
+            queue.failed(tries, f"Retrying: {note}.")
+            if failure.kind == "rate_limit":
                 await self.endpoint.gate.close_for(wait)
-            await stop_signal.sleep(min(wait, self.journal.meter.seconds_left()))
-        raise AssertionError("unreachable")
+            await journal.stop_signal.sleep(min(wait, journal.meter.seconds_left()))
 
-    async def _attempt(self) -> Answered | Response:
-        journal, endpoint, bound = self.journal, self.endpoint, self.bound
-        worst = call_spend(endpoint.spec, bound.input, bound.output)
+    async def _attempt(self) -> Answered | Failure:
+        journal, endpoint, spec = self.journal, self.endpoint, self.endpoint.spec
+        worst = Bill.worst(spec, Call.State.RESERVED, self.bound)
         number = journal.history.attempts.get(self.key, 0) + 1
-
-        def call(state: Call.State, tokens: Tokens, error: str = "") -> Call:
-            return Call(
-                run_id=journal.run_id,
-                key=self.key,
-                attempt=number,
-                role=self.role,
-                state=state,
-                input_tokens=tokens.input,
-                output_tokens=tokens.output,
-                picodollars=endpoint.spec.picodollars(tokens.input, tokens.output),
-                error=error,
-            )
-
         journal.stop_signal.check()
-        await (self.hold.draw if self.hold else journal.meter.reserve)(worst)
+        await (self.hold.draw if self.hold else journal.meter.reserve)(worst.spend)
         cost, reply = Spend(), None
         try:
             month = await endpoint.gate.admit(worst.picodollars)
-            cost = worst
-            turns = journal.new_turns(self.links)
-            await journal.writer.commit(*turns, call(Call.State.RESERVED, bound))
-            seconds = max(0, min(endpoint.live.timeout, journal.meter.seconds_left()))
+            cost = worst.spend
+            await journal.writer.commit(*journal.new_turns(self.links), self._row(number, worst))
             started = time.monotonic()
-            response = await endpoint.provider.send(self.kind.path, self.body, seconds)
+            response = await endpoint.provider.send(self.call, max(0, journal.meter.seconds_left()))
             milliseconds = round((time.monotonic() - started) * 1000)
 
-            state, tokens = _charge(response, bound, self.kind)
-            cost = call_spend(endpoint.spec, tokens.input, tokens.output)
+            outcome = response.failure or self._pinned(await self.call.read(response.document))
+            failure = outcome if isinstance(outcome, Failure) else None
+            bill = charge(spec, self.call, worst, response.document, failure)
+            if failure and bill.state == Call.State.REJECTED and self._unsettles(failure):
+                bill = Bill(Call.State.ADAPTED)
+            cost = bill.spend
             endpoint.gate.settle(month, worst.picodollars, cost.picodollars)
-            reply, response = await self._read(response)
-            settled = call(state, tokens, response.error)
-            if self.kind is APPLICATION:
-                endpoint.expect_up_to(tokens)
-            elif cost.tokens > worst.tokens or cost.picodollars > worst.picodollars:
-                journal.stop_signal.pause(_overrun(endpoint.spec, tokens, bound))
-            if not reply:
-                journal.history.attempts[self.key] = number
-                await journal.writer.commit(settled)
-                return response
-            reply = reply.model_copy(
-                update={
-                    "input_tokens": tokens.input,
-                    "output_tokens": tokens.output,
-                    "picodollars": cost.picodollars,
-                    "milliseconds": milliseconds,
-                }
-            )
+            if spec.application:
+                endpoint.expect_up_to(bill.tokens)
+            elif why := overrun(spec, endpoint.live.name, bill, worst):
+                journal.stop_signal.pause(why)
+            settled = self._row(number, bill, str(failure or ""))
+            if isinstance(outcome, Failure):
+                if not outcome.flaw or bill.state == Call.State.ADAPTED:
+                    journal.history.attempts[self.key] = number
+                    await journal.writer.commit(settled)
+                    if bill.state == Call.State.ADAPTED:
+                        journal.stop_signal.check()
+                    return outcome
+                outcome = Reply(flaw=outcome.flaw)
+            reply = self._with_cost(outcome, bill.tokens, milliseconds)
             result = reply.model_dump(mode="json", exclude_defaults=True)
+            journal.history.roles_with_a_reply.add(self.role)
             step = journal.step(self.key, "call", self.request, result)
             return reply, journal.writer.commit(settled, step)
         finally:
-            journal.meter.settle(worst, cost, useful=reply is not None)
+            journal.meter.settle(worst.spend, cost, useful=reply is not None)
 
-    async def _read(self, response: Response) -> tuple[Reply | None, Response]:
-        endpoint = self.endpoint
-        if response.error:
-            return Reply(flaw=response.flaw) if response.flaw else None, response
-        reply = await self.read(response.document)
-        if reply is None:
-            said = endpoint.provider.quote(str(response.document))
-            return None, Response(
-                error=f"a reply that is no {self.kind.wanted}: {said}", retry=True
-            )
-        endpoint.pinned_name = endpoint.pinned_name or reply.model
-        if reply.model and reply.model != endpoint.pinned_name:
-            change = (
-                f"answered as {reply.model!r}, and this run is pinned to {endpoint.pinned_name!r}"
-            )
-            fix = "Bring that version back and resume, or start a new run."
-            self.journal.stop_signal.pause(f"{endpoint.spec.name} {change}. {fix}")
-            return None, Response(error=change)
-        return reply, response
+    def _row(self, attempt: int, bill: Bill, error: str = "") -> Call:
+        used, spec = bill.tokens, self.endpoint.spec
+        saved = 0
+        if used.cached or used.cache_write:
+            saved = spec.bill(used.uncached()) - bill.picodollars
+        return Call(
+            run_id=self.journal.run_id,
+            key=self.key,
+            attempt=attempt,
+            role=self.role,
+            state=bill.state,
+            input_tokens=used.input,
+            output_tokens=used.output,
+            picodollars=bill.picodollars,
+            cached_tokens=used.cached,
+            saved=saved,
+            error="; ".join(filter(None, [error, bill.remark])),
+        )
 
+    def _with_cost(self, reply: Reply, used: Tokens, milliseconds: int) -> Reply:
+        return reply.model_copy(
+            update={
+                "input_tokens": used.input,
+                "output_tokens": used.output,
+                "cached_tokens": used.cached,
+                "cache_write_tokens": used.cache_write,
+                "reasoning_tokens": used.reasoning,
+                "picodollars": self.endpoint.spec.bill(used.uncached()),
+                "milliseconds": milliseconds,
+            }
+        )
 
-def _charge(response: Response, bound: Tokens, kind: CallKind) -> tuple[Call.State, Tokens]:
-    if response.rejected:
-        return Call.State.REJECTED, Tokens(0, 0)
-    tokens = kind.read_tokens(response.document)
-    return (Call.State.MEASURED, tokens) if tokens else (Call.State.UNKNOWN, bound)
+    def _pinned(self, outcome: Reply | Failure) -> Reply | Failure:
+        if isinstance(outcome, Failure) or not outcome.model:
+            return outcome
+        pin = self.endpoint.pinned_name = self.endpoint.pinned_name or outcome.model
+        if outcome.model == pin:
+            return outcome
+        words = f"it answered as {outcome.model[:200]!r}, and this run is pinned to {pin[:200]!r}"
+        self.journal.stop_signal.pause(self._explain(failure := Failure("renamed", words)))
+        return failure
 
+    def _unsettles(self, failure: Failure) -> bool:
+        """If other settings may yet be tried, stop the run so that it starts again with them."""
+        endpoint, change = self.endpoint, self._change(failure)
+        if self._is_fixed or not can_settle(endpoint.live, endpoint.spec, failure, change):
+            return False
+        halt = Unsettled(self._explain(failure), self.role, endpoint.spec, failure, change)
+        self.journal.stop_signal.send(halt)
+        return True
 
-def _overrun(model: ModelSpec, used: Tokens, bound: Tokens) -> str:
-    return (
-        f"{model.name} reported {used.input:,} input and {used.output:,} output tokens, above the "
-        f"{bound.input:,} and {bound.output:,} reserved. It may ignore "
-        f"{model.generation.output_cap_parameter}: see `assay model check {model.name}`."
-    )
+    @property
+    def _is_fixed(self) -> bool:
+        return self.role in self.journal.history.roles_with_a_reply
+
+    def _change(self, failure: Failure) -> Adaptation | None:
+        settings = self.endpoint.spec.generation
+        return adaptation(failure, settings, self.call.body) if self.call.dialect else None
+
+    def _explain(self, failure: Failure, tries: int = 1) -> str:
+        model, change = self.endpoint.live, self._change(failure)
+        often = f" It failed {count(tries, 'time')} in a row." if tries > 1 else ""
+        then = advice.then(failure, change, self._is_fixed and not model.application)
+        fix = advice.fix(model, failure, change)
+        return f"{model.name} {advice.cause(failure)}.{often} {fix}. {then}"

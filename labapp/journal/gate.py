@@ -24,7 +24,7 @@ class Gate:
         """`earlier` is what other workers have charged for this run."""
         self.model = model
         self._journal = journal
-        self._spent = {each.month: each.picodollars for each in earlier if each.model == model.name}
+        self._spent = {c.month: c.picodollars for c in earlier if c.model == model.identity}
         self._in_flight: dict[str, int] = {}
         self._slots = Slots()
         self._closed_until = 0.0
@@ -62,7 +62,7 @@ class Gate:
     async def close_for(self, seconds: float) -> None:
         """The provider has said that there are too many requests, so every run holds back."""
         self._closed_until = max(self._closed_until, time.monotonic() + seconds)
-        await self._journal.writer.call(partial(sharing.close_for, self.model.name, seconds))
+        await self._journal.writer.call(partial(sharing.close_for, self.model.identity, seconds))
 
     def stop(self) -> None:
         if self._keeper:
@@ -92,7 +92,7 @@ class Gate:
         while True:
             await self._wait_until_open()
             if rate := self.model.requests_per_minute:
-                book = partial(sharing.book_start, self.model.name, 60 / rate)
+                book = partial(sharing.book_start, self.model.identity, 60 / rate)
                 await self._sleep(await self._journal.writer.call(book))
             if self._closed_until <= time.monotonic():
                 return
@@ -115,7 +115,7 @@ class Gate:
             month, name = self._charge(this_month(), picodollars, picodollars), self.model.name
             if (cap := self.model.monthly_usd) is None:
                 return month
-            so_far = partial(sharing.month_so_far, name, month)
+            so_far = partial(sharing.month_so_far, self.model.identity, month)
             charged, in_flight = await self._journal.writer.call(so_far)
             if charged <= cap * PICO:
                 return month
@@ -123,8 +123,8 @@ class Gate:
             if charged - in_flight + picodollars > cap * PICO:
                 raise self._journal.stop_signal.pause(
                     f"{name} has cost ${dollars(charged - in_flight)} in {month}, and the next "
-                    f"call could pass its monthly cap of ${cap}. Raise the cap or wait for the "
-                    "next month, then resume."
+                    f"call could pass its monthly cap of ${cap}. Raise it with `assay model edit "
+                    f"{name} --monthly-usd USD` or wait for the next month, then resume."
                 )
             await self._sleep(random.uniform(0, ROUND_SECONDS))
 
@@ -134,7 +134,7 @@ class Gate:
             self._in_flight[month] = self._in_flight.get(month, 0) + in_flight
             self._journal.writer.add(
                 Charge(
-                    model=self.model.name,
+                    model=self.model.identity,
                     month=month,
                     run_id=self._journal.run_id,
                     picodollars=self._spent[month],

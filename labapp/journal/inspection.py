@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from labapp.journal.models import Call, Step
-from labapp.journal.turns import request_body
+from labapp.journal.turns import dialect_of, request_body
 from methods.core.canonical import Json
 from methods.core.spend import dollars
 
@@ -13,6 +13,7 @@ class Attempt(TypedDict):
     state: str
     input_tokens: int
     output_tokens: int
+    cached_tokens: int
     usd: str
     error: str
 
@@ -21,6 +22,8 @@ class StepObject(TypedDict):
     key: str
     kind: str
     request: Json
+    conversation: list[Json]
+    """A model call's turns in the form of Chat Completions, whichever API carried them."""
     result: Json
     attempts: list[Attempt]
 
@@ -28,10 +31,13 @@ class StepObject(TypedDict):
 def step_object(step: Step) -> StepObject:
     chained = isinstance(step.request, dict) and {"turns", "seed"} <= step.request.keys()
     calls = Call.objects.filter(run_id=step.run_id, key=step.key).order_by("attempt")
+    body = request_body(step.run_id, step.request) if chained else step.request
+    is_chat = chained and ("messages" in body or "api" in step.request)
     return {
         "key": step.key,
         "kind": step.kind,
-        "request": request_body(step.run_id, step.request) if chained else step.request,
+        "request": body,
+        "conversation": dialect_of(step.request).conversation(body) if is_chat else [],
         "result": step.result,
         "attempts": [
             {
@@ -39,6 +45,7 @@ def step_object(step: Step) -> StepObject:
                 "state": call.state,
                 "input_tokens": call.input_tokens,
                 "output_tokens": call.output_tokens,
+                "cached_tokens": call.cached_tokens,
                 "usd": dollars(call.picodollars),
                 "error": call.error,
             }

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from django.db.models.functions import Cast
 from labapp.base.artifacts import store
 from labapp.journal.meter import Meter
 from labapp.journal.models import Blob, Call, Step, Turn
+from labapp.journal.retrying import RetryQueue
 from labapp.journal.stopping import StopSignal
 from labapp.journal.turns import Link
 from labapp.journal.writer import Writer
@@ -30,6 +32,8 @@ class History:
     attempts: dict[str, int]
     turns: set[str]
     blobs: set[str]
+    roles_with_a_reply: set[str]
+    """Their settings are fixed. It grows as the run goes on."""
 
     @classmethod
     def load(cls, run_id: str) -> "History":
@@ -41,6 +45,7 @@ class History:
             attempts=dict(calls),
             turns=set(Turn.objects.filter(run_id=run_id).values_list("sha256", flat=True)),
             blobs=set(Blob.objects.filter(run_id=run_id).values_list("sha256", flat=True)),
+            roles_with_a_reply=Call.objects.filter(run_id=run_id).roles_with_a_reply(),
         )
 
 
@@ -54,7 +59,14 @@ class Journal:
         self.meter = meter
         self.stop_signal = stop_signal
         self.last_replay = time.monotonic()
+        self.queues: dict[str, RetryQueue] = defaultdict(RetryQueue)
+        """By role."""
         self._begun: set[str] = set()
+
+    @property
+    def retrying(self) -> str:
+        """What is failing just now, in words. Another thread may ask."""
+        return next(filter(None, [queue.note for queue in list(self.queues.values())]), "")
 
     def begin(self, key: str, request: Json) -> bool:
         """Claim a key for a request, and say whether that step is recorded already."""

@@ -9,16 +9,23 @@ from labapp.journal.stopping import StopSignal
 from methods.core.errors import OutOfBudget
 from methods.core.spend import Limits, Spend
 
+MOSTLY = 2 / 3
+
 
 class Meter:
-    def __init__(self, limits: Limits, spent: Spend, stop_signal: StopSignal) -> None:
+    def __init__(
+        self, limits: Limits, spent: Spend, stop_signal: StopSignal, failed: Spend | None = None
+    ) -> None:
+        """`failed` is the part of `spent` that went on failed attempts."""
         self.limits = limits
         self.set_aside: Callable[[], Spend] = Spend
         """What must be left over. A search sets aside its confirmation's share."""
+        self.must_finish = False
+        """Whether running out would now end the run, and not just its search."""
         self.wasted = Spend()
         """What failed attempts have cost this worker."""
         self.useful = Spend()
-        self._spent = spent
+        self._spent, self._failed_before = spent, failed or Spend()
         self._in_flight = Spend()
         self._stop_signal = stop_signal
         self._settled = asyncio.Event()
@@ -37,12 +44,25 @@ class Meter:
             self._stop_signal.check()
             needed = self.spent + self.set_aside() + worst
             if limit := self.limits.passed_by(needed):
-                raise OutOfBudget(limit)
+                raise self._pause_for_failures(limit, worst) or OutOfBudget(limit)
             if not self.limits.passed_by(needed + self._in_flight):
                 self._in_flight += worst
                 return
             # Calls in flight will likely cost less than they reserved, and make room.
             await self._settled.wait()
+
+    def _pause_for_failures(self, limit: str, worst: Spend) -> Exception | None:
+        """Failures may cut a search short, but they never end a run."""
+        failed, spent = self._failed_before + self.wasted, self.spent
+        to_blame = self.must_finish or failed.of(limit) > MOSTLY * spent.of(limit)
+        if not to_blame or not failed.of(limit) or self.limits.passed_by(spent - failed + worst):
+            return None
+        return self._stop_signal.pause(
+            f"Failed calls count for {failed.show(limit)} of budget.{limit}, which is "
+            f"{self.limits.show(limit)}, and leave no room for the next. They count at their worst "
+            "case, and were probably billed far less. Once the provider works, resume with "
+            "--excuse-failures to go on without counting them, or cancel the run."
+        )
 
     def settle(self, worst: Spend, cost: Spend, useful: bool = True) -> None:
         self._in_flight -= worst

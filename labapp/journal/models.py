@@ -2,7 +2,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from django.db import models
-from django.db.models import Count, Sum
+from django.db.models import Count, Exists, OuterRef, Sum
 
 from labapp.fields import JsonText, Text
 from labapp.runs.models import OfRun
@@ -29,17 +29,31 @@ class Step(OfRun):
 class Calls(models.QuerySet["Call"]):
     def usage_by_role(self) -> Mapping[str, Usage]:
         roles: dict[str, Usage] = defaultdict(Usage)
-        sums = self.values_list("role", "state").annotate(
-            Count("id"), Sum("input_tokens"), Sum("output_tokens"), Sum("picodollars")
-        )
+        summed = ("input_tokens", "output_tokens", "picodollars", "cached_tokens", "saved")
+        sums = self.charged().values_list("role", "state").annotate(Count("id"), *map(Sum, summed))
         for role, state, *amounts in sums:
-            calls, read, written, price = map(int, amounts)
+            calls, read, written, price, cached, saved = map(int, amounts)
             if state in (Call.State.MEASURED, Call.State.REJECTED):
-                roles[role] += Usage(calls, read, written, price)
+                roles[role] += Usage(
+                    calls, read, written, price, cached_tokens=cached, saved_picodollars=saved
+                )
             else:
                 unsettled = calls if state == Call.State.RESERVED else 0
                 roles[role] += Usage(calls, 0, 0, price, calls, read + written, price, unsettled)
         return dict(roles)
+
+    def charged(self) -> "Calls":
+        return self.exclude(state__in=Call.FREE)
+
+    def failed(self) -> "Calls":
+        """The attempts that gave no step its reply."""
+        same = {"run_id": OuterRef("run_id"), "key": OuterRef("key")}
+        later = Call.objects.filter(**same, attempt__gt=OuterRef("attempt"))
+        return self.exclude(error="").filter(Exists(later) | ~Exists(Step.objects.filter(**same)))
+
+    def roles_with_a_reply(self) -> set[str]:
+        step = Step.objects.filter(run_id=OuterRef("run_id"), key=OuterRef("key"))
+        return set(self.filter(Exists(step)).values_list("role", flat=True).distinct())
 
 
 class Call(OfRun):
@@ -50,6 +64,10 @@ class Call(OfRun):
         MEASURED = "measured"
         REJECTED = "rejected"  # A 4xx, which costs a call and no tokens.
         UNKNOWN = "unknown"  # Still charged at its reservation.
+        UNSENT = "unsent"  # It never left the machine.
+        ADAPTED = "adapted"  # Rejected for a setting, which was then changed.
+
+    FREE = (State.UNSENT, State.ADAPTED)
 
     key = models.CharField(max_length=500)
     attempt = models.PositiveIntegerField()
@@ -58,6 +76,8 @@ class Call(OfRun):
     input_tokens = models.BigIntegerField()
     output_tokens = models.BigIntegerField()
     picodollars = models.BigIntegerField()
+    cached_tokens = models.BigIntegerField(default=0, db_default=0)
+    saved = models.BigIntegerField(default=0, db_default=0, help_text="Picodollars, by caching.")
     error = Text(blank=True)
 
     objects = Calls.as_manager()

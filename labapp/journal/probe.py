@@ -1,20 +1,21 @@
 """Finding out what an endpoint really does, before a run depends on it."""
 
 import asyncio
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from labapp.catalog.models import LanguageModel
+from labapp.journal import advice
+from labapp.journal.outgoing import Outgoing, chat_call
 from labapp.journal.provider import Provider
+from labapp.journal.settling import adapt
 from methods.core.chat import Reply, Request, Shape, user
 from methods.core.errors import AssayError
 from methods.core.structured import Structured, read_reply
-from methods.dialects.application import read_answer, read_usage
-from methods.dialects.completion import Tokens, read_completion, read_tokens
-from methods.dialects.wire import chat_body
+from methods.dialects.adapting import Adaptation, adaptation
+from methods.dialects.failures import Failure
+from methods.dialects.tokens import Tokens
 
 SMALL_CAP = 16
-ROOMY_CAP = 1024
 
 
 @dataclass(frozen=True)
@@ -24,75 +25,96 @@ class Finding:
     detail: str
 
 
+@dataclass(frozen=True)
+class Outcome:
+    reply: Reply | None
+    tokens: Tokens | None
+    failure: Failure | None = None
+    problem: str = ""
+    """The failure in words, with its fix."""
+
+
 class Sum(Structured):
     total: int
 
 
 def probe(model: LanguageModel) -> list[Finding]:
-    """Makes at most three small calls, outside any run's budget."""
+    """Makes three small calls outside any run's budget, and one more for each rejected setting."""
     try:
-        return asyncio.run(_probe_application(model) if model.application else _probe(model))
+        return [_application(model)] if model.application else Probe(model).findings()
     except AssayError as error:
         return [Finding("key", False, error.message)]
 
 
-async def _probe(model: LanguageModel) -> list[Finding]:
-    provider, spec = Provider(model), model.spec()
+@dataclass
+class Probe:
+    model: LanguageModel
+    changes: list[Adaptation] = field(default_factory=list)
+    adapted: list[Finding] = field(default_factory=list)
 
-    async def ask(request: Request, cap: int) -> tuple[Reply | None, Tokens | None, str]:
-        body = chat_body(spec, request, seed=1)
-        body[spec.generation.output_cap_parameter] = min(cap, model.max_output_tokens)
-        response = await provider.send("/chat/completions", body, model.timeout)
-        reply = read_completion(response.document, bool(request.tools) and not model.tools)
-        return reply, read_tokens(response.document), response.error or "no completion came back"
-
-    try:
-        reply, tokens, error = await ask(Request([user("Count from 1 to 200.")]), SMALL_CAP)
-        if not reply:
-            return [Finding("key and name", False, f"{error}. {_advice(error)}")]
-        findings = [_name(model, reply), _cap(spec.generation.output_cap_parameter, tokens)]
-        question = [user("Add 2 and 3, and give the total.")]
-        reply, _, error = await ask(Request(question, Sum.shape()), ROOMY_CAP)
-        fits = bool(reply and read_reply(reply, Sum))
-        findings.append(_feature("JSON schema", fits, "" if reply else error, "--no-json-schema"))
+    def findings(self) -> list[Finding]:
+        short = self._ask(Request([user("Count from 1 to 200.")]), SMALL_CAP)
+        # A model that reasons may refuse so small a cap, and be sound all the same.
+        if short.failure and short.failure.kind != "rejected":
+            return [Finding("key and name", False, short.problem)]
+        shaped = self._ask(Request([user("Add 2 and 3, and give the total.")], Sum.shape()))
+        if not (reply := short.reply or shaped.reply):
+            return [*self.adapted, Finding("key and name", False, shaped.problem)]
         tool = Shape("report_total", Sum.model_json_schema(), "Report the total.")
         question = [user("Add 2 and 3, and call report_total with the total.")]
-        reply, _, error = await ask(Request(question, tools=[tool]), ROOMY_CAP)
-        called = bool(reply and reply.tool_calls)
-        return [*findings, _feature("tools", called, "" if reply else error, "--no-tools")]
-    finally:
-        await provider.close()
+        tooled = self._ask(Request(question, tools=[tool]))
+        fits = bool(shaped.reply and read_reply(shaped.reply, Sum))
+        called = bool(tooled.reply and tooled.reply.tool_calls)
+        return [
+            _name(self.model, reply),
+            *self.adapted,
+            _cap(self.model, short),
+            _feature("JSON schema", fits, shaped, "--no-json-schema"),
+            _feature("tools", called, tooled, "--no-tools"),
+        ]
+
+    def _ask(self, request: Request, cap: int | None = None) -> Outcome:
+        model, spec = self.model, self.model.spec()
+        if cap:
+            lower = {"max_output_tokens": min(cap, model.max_output_tokens)}
+            spec = spec.model_copy(update={"generation": spec.generation.model_copy(update=lower)})
+        call = chat_call(spec, model, request, seed=1)
+        outcome, tokens = asyncio.run(_send(model, call))
+        if isinstance(outcome, Reply):
+            return Outcome(outcome, tokens)
+        change = adaptation(outcome, spec.generation, call.body)
+        if change and change not in self.changes and not model.is_chosen(change.setting):
+            adapt(model, change)
+            self.changes.append(change)
+            detail = f"Saved with {advice.as_flag(change)}, since it {advice.cause(outcome)}."
+            self.adapted.append(Finding("settings", True, detail))
+            return self._ask(request, cap)
+        return Outcome(None, tokens, outcome, _problem(model, outcome, change))
 
 
-async def _probe_application(model: LanguageModel) -> list[Finding]:
-    provider = Provider(model)
-    body = {"input": "Hello.", "context": "", "variables": {}, "files": {}, "seed": 1}
+async def _send(model: LanguageModel, call: Outgoing) -> tuple[Reply | Failure, Tokens | None]:
+    provider = Provider(model, model.api)
     try:
-        response = await provider.send("", body, model.timeout)
+        response = await provider.send(call)
     finally:
         await provider.close()
-    if response.error.startswith(("HTTP 401", "HTTP 403")):
-        fix = f"Check {model.api_key_env}." if model.api_key_env else "Give it --api-key-env."
-        return [Finding("key", False, f"{response.error}. {fix}")]
-    if response.error:
-        return [Finding("answer", False, f"A request that has no files failed: {response.error}")]
-    if not read_answer(response.document):
-        said = provider.quote(json.dumps(response.document))
-        return [Finding("answer", False, f'Wanted {{"answer": TEXT}}, and got {said}')]
-    usage = "with" if read_usage(response.document) else "without"
-    return [Finding("answer", True, f"Answers a request that has no files, {usage} usage.")]
+    return response.failure or await call.read(response.document), call.tokens(response.document)
 
 
-def _advice(error: str) -> str:
-    for word, advice in {
-        "max_tokens": "Try --output-cap-parameter max_completion_tokens.",
-        "max_completion_tokens": "Try --output-cap-parameter max_tokens.",
-        "temperature": "Leave it out with --temperature none.",
-        "seed": "Leave it out with --no-seed.",
-    }.items():
-        if error.startswith(("HTTP 400", "HTTP 422")) and word in error:
-            return advice
-    return "Check the base URL, the model's id and the key variable."
+def _problem(model: LanguageModel, failure: Failure, change: Adaptation | None = None) -> str:
+    return f"It {advice.cause(failure)}. {advice.fix(model, failure, change)}."
+
+
+def _application(model: LanguageModel) -> Finding:
+    given = {"input": "Hello.", "context": "", "variables": {}, "files": {}}
+    call = chat_call(model.spec(), model, Request((), for_application=given), seed=1)
+    outcome, tokens = asyncio.run(_send(model, call))
+    if isinstance(outcome, Reply):
+        usage = "with" if tokens else "without"
+        return Finding("answer", True, f"Answers a request that has no files, {usage} usage.")
+    if outcome.kind == "key":
+        return Finding("key", False, _problem(model, outcome))
+    return Finding("answer", False, f"A request with no files failed. {_problem(model, outcome)}")
 
 
 def _name(model: LanguageModel, reply: Reply) -> Finding:
@@ -101,20 +123,24 @@ def _name(model: LanguageModel, reply: Reply) -> Finding:
     return Finding("key and name", True, f"Answers as {reply.model!r}.")
 
 
-def _cap(parameter: str, tokens: Tokens | None) -> Finding:
-    if not tokens:
+def _cap(model: LanguageModel, short: Outcome) -> Finding:
+    if short.failure:
+        return Finding("output cap", True, f"Reads it, and refuses {SMALL_CAP}: {short.failure}")
+    if not (used := short.tokens):
         return Finding("output cap", False, "Reports no usage: calls are charged their worst case.")
-    if tokens.output > SMALL_CAP:
-        detail = (
-            f"Wrote {tokens.output} tokens with {parameter} at {SMALL_CAP}. Try the other name."
-        )
-        return Finding("output cap", False, detail)
-    return Finding("output cap", True, f"Wrote {tokens.output} tokens with a cap of {SMALL_CAP}.")
+    wrote = f"Wrote {used.output} tokens with a cap of {SMALL_CAP}."
+    if used.output - used.reasoning > SMALL_CAP:
+        other = " Try the other --output-cap-parameter." if model.api == "chat" else ""
+        return Finding("output cap", False, wrote + other)
+    if used.output > SMALL_CAP:
+        wrote += " Its reasoning is outside the cap, so leave the cap room for that too."
+    return Finding("output cap", True, wrote)
 
 
-def _feature(name: str, works: bool, error: str, flag: str) -> Finding:
+def _feature(name: str, works: bool, outcome: Outcome, flag: str) -> Finding:
     if works:
         return Finding(name, True, "Works.")
-    return Finding(
-        name, False, f"{error or 'The reply did not comply'}. {flag} asks for it in text."
-    )
+    if outcome.reply and outcome.reply.flaw == "cut_off":
+        return Finding(name, False, "The reply met the output cap. Raise --max-output-tokens.")
+    otherwise = f"The reply did not comply. {flag} asks for it in text."
+    return Finding(name, False, outcome.problem or otherwise)

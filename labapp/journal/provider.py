@@ -1,28 +1,33 @@
-"""One attempt at a provider, and what its outcome means. Retrying is the caller's job."""
+"""One attempt at a provider, over HTTP. Retrying is the caller's job."""
 
 import asyncio
 import json
+import math
 import os
 import re
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
-from functools import cache
 from ssl import SSLContext
+from types import SimpleNamespace
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from labapp.catalog.models import LanguageModel
+from labapp.journal.credentials import Credentials
+from labapp.journal.outgoing import Outgoing
 from methods.core.canonical import Json
-from methods.core.chat import Flaw
-from methods.core.errors import AssayError
-from methods.core.wording import one_line, shorten
+from methods.core.wording import shorten
+from methods.dialects.apis import DIALECTS
+from methods.dialects.failures import Failure, page_words, read_failure
 
-RETRIED = {408, 409, 425, 429}
-TOO_LONG = re.compile(
-    r"context[_ ](length|size|window)|prompt is too long|exceeds the maximum number of tokens",
-    re.IGNORECASE,
-)
-FILTERED = re.compile(r"content_filter|content_policy_violation")
+if TYPE_CHECKING:
+    import aiohttp
+
+TIMEOUTS_IN_A_STREAM = 30
+"""A stream may last this many times the model's timeout, if it is never silent for one."""
 HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -30,108 +35,146 @@ HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 class Response:
     document: Json = None
     """The body of a 200."""
-    flaw: Flaw | None = None
-    """A rejection that the bundle is to blame for."""
-    error: str = ""
-    rejected: bool = False
-    """A 4xx: nothing was generated."""
-    retry: bool = False
-    retry_after: float | None = None
-    crowded: bool = False
-    """A 429, which is about every caller of the model."""
+    failure: Failure | None = None
 
 
-def read_key(model: LanguageModel) -> str:
-    if not model.api_key_env:
-        return ""
-    key = os.environ.get(model.api_key_env, "").strip()
-    if not key or not (key.isascii() and key.isprintable()):
-        state = "holds characters that no key has" if key else "is not set"
-        raise AssayError(f"{model.name} takes its key from {model.api_key_env}, which {state}.")
-    return key
+class Provider:
+    def __init__(self, model: LanguageModel, api: str) -> None:
+        self._model, self._dialect = model, DIALECTS["chat" if model.application else api]
+        self._credentials = Credentials(model, self._dialect)
+        self._query = f"?{urlencode(query)}" if (query := self._credentials.query) else ""
+        self._session: aiohttp.ClientSession | None = None
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    async def send(self, call: Outgoing, seconds_left: float = math.inf) -> Response:
+        import aiohttp  # Slow to load, and most commands call no model.
+
+        model, body, loop = self._model, dict(call.body), asyncio.get_running_loop()
+        if streams := model.stream and call.dialect is not None:
+            body["stream"] = True
+            if call.dialect is DIALECTS["chat"] and model.preset.takes_stream_options:
+                body["stream_options"] = {"include_usage": True}
+        url = model.base_url.rstrip("/") + call.path if call.path else model.base_url
+        self._session = self._session or _open_session(url, self._credentials.headers)
+        longest = min(seconds_left, model.timeout * (TIMEOUTS_IN_A_STREAM if streams else 1))
+        end, attempt, raw = loop.time() + longest, SimpleNamespace(sent=False), bytearray()
+        try:
+            async with (
+                asyncio.timeout(min(longest, model.timeout)) as deadline,
+                # A redirect would be a call that the meter never sees, and take the key elsewhere.
+                self._session.post(
+                    url + self._query,
+                    data=json.dumps(body).encode(),
+                    allow_redirects=False,
+                    trace_request_ctx=attempt,
+                ) as response,
+            ):
+                async for chunk in response.content.iter_any():
+                    raw += chunk
+                    if len(raw) > call.most_bytes:
+                        size = f"it was still going after {call.most_bytes / 10**6:.0f} MB"
+                        return Response(failure=Failure("oversized", size))
+                    if streams and not deadline.expired():
+                        deadline.reschedule(min(end, loop.time() + model.timeout))
+        except (aiohttp.ClientError, OSError) as error:
+            waited = longest if loop.time() >= end else model.timeout
+            return Response(failure=_broken(error, attempt.sent, waited))
+        text = self._credentials.hidden_in(raw.decode("utf-8-sig", "replace"), response.status)
+        if not 200 <= response.status < 300:
+            failure = read_failure(response.status, text)
+            wait = retry_after(response.headers)
+            return Response(failure=failure if wait is None else replace(failure, wait=wait))
+        return self._parse(text, is_stream=streams and not text.lstrip().startswith("{"))
+
+    def _parse(self, text: str, is_stream: bool) -> Response:
+        try:
+            events = _events(text) if is_stream else None
+            document = self._dialect.join_stream(events) if events else _loads(text)
+            text = self._credentials.hidden_in(json.dumps(document, ensure_ascii=False), 200)
+            return Response(json.loads(HALF_CHARACTER.sub("\ufffd", text)))
+        except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+            page = "" if is_stream or text.lstrip().startswith("{") else page_words(text)
+            words = f"it is no JSON: {shorten(page, 200)}" if page else "its JSON is broken"
+            return Response(failure=Failure("garbled", self._credentials.hidden_in(words, 500)))
 
 
-@cache
+def _open_session(url: str, headers: Mapping[str, str]) -> "aiohttp.ClientSession":
+    import aiohttp
+
+    async def mark_sent(session: object, context: SimpleNamespace, event: object) -> None:
+        context.trace_request_ctx.sent = True
+
+    trace, place = aiohttp.TraceConfig(), urlsplit(url)
+    trace.on_request_headers_sent.append(mark_sent)
+    # Not aiohttp's trust_env, which looks again for each call and also sends what is in ~/.netrc.
+    proxies = {} if proxy_bypass(place.netloc) else getproxies()
+    proxy = proxies.get(place.scheme) or proxies.get("all")
+    return aiohttp.ClientSession(
+        headers=headers,
+        proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
+        connector=aiohttp.TCPConnector(
+            limit=0, ssl=_certificates() if place.scheme == "https" else True
+        ),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
+        trace_configs=[trace],
+    )
+
+
 def _certificates() -> SSLContext:
+    """The system's, or those that SSL_CERT_FILE or SSL_CERT_DIR names."""
     import httpx2
 
     return httpx2.create_ssl_context()
 
 
-class Provider:
-    def __init__(self, model: LanguageModel) -> None:
-        import httpx2
-        import openai  # Slow to load, and most commands call no model.
+def _broken(error: Exception, sent: bool, waited: float) -> Failure:
+    """An error's own text may hold the URL or the proxy's, and so a secret."""
+    import aiohttp
 
-        self._key, self._base_url = read_key(model), model.base_url
-        self._headers = {"User-Agent": "Assay", "Content-Type": "application/json"}
-        if self._key:
-            self._headers["Authorization"] = f"Bearer {self._key}"
-        # The SDK's transport alone. Its upper layers cost as much as all of the journal, and their
-        # retries, like redirects, would be calls that the meter never sees.
-        self._client = openai.DefaultAioHttpClient(
-            follow_redirects=False, timeout=None, verify=_certificates()
-        )
-        self._url = cache(httpx2.URL)
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        why = getattr(error.certificate_error, "verify_message", "")
+        return Failure("certificate", why, sent=False)
+    if sent and isinstance(error, TimeoutError):
+        return Failure("timeout", f"no reply within {waited:.4g} s")
+    if sent:
+        return Failure("dropped", "the connection broke before the reply was whole")
+    if isinstance(error, TimeoutError):
+        why = f"no connection within {waited:.4g} s"
+    elif isinstance(error, aiohttp.ClientHttpProxyError):
+        why = f"the proxy answered HTTP {error.status}"
+    elif isinstance(error, aiohttp.ClientSSLError):
+        why = "it does not speak TLS there"
+    elif isinstance(error, aiohttp.ClientConnectorDNSError):
+        why = "no such host is known"
+    else:
+        number = getattr(error, "errno", None)
+        why = os.strerror(number).lower() if number else "no connection was made"
+    at_proxy = isinstance(error, aiohttp.ClientProxyConnectionError)
+    return Failure("unreachable", f"{why} at the proxy" if at_proxy else why, sent=False)
 
-    async def close(self) -> None:
-        await self._client.aclose()
 
-    async def send(self, path: str, body: Mapping[str, Json], seconds: float) -> Response:
-        import aiohttp
-        import httpx2
+def _loads(text: str) -> Json:
+    return json.loads(text, parse_constant=str)
 
-        url = self._url(self._base_url.rstrip("/") + path if path else self._base_url)
-        request = httpx2.Request("POST", url, headers=self._headers, content=json.dumps(body))
-        try:
-            # A client's own timeout is for each read, so a trickling reply would never meet it.
-            async with asyncio.timeout(seconds):
-                response = await self._client.send(request)
-        except TimeoutError:
-            return Response(error=f"no reply within {seconds:.3g} s", retry=True)
-        except (httpx2.RequestError, aiohttp.ClientError, OSError) as error:
-            cause = self.quote(str(error) or type(error).__name__)
-            return Response(error=f"the connection failed ({cause})", retry=True)
-        if not response.is_success:
-            return self._refusal(response.status_code, response.text, response.headers)
-        raw = response.content
-        try:
-            text = json.dumps(json.loads(raw, parse_constant=str), ensure_ascii=False)
-        except (ValueError, RecursionError):
-            page = self.quote(raw.decode(errors="replace"))
-            return Response(error=f"the reply was not JSON: {page}", retry=True)
-        return Response(json.loads(HALF_CHARACTER.sub("\ufffd", self._without_key(text))))
 
-    def quote(self, text: str) -> str:
-        """A provider's words, fit for a message: short, and without the key that some echo."""
-        return shorten(one_line(text.replace(self._key, "[key]") if self._key else text), 400)
-
-    def _without_key(self, text: str) -> str:
-        # Local servers take placeholders such as "ollama", which an honest reply may contain.
-        return text.replace(self._key, "[key]") if len(self._key) >= 16 else text
-
-    def _refusal(self, status: int, text: str, headers: Mapping[str, str]) -> Response:
-        error, rejected = f"HTTP {status}: {self.quote(text)}", status < 500
-        if status == 413 or (status in (400, 422) and TOO_LONG.search(text)):
-            return Response(flaw="too_long", error=error, rejected=True)
-        if status == 400 and FILTERED.search(text):
-            return Response(flaw="filtered", error=error, rejected=True)
-        retry = (status in RETRIED or status >= 500) and "insufficient_quota" not in text
-        return Response(
-            error=error,
-            rejected=rejected,
-            retry=retry,
-            retry_after=retry_after(headers),
-            crowded=status == 429,
-        )
+def _events(text: str) -> Iterator[Json]:
+    """The JSON of each server-sent event."""
+    for event in text.replace("\r\n", "\n").split("\n\n"):
+        data = "\n".join(line[5:] for line in event.split("\n") if line.startswith("data:")).strip()
+        if data and data != "[DONE]":
+            yield _loads(data)
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Retry-After, which is either seconds or a date."""
-    value = headers.get("retry-after", "").strip()
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
-        return float(value)
+    """Retry-After, which is either seconds or a date, or the same in milliseconds."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "").strip()):
+            return float(value) * unit
     try:
         return max(0, parsedate_to_datetime(value).timestamp() - time.time())
-    except ValueError:
+    except (ValueError, OverflowError):
         return None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from labapp.journal.models import Turn
 from methods.core.canonical import Json, digest
+from methods.dialects.apis import DIALECTS, Dialect
 from methods.dialects.application import is_for_application
 
 Link = tuple[str, str, Json]
@@ -14,10 +15,10 @@ def turn_hash(previous: str, content: Json) -> str:
     return digest([previous, content])
 
 
-def chain(body: Mapping[str, Json]) -> list[Link]:
+def chain(body: Mapping[str, Json], turns: str = "messages") -> list[Link]:
     """The seed is left out: it differs for every call, and would keep any two from sharing."""
-    settings = {name: value for name, value in body.items() if name not in ("messages", "seed")}
-    contents = [settings, *body.get("messages", ())]
+    settings = {name: value for name, value in body.items() if name not in (turns, "seed")}
+    contents = [settings, *body.get(turns, ())]
     if is_for_application(body):
         contents = [{"files": settings.pop("files")}, settings]
     links, previous = [], ""
@@ -38,4 +39,9 @@ def request_body(run_id: str, request: Mapping[str, Json]) -> dict[str, Json]:
     seed = {} if request["seed"] is None else {"seed": request["seed"]}
     if is_for_application(settings):
         return {**messages[0], **settings, **seed}
-    return {**settings, **seed, **({"messages": messages} if messages else {})}
+    turns = dialect_of(request).turns
+    return {**settings, **seed, **({turns: messages} if messages else {})}
+
+
+def dialect_of(request: Mapping[str, Json]) -> Dialect:
+    return DIALECTS[request.get("api", "chat")]

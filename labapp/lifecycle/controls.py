@@ -8,7 +8,9 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from labapp.base.audit.models import log
-from labapp.catalog.models import find_repository
+from labapp.catalog.models import find_model, find_repository
+from labapp.gates.models import RunModel
+from labapp.journal.excuses import excuse
 from labapp.protocols.experiment import Experiment, freeze
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.plan import Plan, make_plan
@@ -19,6 +21,7 @@ from labapp.runs.models import REASONS, Run, Status
 from labapp.workers.lease import FREE, acquire
 from labapp.workers.queue import wake_a_worker
 from methods.core.errors import AssayError
+from methods.core.wording import count
 
 STOPPED = Q(status__in=[Status.PAUSED, Status.FAILED])
 
@@ -55,6 +58,8 @@ def create_run(
             repository=find_repository(name) if (name := proposal.experiment.repo) else None,
             idempotency_key=idempotency_key,
         )
+        for model in {spec.name for spec in proposal.experiment.models.values()}:
+            RunModel.objects.create(run=run, name=model, model=find_model(model))
         log(author, "froze", run.id, f"Protocol {protocol.sha256}")
     return run
 
@@ -125,4 +130,19 @@ def resume(run: Run, user: User | None = None) -> None:
         wake_a_worker()
 
 
-CONTROLS = {"pause": pause, "resume": resume, "cancel": cancel}
+@transaction.atomic
+def excuse_failures(run: Run, user: User | None = None) -> None:
+    """Let a paused run pass its budget by as much as its failed calls so far count for."""
+    if not Run.objects.select_for_update().filter(STOPPED, id=run.id).first():
+        raise AssayError(f"Run {run} is not paused, so its failures cannot be excused.", "conflict")
+    failed = excuse(run.id)
+    log(user, "excused", run.id, f"{count(failed.calls, 'failed call')}, {failed.show('usd')}")
+
+
+def excuse_and_resume(run: Run, user: User | None = None) -> None:
+    check_resumable(run)
+    excuse_failures(run, user)
+    resume(run, user)
+
+
+CONTROLS = {"pause": pause, "resume": resume, "cancel": cancel, "excuse": excuse_and_resume}

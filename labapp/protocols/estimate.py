@@ -9,8 +9,8 @@ from labapp.protocols.experiment import Experiment
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, mean_bytes
 from methods.core.spend import Spend
-from methods.dialects.spec import ModelSpec, call_spend
-from methods.dialects.wire import PROMPT_ALLOWANCE
+from methods.dialects.common import PROMPT_ALLOWANCE
+from methods.dialects.spec import ModelSpec, call_spend, worst_spend
 from methods.framework.harness import TrialSize
 from methods.scoring.judges.calibration import items
 from methods.scoring.judges.judge import PASSES, Item, Judge
@@ -45,7 +45,7 @@ def estimate_calls(sizes: Iterable[TrialSize], models: Mapping[str, ModelSpec]) 
         cap = model.generation.max_output_tokens
         reply = min(cap, math.ceil(size.reply_bytes / BYTES_PER_TOKEN))
         likely = call_spend(model, math.ceil(size.prompt_bytes / BYTES_PER_TOKEN), reply)
-        worst = call_spend(model, math.ceil(size.prompt_bytes) + PROMPT_ALLOWANCE, cap)
+        worst = worst_spend(model, math.ceil(size.prompt_bytes) + PROMPT_ALLOWANCE, cap)
         total += Estimate(likely, worst, worst) * size.calls
     return total
 

@@ -19,6 +19,10 @@ class Usage:
     unknown_picodollars: int = 0
     unsettled_calls: int = 0
     """Those of the unknown calls that are in flight, or were when a worker died."""
+    cached_tokens: int = 0
+    """The part of the input that was read from a provider's cache."""
+    saved_picodollars: int = 0
+    """By caching. Below 0 when writing to the cache cost more than reading from it saved."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*map(int.__add__, astuple(self), astuple(other)))
@@ -30,7 +34,7 @@ class Usage:
 
 
 class RunUsage(TypedDict):
-    """`calls` counts every attempt, and `usd` includes unknown calls at their reservation."""
+    """`calls` counts failed attempts too, and `usd` includes unknown calls at their reservation."""
 
     calls: int
     unknown_calls: int
@@ -39,6 +43,8 @@ class RunUsage(TypedDict):
     usd: str
     unknown_tokens: int
     unknown_usd: str
+    cached_tokens: int
+    cache_saved_usd: str
 
 
 def usage_object(usage: Usage, unknown_calls: int) -> RunUsage:
@@ -50,4 +56,6 @@ def usage_object(usage: Usage, unknown_calls: int) -> RunUsage:
         "usd": dollars(usage.picodollars),
         "unknown_tokens": usage.unknown_tokens,
         "unknown_usd": dollars(usage.unknown_picodollars),
+        "cached_tokens": usage.cached_tokens,
+        "cache_saved_usd": dollars(usage.saved_picodollars),
     }

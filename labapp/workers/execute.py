@@ -11,7 +11,7 @@ from django.db import Error, connection
 from labapp.approvals.models import Change
 from labapp.base.database import retry_on_db_outage
 from labapp.base.process import current_run
-from labapp.catalog.models import LanguageModel, find_model
+from labapp.catalog.models import LanguageModel
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.executor import Executor
 from labapp.engine.forecast import Forecast
@@ -19,12 +19,14 @@ from labapp.engine.live_status import LiveStatus
 from labapp.engine.pipeline import Pipeline
 from labapp.engine.steps import RunSteps
 from labapp.evidence.manifest import seal_evidence
-from labapp.gates.models import Charge
+from labapp.gates.models import Charge, registered
 from labapp.journal.caller import Caller
 from labapp.journal.endpoints import connect, first_names
+from labapp.journal.excuses import excused, failed_spend
 from labapp.journal.gate import Gate
 from labapp.journal.journal import History, Journal
 from labapp.journal.meter import Meter
+from labapp.journal.settling import Unsettled, refreeze
 from labapp.journal.stopping import Halt, LeaseLost, StopSignal
 from labapp.journal.writer import Writer
 from labapp.protocols.experiment import Experiment, thaw
@@ -35,6 +37,8 @@ from methods.core.errors import AssayError
 from methods.core.spend import Limits, Spend
 
 logger = logging.getLogger(__name__)
+
+CHECK_RECORDS = "`assay doctor` finds the fault. Resume once it is mended."
 
 Interrupt = Callable[[], Halt | None]
 """Asked several times a second whether the process that holds the lease wants to stop."""
@@ -58,20 +62,32 @@ def execute(lease: Lease, interrupt: Interrupt = lambda: None) -> None:
 def _work_until_stopped(lease: Lease, interrupt: Interrupt) -> tuple[str, str] | None:
     """The status and reason with which to let go of a run that has not finished."""
     try:
-        asyncio.run(_work(lease, interrupt))
+        _work_adapting(lease, interrupt)
     except Halt as halt:
         return halt.status, halt.reason
     except AssayError as error:
         return Status.FAILED, error.message
     except (Error, OSError) as error:
         logger.error("The run's records cannot be read or written: %s", error)
-        return Status.PAUSED, f"Its records could not be read or written: {error}"
+        return Status.PAUSED, f"Its records could not be read or written: {error}. {CHECK_RECORDS}"
     except LeaseLost:
         raise
     except Exception as error:
         logger.exception("The run crashed")
         return Status.FAILED, f"Assay crashed with {error!r}. Its steps are safe."
     return None
+
+
+def _work_adapting(lease: Lease, interrupt: Interrupt) -> None:
+    """Start again whenever a model, before its first reply, turns out to need other settings."""
+    tried = []
+    while True:
+        try:
+            return asyncio.run(_work(lease, interrupt))
+        except Unsettled as halt:
+            if halt.attempt in tried or not refreeze(lease.run_id, lease.fence, halt):
+                raise Halt("paused", halt.reason) from None
+            tried.append(halt.attempt)
 
 
 @dataclass(frozen=True)
@@ -82,6 +98,7 @@ class SavedState:
     experiment: Experiment
     history: History
     spent: Spend
+    failed: Spend
     models: Mapping[str, LanguageModel]
     pinned_names: Mapping[str, str]
     charges: Sequence[Charge]
@@ -93,12 +110,14 @@ class SavedState:
         try:
             run = Run.objects.select_related("protocol").get(id=run_id)
             experiment = thaw(run.protocol.frozen)
+            names, uncounted = {s.name for s in experiment.models.values()}, excused(run_id)
             return cls(
                 run=run,
                 experiment=experiment,
                 history=History.load(run_id),
-                spent=run.spend,
-                models={spec.name: find_model(spec.name) for spec in experiment.models.values()},
+                spent=run.spend - uncounted,
+                failed=failed_spend(run_id) - uncounted,
+                models={name: registered(run_id, name) for name in names},
                 pinned_names=first_names(run_id, experiment.models),
                 charges=list(Charge.objects.filter(run_id=run_id)),
                 trials=set(run.trials.values_list("key", flat=True)),
@@ -116,7 +135,7 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
     try:
         saved = await asyncio.to_thread(retry_on_db_outage, lambda: SavedState.load(lease.run_id))
         experiment = saved.experiment
-        meter = Meter(Limits.of(experiment.budget), saved.spent, stop_signal)
+        meter = Meter(Limits.of(experiment.budget), saved.spent, stop_signal, saved.failed)
         journal = Journal(lease.run_id, saved.history, writer, meter, stop_signal)
         gates = {name: Gate(journal, model, saved.charges) for name, model in saved.models.items()}
         try:
@@ -159,7 +178,10 @@ def _heartbeat(
         # Metrics can be large, and are replaced whole whenever they change.
         metrics, active = live.metrics, journal.meter.spent.milliseconds
         changed = {} if metrics is written else {"metrics": metrics}
-        lease.renew(progress=live.progress, active_milliseconds=active, **changed)
+        progress = live.progress
+        if note := journal.retrying:
+            progress = progress | {"text": note, "retrying": True, "seconds_left": None}
+        lease.renew(progress=progress, active_milliseconds=active, **changed)
         written = metrics
         requested = lease.run.values_list("requested", flat=True).first()
         replaying, working = journal.last_replay - started, time.monotonic() - journal.last_replay

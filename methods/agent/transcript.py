@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from methods.agent.tool import read_object
-from methods.core.chat import Message, Reply, ToolCall
+from methods.core.chat import Message, Reply, ToolCall, assistant
 from methods.core.wording import shorten
 
 RECENT_OUTPUTS = 8
@@ -13,21 +13,20 @@ RECENT_CHARACTERS = 70_000
 
 def said(reply: Reply, calls: Sequence[ToolCall]) -> Message:
     """The model's own turn. Servers refuse one that is empty or holds malformed arguments."""
-    if not calls:
+    turn = assistant(reply.text)
+    if calls:
+        turn["tool_calls"] = [_well_formed(call).in_message() for call in calls]
+    else:
         text = shorten(reply.text, OLD_CHARACTERS) if reply.flaw else reply.text
-        return {"role": "assistant", "content": text.strip() or "(nothing)"}
-    listed = [
-        {
-            "id": call.id,
-            "type": "function",
-            "function": {
-                "name": call.name or "unnamed",
-                "arguments": call.arguments if read_object(call.arguments) else "{}",
-            },
-        }
-        for call in calls
-    ]
-    return {"role": "assistant", "content": reply.text, "tool_calls": listed}
+        turn["content"] = text.strip() or "(nothing)"
+    if reply.native:
+        turn["native"] = reply.native.model_dump()
+    return turn
+
+
+def _well_formed(call: ToolCall) -> ToolCall:
+    arguments = call.arguments if read_object(call.arguments) else "{}"
+    return ToolCall(id=call.id, name=call.name or "unnamed", arguments=arguments)
 
 
 def returned(call: ToolCall, output: str) -> Message:

@@ -2,16 +2,45 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 
 from pydantic import BaseModel
 
 from methods.core.canonical import Json
 
-Message = Mapping[str, Json]
-"""A Chat Completions message."""
+Flaw = Literal["empty", "refused", "filtered", "cut_off", "too_long", "malformed"]
 
-Flaw = Literal["empty", "refused", "filtered", "cut_off", "too_long"]
+
+class Native(BaseModel, frozen=True):
+    """A model's turn in its provider's own form, with the opaque parts that it wants back."""
+
+    parts: Json
+    fingerprint: str = ""
+    """Of the model that wrote it. No other is sent it."""
+    follows: str = ""
+    """The hash of all that came before it, where the provider binds reasoning to that."""
+
+
+class Function(TypedDict):
+    name: str
+    arguments: str
+
+
+class FunctionCall(TypedDict):
+    id: str
+    type: Literal["function"]
+    function: Function
+
+
+class Message(TypedDict):
+    """One turn, whichever API carries it. Without `native` it is a Chat Completions message."""
+
+    role: str
+    content: str
+    tool_calls: NotRequired[list[FunctionCall]]
+    tool_call_id: NotRequired[str]
+    native: NotRequired[Json]
+    """A Native, as JSON."""
 
 
 def system(text: str) -> Message:
@@ -50,6 +79,10 @@ class ToolCall(BaseModel, frozen=True):
     arguments: str
     """JSON as the model wrote it, which may be malformed."""
 
+    def in_message(self) -> FunctionCall:
+        function: Function = {"name": self.name, "arguments": self.arguments}
+        return {"id": self.id, "type": "function", "function": function}
+
 
 class Reply(BaseModel, frozen=True):
     text: str = ""
@@ -62,7 +95,13 @@ class Reply(BaseModel, frozen=True):
     """Why this is no usable answer. Such a reply scores 0 and is never adopted."""
     model: str = ""
     """The name that the provider gave in its reply."""
+    native: Native | None = None
+    """Kept when the request offered tools, since such a conversation goes on."""
     input_tokens: int = 0
     output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
     picodollars: int = 0
+    """As if nothing were cached, so that no comparison turns on whose prompt was warm."""
     milliseconds: int = 0

@@ -1,16 +1,28 @@
 """What a user's application is sent, and reading its answer."""
 
+import json
 from collections.abc import Mapping
 
 from methods.core.canonical import Json
 from methods.core.chat import Reply
-from methods.dialects.completion import Tokens, read_tokens
+from methods.dialects.common import PROMPT_ALLOWANCE, Body
+from methods.dialects.completion import read_tokens
+from methods.dialects.spec import ModelSpec
+from methods.dialects.tokens import Tokens
 
 TOKEN_NAMES = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
 
 
 def is_for_application(body: Mapping[str, Json]) -> bool:
     return "model" not in body
+
+
+def application_body(model: ModelSpec, given: Body, seed: int) -> dict[str, Json]:
+    return {**given, **({"seed": seed} if model.generation.send_seed else {})}
+
+
+def application_bound(body: Body) -> int:
+    return len(json.dumps(body)) + PROMPT_ALLOWANCE
 
 
 def read_answer(document: Json) -> Reply | None:

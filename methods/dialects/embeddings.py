@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, ValidationError
 
 from methods.core.canonical import Json
+from methods.dialects.common import PROMPT_ALLOWANCE
 
 
 class _Item(BaseModel, allow_inf_nan=False):
@@ -16,6 +17,10 @@ class _Item(BaseModel, allow_inf_nan=False):
 class _Embeddings(BaseModel):
     model: str | None = None
     data: list[_Item]
+
+
+def embeddings_bound(texts: Sequence[str]) -> int:
+    return sum(len(text.encode(errors="replace")) + 16 for text in texts) + PROMPT_ALLOWANCE
 
 
 def read_embeddings(document: Json, texts: int) -> tuple[str, bytes] | None:

@@ -1,15 +1,36 @@
 """A model as a protocol freezes it: what it is and what it costs, never where it is or its key."""
 
+import math
+from datetime import date
 from decimal import Decimal
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
 from methods.core.canonical import Json, digest
 from methods.core.spend import Spend
+from methods.dialects.tokens import Tokens
+
+Api = Literal["chat", "responses", "messages"]
+
+USUAL_CACHE_WRITE = Decimal("1.25")
+"""Times the input price, where a provider reports cache writes and no price for them is known."""
 
 
-class Generation(BaseModel, frozen=True):
+class Extensible(BaseModel, frozen=True):
+    """A field at its default is not written, so that adding one changes no earlier hash."""
+
+    @model_serializer(mode="wrap")
+    def _without_defaults(self, write: SerializerFunctionWrapHandler) -> dict[str, Json]:
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in write(self).items()
+            if name == "application" or getattr(self, name) != fields[name].default
+        }
+
+
+class Generation(Extensible, frozen=True):
     """The settings that can change what a model says."""
 
     max_output_tokens: int
@@ -19,19 +40,52 @@ class Generation(BaseModel, frozen=True):
     json_schema: bool
     tools: bool
     extra_body: dict[str, Json]
+    api: Api = "chat"
+    cache_marks: bool = False
 
 
-class ModelSpec(BaseModel, frozen=True):
+class Prices(Extensible, frozen=True):
+    """Dollars per million tokens."""
+
+    input_price: Decimal | None = Field(ge=0)
+    output_price: Decimal | None = Field(ge=0)
+    cached_input_price: Decimal | None = Field(None, ge=0)
+    cache_write_price: Decimal | None = Field(None, ge=0)
+    reasoning_price: Decimal | None = Field(None, ge=0)
+
+    def _charge(self, used: Tokens) -> int:
+        read, written = self.input_price or 0, self.output_price or 0
+        parts = [
+            (used.input - used.cached - used.cache_write, None, read),
+            (used.cached, self.cached_input_price, read),
+            (used.cache_write, self.cache_write_price, read * USUAL_CACHE_WRITE),
+            (used.output - used.reasoning, None, written),
+            (used.reasoning, self.reasoning_price, written),
+        ]
+        per_million = sum(n * (usual if own is None else own) for n, own, usual in parts if n)
+        return math.ceil(per_million * 10**6)
+
+
+class LongPromptPrices(Prices, frozen=True, extra="forbid"):
+    above: int = Field(gt=0)
+    """A call with more input tokens than this pays these prices for all of its tokens."""
+
+
+class ModelSpec(Prices, frozen=True):
     name: str
     provider: str
     model: str
     revision: str
     expected_name: str
     generation: Generation
-    input_price: Decimal | None
-    """Dollars per million tokens."""
-    output_price: Decimal | None
     application: bool = False
+    long_prompt_prices: LongPromptPrices | None = None
+    prices_date: date | None = None
+    """When its prices were taken from the price list."""
+    hands_back_turns: bool = False
+    """Whether its own turns go back to it as they came. The first release rewrote them."""
+    alternates_turns: bool = False
+    """Whether it refuses a user's turn straight after a tool's result."""
 
     @property
     def fingerprint(self) -> str:
@@ -42,13 +96,32 @@ class ModelSpec(BaseModel, frozen=True):
     def priced(self) -> bool:
         return self.input_price is not None and self.output_price is not None
 
+    def bill(self, used: Tokens) -> int:
+        long, usual = self.long_prompt_prices, self._charge(used)
+        return max(usual, long._charge(used)) if long and used.input > long.above else usual
+
     def picodollars(self, input_tokens: int, output_tokens: int) -> int:
-        """Exact, because a price has at most six decimals."""
-        per_million = input_tokens * (self.input_price or 0) + output_tokens * (
-            self.output_price or 0
+        """With nothing cached."""
+        return self.bill(Tokens(input_tokens, output_tokens))
+
+    def dearest(self, input_tokens: int, output_tokens: int) -> int:
+        """The most that so many tokens can cost, of whichever kinds they turn out to be."""
+        reads = [(0, 0)]
+        if self.cached_input_price:
+            reads.append((input_tokens, 0))
+        if self.cache_write_price or self.generation.cache_marks:
+            reads.append((0, input_tokens))
+        thoughts = (0, output_tokens) if self.reasoning_price else (0,)
+        return max(
+            self.bill(Tokens(input_tokens, output_tokens, *read, thought))
+            for read in reads
+            for thought in thoughts
         )
-        return int(per_million * 10**6)
 
 
 def call_spend(model: ModelSpec, input_tokens: int, output_tokens: int) -> Spend:
     return Spend(1, input_tokens + output_tokens, model.picodollars(input_tokens, output_tokens))
+
+
+def worst_spend(model: ModelSpec, input_tokens: int, output_tokens: int) -> Spend:
+    return Spend(1, input_tokens + output_tokens, model.dearest(input_tokens, output_tokens))

@@ -1,80 +1,79 @@
-"""The Chat Completions body for a request, and the bound on its tokens."""
+"""Chat Completions: the body for a request, and the bound on its tokens."""
 
 import json
-from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from methods.core.canonical import Json
-from methods.core.chat import Message, Request, Shape, assistant, system, user
-from methods.dialects.application import is_for_application
+from methods.core.chat import Message, Request, assistant
+from methods.dialects.common import PROMPT_ALLOWANCE, Body, cache_points, native_of, text_of
+from methods.dialects.in_text import function_of, within
 from methods.dialects.spec import ModelSpec
 
-PROMPT_ALLOWANCE = 256
-"""Tokens reserved for a chat template, beyond one for each byte and 16 for each message."""
+if TYPE_CHECKING:
+    from openai.types.chat import ChatCompletionFunctionToolParam
+    from openai.types.shared_params import ResponseFormatJSONSchema
 
 
 def chat_body(model: ModelSpec, request: Request, seed: int) -> dict[str, Json]:
     settings = model.generation
-    if request.for_application is not None:
-        return {**request.for_application, **({"seed": seed} if settings.send_seed else {})}
-    messages = list(request.messages)
+    request = within(settings, request)
     body = {**settings.extra_body, "model": model.model}
     body[settings.output_cap_parameter] = settings.max_output_tokens
     if settings.temperature is not None:
         body["temperature"] = settings.temperature
     if settings.send_seed:
         body["seed"] = seed
-    if (shape := request.reply_shape) and settings.json_schema:
-        schema = {"name": shape.name, "schema": shape.schema, "strict": True}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    elif shape:
-        rule = f"Reply with one JSON object that fits this schema:\n{json.dumps(shape.schema)}"
-        messages = _with_rule(messages, rule)
-    if request.tools and settings.tools:
-        body["tools"] = [{"type": "function", "function": _function(t)} for t in request.tools]
-    elif request.tools:
-        messages = _with_rule(
-            [_as_text(message) for message in messages], _tool_rule(request.tools)
-        )
-    return {**body, "messages": messages}
+    if shape := request.reply_shape:
+        form: ResponseFormatJSONSchema = {
+            "type": "json_schema",
+            "json_schema": {"name": shape.name, "schema": shape.schema, "strict": True},
+        }
+        body["response_format"] = form
+    if request.tools:
+        tools: list[ChatCompletionFunctionToolParam] = [
+            {"type": "function", "function": function_of(tool)} for tool in request.tools
+        ]
+        body["tools"] = tools
+    return {**body, "messages": _turns(model, request)}
 
 
-def prompt_bound(body: Mapping[str, Json]) -> int:
+def prompt_bound(body: Body) -> int:
     """No byte-level tokenizer makes more tokens than bytes. Tools and schemas count as prompt."""
-    if is_for_application(body):
-        return len(json.dumps(body)) + PROMPT_ALLOWANCE
-    messages, inputs = body.get("messages", ()), body.get("input", ())
-    parts = [body.get("tools"), body.get("response_format"), *inputs]
-    parts += [message.get(name) for message in messages for name in ("content", "tool_calls")]
+    messages = body["messages"]
+    parts = [body.get("tools"), body.get("response_format")]
+    parts += [v for turn in messages for k, v in turn.items() if k not in ("role", "tool_call_id")]
     texts = (part if isinstance(part, str) else json.dumps(part) for part in parts if part)
-    return sum(len(text.encode(errors="replace")) for text in texts) + (
-        16 * (len(messages) + len(inputs)) + PROMPT_ALLOWANCE
-    )
+    size = sum(len(text.encode(errors="replace")) for text in texts)
+    return size + 16 * len(messages) + PROMPT_ALLOWANCE
 
 
-def _function(tool: Shape) -> Json:
-    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+def conversation(body: Body) -> list[Message]:
+    return [turn | {"content": text_of(turn.get("content"))} for turn in body["messages"]]
 
 
-def _tool_rule(tools: Sequence[Shape]) -> str:
-    listed = "\n".join(json.dumps(_function(tool)) for tool in tools)
-    form = '{"tool": NAME, "arguments": {...}}'
-    return f"To use a tool, reply with one JSON object and nothing else: {form}\nTools:\n{listed}"
+def _turns(model: ModelSpec, request: Request) -> list[Json]:
+    turns: list[Json] = []
+    for message in request.messages:
+        after_tool = turns and turns[-1]["role"] == "tool"
+        if model.alternates_turns and after_tool and message["role"] == "user":
+            turns.append(assistant("Done."))
+        turns.append(_turn(model, message))
+    if model.generation.cache_marks:
+        for point in cache_points([turn["role"] for turn in turns], bool(request.tools)):
+            if isinstance(text := turns[point]["content"], str) and text:
+                part = {"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}
+                turns[point]["content"] = [part]
+    return turns
 
 
-def _with_rule(messages: Sequence[Message], rule: str) -> list[Message]:
-    # Many chat templates allow one system message only, and only at the start.
-    if messages and messages[0]["role"] == "system":
-        return [system(f"{messages[0]['content']}\n\n{rule}"), *messages[1:]]
-    return [system(rule), *messages]
-
-
-def _as_text(message: Message) -> Message:
-    if message["role"] == "tool":
-        return user(f"The tool returned:\n{message['content']}")
-    if calls := message.get("tool_calls"):
-        functions = (call["function"] for call in calls)
-        lines = (
-            f'{{"tool": {json.dumps(f["name"])}, "arguments": {f["arguments"]}}}' for f in functions
-        )
-        return assistant("\n".join(lines))
-    return message
+def _turn(model: ModelSpec, message: Message) -> Json:
+    """As it came, but for what has been mended since, such as arguments that were no JSON."""
+    turn: Json = {name: value for name, value in message.items() if name != "native"}
+    if not (native := native_of(message, model)):
+        return turn
+    came = dict(native.parts)
+    calls = came.pop("tool_calls", ())
+    if "tool_calls" in turn:
+        turn["tool_calls"] = [a | b for a, b in zip(calls, turn["tool_calls"], strict=True)]
+        turn["content"] = came.get("content", "")
+    return came | turn

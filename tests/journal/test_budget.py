@@ -61,11 +61,11 @@ def test_calls_wait_for_room_rather_than_fail(project):
 
 
 def test_a_confirmation_that_runs_out_is_inconclusive_and_its_look_is_spent(project):
-    failures = iter([Http(500)] * 3)
-    project.provider.script = lambda seen: next(failures, None) or scripted_model(seen)
-    run = project.run(budget={"calls": 80})
-    assert (run.verdict, run.confirmation, run.usage.calls) == ("inconclusive", None, 80)
-    assert Look.objects.count() == 1
+    dear = {"prompt_tokens": 250, "completion_tokens": 4000}
+    project.provider.script = lambda seen: Say(scripted_model(seen), usage=dear)
+    run = project.run(budget={"calls": 80, "tokens": 50_000})
+    assert (run.verdict, run.confirmation, Look.objects.count()) == ("inconclusive", None, 1)
+    assert run.usage.spend.tokens <= 50_000
 
 
 def test_no_look_is_spent_on_a_confirmation_that_cannot_be_paid(project):

@@ -10,8 +10,10 @@ from django.conf import settings
 
 from labapp.evidence.verify import verify
 from labapp.journal.probe import probe
-from methods.core.chat import Request, Shape, user
-from methods.dialects.completion import Tokens, read_completion, read_tokens
+from methods.core.chat import Reply, Request, Shape, user
+from methods.dialects.completion import read_completion, read_tokens
+from methods.dialects.in_text import with_written_call
+from methods.dialects.tokens import Tokens
 from methods.dialects.wire import chat_body
 from tests.support.provider import DROP, NOT_HTTP, Http, Say
 from tests.support.world import scripted_model
@@ -178,7 +180,7 @@ def test_nul_and_half_characters_in_a_reply_are_stored(project):
 
 def test_reasoning_is_charged_and_not_scored():
     usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 115}
-    assert read_tokens({"usage": usage}) == Tokens(10, 105)
+    assert read_tokens({"usage": usage}) == Tokens(10, 105, reasoning=100)
     reply = read_completion({"choices": [{"message": {"content": "<think>a</think>\nb"}}]})
     assert (reply.reasoning, reply.text) == ("a", "b")
 
@@ -200,7 +202,7 @@ def test_settings_shape_the_body(project):
     assert lowered.keys() == {"model", "messages", "max_completion_tokens"}
     assert all(word in lowered["messages"][0]["content"] for word in ('"object"', '"look"'))
     text = json.dumps({"tool": "look", "arguments": {"at": 1}})
-    [call] = read_completion({"choices": [{"message": {"content": text}}]}, True).tool_calls
+    [call] = with_written_call(Reply(text=text)).tool_calls
     assert (call.name, call.arguments) == ("look", '{"at": 1}')
 
 

@@ -1,11 +1,15 @@
+from copy import copy
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 
-from labapp.catalog.models import Fingerprint, LanguageModel
+from labapp.catalog.configuring import configure
+from labapp.catalog.models import PRICES, Fingerprint, LanguageModel
+from labapp.catalog.prices import describe_prices
 from labapp.journal.probe import probe
 from labapp.web.admin.records import ReadOnly
 from methods.core.canonical import canonical
@@ -24,29 +28,73 @@ class FingerprintHistory(ReadOnly, admin.TabularInline):  # type: ignore[type-ar
         return ", ".join(f"{k} {canonical(v)}" for k, v in (facts | row.spec["generation"]).items())
 
 
+class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for field in self.fields.values():
+            if isinstance(field.widget, forms.Textarea):
+                field.widget.attrs["rows"] = 2
+        for name in self.fields.keys() & {"base_url", "api"}:
+            self.fields[name].required = False
+
+    def clean(self) -> dict[str, Any]:
+        """What was left as it was counts as not chosen, so the provider may fill it in."""
+        given = {n: self.cleaned_data[n] for n in self.changed_data if n in self.cleaned_data}
+        if not given.get("api"):
+            given.pop("api", None)
+        configure(model := copy(self.instance), given)
+        self.instance.set_by, self.instance.prices_date = model.set_by, model.prices_date
+        return {name: getattr(model, name) for name in self.cleaned_data}
+
+
 @admin.register(LanguageModel)
 class LanguageModelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     list_display = ["name", "model", "base_url", "input_price", "output_price", "fingerprint"]
+    form = ModelForm
+    readonly_fields = ["in_effect"]
     inlines = [FingerprintHistory]
     fieldsets = [
-        (None, {"fields": ["name", "base_url", "application", "api_key_env", "model", "revision"]}),
-        ("Prices", {"fields": ["input_price", "output_price"]}),
+        (None, {"fields": ["name", "provider", "model"]}),
+        (
+            "Endpoint",
+            {
+                "description": "With a provider above, all that follows is optional.",
+                "fields": ["base_url", "api", "application", "api_key_env", "revision"],
+            },
+        ),
+        ("Prices", {"fields": ["in_effect", *PRICES, "long_prompt_prices"]}),
         (
             "Generation",
             {
                 "description": "A change here makes a new fingerprint. Earlier runs keep theirs.",
                 "fields": [
                     *("max_output_tokens", "output_cap_parameter", "temperature", "send_seed"),
-                    *("json_schema", "tools", "extra_body"),
+                    *("json_schema", "tools", "cache_marks", "extra_body"),
                 ],
             },
         ),
-        ("Calling", {"fields": ["expected_name", "timeout", "retries"]}),
+        (
+            "Calling",
+            {
+                "fields": [
+                    *("expected_name", "timeout", "stream", "retries"),
+                    *("headers", "query", "check_prompt_tokens"),
+                ]
+            },
+        ),
         ("Limits", {"fields": ["concurrency", "requests_per_minute", "monthly_usd"]}),
     ]
 
     def fingerprint(self, model: LanguageModel) -> str:
         return model.spec().fingerprint[:12]
+
+    def in_effect(self, model: LanguageModel) -> str:
+        return describe_prices(model) if model.pk else "A provider's are filled in when you save."
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if obj.provider and {"provider", "model"} & set(form.changed_data):
+            self.message_user(request, describe_prices(obj))
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any) -> HttpResponse:
         return self._checked(request, obj) or super().response_add(request, obj, *args)

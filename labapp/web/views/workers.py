@@ -56,9 +56,9 @@ def _loads() -> list[dict[str, object]]:
     return [
         {
             "model": model,
-            "wanted": wanted.get(model.name, 0),
-            "spent": int(spent.get(model.name, 0)),
-            "closed_until": closed.get(model.name),
+            "wanted": wanted.get(model.identity, 0),
+            "spent": int(spent.get(model.identity, 0)),
+            "closed_until": closed.get(model.identity),
         }
         for model in LanguageModel.objects.all()
     ]

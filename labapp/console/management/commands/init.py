@@ -28,5 +28,5 @@ class Command(AssayCommand):
         except OSError as error:
             raise AssayError(f"Cannot write to {options.folder}: {error.strerror}.") from None
         say(f"Wrote {', '.join(names)} in {options.folder.resolve()}. Next:")
-        say("  assay model add small --base-url URL --model ID --api-key-env VARIABLE")
+        say("  assay model add small PROVIDER/MODEL")
         say(f"  assay validate {options.folder / names[0]}")

@@ -1,14 +1,24 @@
 import argparse
 import json
+import re
 from collections.abc import Callable
 
 from django.core.management import CommandParser
 
 from labapp.base.lookup import save_valid
+from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel, find_model
+from labapp.catalog.prices import describe_prices
 from labapp.console.checkup import print_findings
 from labapp.console.command import STOPPED, AssayCommand, say
 from labapp.journal.probe import probe
+from methods.core.canonical import Json
+from methods.core.errors import AssayError
+from methods.core.wording import suggest
+from methods.dialects.apis import DIALECTS
+from methods.dialects.providers import PRESETS
+
+OTHER_NAMES = {"google": "gemini", "llamacpp": "llama.cpp", "llama-cpp": "llama.cpp"}
 
 
 def or_none(read: Callable[[str], object]) -> Callable[[str], object]:
@@ -18,9 +28,11 @@ def or_none(read: Callable[[str], object]) -> Callable[[str], object]:
     return number
 
 
-def add_settings(parser: argparse.ArgumentParser, required: bool) -> None:
+def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME")
-    parser.add_argument("--base-url", metavar="URL", required=required)
+    parser.add_argument("known", metavar="PROVIDER/MODEL", nargs="?", help=", ".join(PRESETS))
+    parser.add_argument("--base-url", metavar="URL")
+    parser.add_argument("--api", choices=list(DIALECTS), help="default chat")
     parser.add_argument("--model", metavar="ID")
     parser.add_argument(
         "--application", action="store_true", help="the URL is your own application's"
@@ -28,6 +40,11 @@ def add_settings(parser: argparse.ArgumentParser, required: bool) -> None:
     parser.add_argument("--api-key-env", metavar="VAR", help="the variable that holds the key")
     parser.add_argument("--input-price", metavar="USD", help="per million tokens")
     parser.add_argument("--output-price", metavar="USD", help="per million tokens")
+    for kind in ("cached-input", "cache-write", "reasoning"):
+        parser.add_argument(
+            f"--{kind}-price", metavar="USD", type=or_none(str), help="per million tokens, or none"
+        )
+    parser.add_argument("--long-prompt-prices", metavar="JSON", type=or_none(json.loads))
     parser.add_argument("--max-output-tokens", metavar="N", type=int, help="default 4096")
     parser.add_argument("--output-cap-parameter", choices=["max_tokens", "max_completion_tokens"])
     parser.add_argument("--concurrency", metavar="N", type=int, help="across all runs; default 16")
@@ -42,6 +59,34 @@ def add_settings(parser: argparse.ArgumentParser, required: bool) -> None:
     parser.add_argument("--json-schema", action=argparse.BooleanOptionalAction)
     parser.add_argument("--tools", action=argparse.BooleanOptionalAction)
     parser.add_argument("--extra-body", metavar="JSON", type=json.loads)
+    parser.add_argument("--cache-marks", action=argparse.BooleanOptionalAction)
+    parser.add_argument("--stream", action=argparse.BooleanOptionalAction)
+    parser.add_argument("--check-prompt-tokens", action=argparse.BooleanOptionalAction)
+    pairs = "repeatable; ${VAR} names a secret, and no value removes it"
+    parser.add_argument(
+        "--header", dest="headers", metavar="NAME=VALUE", action="append", help=pairs
+    )
+    parser.add_argument("--query", metavar="NAME=VALUE", action="append", help=pairs)
+
+
+def given_fields(options: argparse.Namespace, model: LanguageModel) -> dict[str, Json]:
+    names = (field.name for field in LanguageModel._meta.fields)
+    given = {name: getattr(options, name) for name in names if name in options}
+    for name in given.keys() & {"headers", "query"}:
+        pairs = [re.split(r"[=:] *", pair, maxsplit=1) for pair in given[name]]
+        if any(len(pair) != 2 for pair in pairs):
+            raise AssayError(f"{name}: give each as NAME=VALUE.")
+        given[name] = {n: v for n, v in (getattr(model, name) | dict(pairs)).items() if v}
+    if known := getattr(options, "known", None):
+        provider, _, model_id = known.partition("/")
+        provider = OTHER_NAMES.get(provider.lower(), provider.lower())
+        if provider not in PRESETS:
+            raise AssayError(
+                f"There is no provider {provider!r}. {suggest(provider, PRESETS)} For any other, "
+                "give --base-url and --model."
+            )
+        given = {"provider": provider, "model": model_id} | given
+    return given
 
 
 class Command(AssayCommand):
@@ -49,8 +94,8 @@ class Command(AssayCommand):
         actions = parser.add_subparsers(dest="action", required=True)
         for action, summary in (("add", "register one"), ("edit", "change one's settings")):
             sub = actions.add_parser(action, help=summary, argument_default=argparse.SUPPRESS)
-            add_settings(sub, required=action == "add")
-        actions.add_parser("check", help="probe one, with up to 3 small calls").add_argument("name")
+            add_settings(sub)
+        actions.add_parser("check", help="probe one, with 3 small calls").add_argument("name")
         actions.add_parser("list", help="list them")
 
     def run(self, options: argparse.Namespace) -> int | None:
@@ -62,9 +107,11 @@ class Command(AssayCommand):
                 say(f"{model.name:<16} {kind:<24} {model.base_url}")
             return None
         model = LanguageModel() if options.action == "add" else find_model(options.name)
-        for field in LanguageModel._meta.fields:
-            if field.name in options:
-                setattr(model, field.name, getattr(options, field.name))
+        configure(model, given_fields(options, model))
         save_valid(model)
         say(f"Saved {model.name}, with the fingerprint {model.spec().fingerprint[:12]}.")
+        if model.provider:
+            key = f", with the key in {model.api_key_env}" if model.api_key_env else ""
+            say(f"It is {model.model} at {model.base_url}, by the {model.api} API{key}.")
+            say(describe_prices(model))
         return None

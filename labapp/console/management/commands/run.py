@@ -11,7 +11,8 @@ from labapp.console.command import AssayCommand, note
 from labapp.console.describe import describe_plan
 from labapp.console.results import add_result_options, give_result, print_run
 from labapp.console.watching import work_here
-from labapp.journal.provider import read_key
+from labapp.journal.credentials import read_secrets
+from labapp.journal.settling import adaptations_of
 from labapp.lifecycle.controls import create_run, propose, start
 from labapp.protocols.experiment import freeze
 from labapp.protocols.sources import read_protocol
@@ -36,7 +37,7 @@ class Command(AssayCommand):
             return 0
         proposal = propose(source, sources)
         for spec in proposal.experiment.models.values():
-            read_key(find_model(spec.name))
+            read_secrets(find_model(spec.name))
         protocol = freeze(proposal.experiment)
         with transaction.atomic():  # Together, or a worker could take the run first.
             run = create_run(proposal, protocol, author)
@@ -45,4 +46,6 @@ class Command(AssayCommand):
         note(f"{describe_plan(proposal)}\n\nRun {run.id} has started.\n")
         del proposal  # The worker loads its own copy of the cases.
         work_here(lease)
+        for change in adaptations_of(run.id):
+            note(change)
         return give_result(run.id, options)

@@ -1,0 +1,49 @@
+"""Setting a model up from what a person gave. The command, the admin and the API all come here."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+
+from labapp.catalog.models import PRICES, LanguageModel
+from labapp.catalog.prices import listed_prices
+from methods.core.canonical import Json
+from methods.dialects.providers import PRESETS, UNKNOWN, Preset
+from methods.dialects.spec import Generation
+
+
+def configure(model: LanguageModel, given: Mapping[str, Json]) -> None:
+    """Set the given fields, and fill in others from the model's provider. Nothing is saved."""
+    provider, model_id = given.get("provider", model.provider), given.get("model", model.model)
+    preset, filled = PRESETS.get(provider, UNKNOWN), {}
+    is_another = (provider, model_id) != (model.provider, model.model)
+    if is_another:  # What was found out about the last model need not hold for this one.
+        usual = vars(LanguageModel())
+        filled = {name: usual[name] for name, who in model.set_by.items() if who == "assay"}
+    if provider and provider != model.provider:
+        filled |= {"base_url": preset.base_url, "api_key_env": preset.key_variable}
+        filled |= preset.settings
+    elif is_another:
+        filled |= {name: value for name, value in preset.settings.items() if name in filled}
+    if provider and given.keys() & {"provider", "model"}:
+        filled |= _prices(preset, model_id, forget=is_another)
+        api = given.get("api", filled.get("api", model.api))
+        # A provider that bills for writing to its cache writes only where it is told to.
+        if filled.get("cache_write_price") and (api != "chat" or preset.marks_in_chat):
+            filled["cache_marks"] = True
+    if given.keys() >= {"input_price", "output_price"} and not filled.get("cached_input_price"):
+        filled["prices_date"] = None
+
+    settings = Generation.model_fields
+    filled = {n: v for n, v in filled.items() if not (n in settings and model.is_chosen(n))}
+    set_by = dict.fromkeys(filled, "assay") | dict.fromkeys(given, "user")
+    model.set_by = model.set_by | {name: who for name, who in set_by.items() if name in settings}
+    for name, value in {**filled, **given}.items():
+        setattr(model, name, value)
+
+
+def _prices(preset: Preset, model_id: str, forget: bool) -> dict[str, Json]:
+    if preset.price_list:
+        found = listed_prices(preset.price_list, model_id)
+    else:
+        found = {"input_price": Decimal(0), "output_price": Decimal(0)} if forget else {}
+    unknown = dict.fromkeys([*PRICES, "long_prompt_prices", "prices_date"])
+    return unknown | found if found or forget else {}

@@ -1,0 +1,85 @@
+"""Checks on a model's settings. No message repeats a value, as it may be a key pasted in."""
+
+import re
+from urllib.parse import urlsplit
+
+import pydantic
+from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
+
+from methods.dialects.apis import DIALECTS
+from methods.dialects.spec import LongPromptPrices
+
+VARIABLE = RegexValidator(
+    r"\A[A-Z_][A-Z0-9_]*\Z",
+    "Give the name of an environment variable, such as OPENAI_API_KEY, not the key itself.",
+)
+NAMED_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+SECRET_NAME = re.compile(r"auth|(key|token)$|secret|password|cookie|^(sig|code)$", re.IGNORECASE)
+OWN_HEADERS = {"host", "content-length", "content-type", "content-encoding", "transfer-encoding"}
+# What the meter or the fingerprint depends on.
+RESERVED_FIELDS = frozenset(
+    {
+        *("model", "messages", "stream", "stream_options", "n", "best_of", "seed", "temperature"),
+        *("max_tokens", "max_completion_tokens", "max_output_tokens", "n_predict", "num_predict"),
+        *("response_format", "tools", "tool_choice", "functions", "function_call"),
+    }
+)
+
+
+def validate_base_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or any(char.isspace() for char in url):
+        raise ValidationError("Give an http or https URL, such as https://api.openai.com/v1.")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValidationError(
+            "Leave out credentials and any query. Name a key variable, or use --query, instead."
+        )
+    if parts.path.rstrip("/").endswith("/chat/completions"):
+        raise ValidationError("End the URL before /chat/completions.")
+
+
+def validate_url_for(api: str, url: str) -> None:
+    if api in DIALECTS and url.rstrip("/").endswith(path := DIALECTS[api].path):
+        raise ValidationError({"base_url": f"End the URL before {path}."})
+
+
+def validate_extra_body(body: object) -> None:
+    if not isinstance(body, dict):
+        raise ValidationError("Give a JSON object.")
+    if reserved := sorted(RESERVED_FIELDS & set(body)):
+        raise ValidationError(f"Assay sets {', '.join(reserved)} itself.")
+
+
+def validate_query(pairs: object) -> None:
+    if not isinstance(pairs, dict) or not all(isinstance(each, str) for each in pairs.values()):
+        raise ValidationError("Give a JSON object whose values are text.")
+    for name, value in pairs.items():
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+            raise ValidationError("Use letters, digits and . _ - in a name.")
+        if not (value.isascii() and value.isprintable()):
+            raise ValidationError(f"The value of {name} may hold only printable ASCII.")
+        if SECRET_NAME.search(name) and not NAMED_VARIABLE.search(value):
+            raise ValidationError(
+                f"{name} looks like a secret, so name its variable, as in '{name}=${{VARIABLE}}'. "
+                "In a shell, that needs single quotes."
+            )
+
+
+def validate_headers(pairs: dict[str, str]) -> None:
+    validate_query(pairs)
+    if own := sorted(name for name in pairs if name.lower() in OWN_HEADERS):
+        raise ValidationError(f"Assay sets {', '.join(own)} itself.")
+
+
+def validate_long_prompt_prices(prices: object) -> None:
+    try:
+        LongPromptPrices.model_validate(prices)
+    except pydantic.ValidationError:
+        raise ValidationError(
+            "Give a JSON object with above, input_price and output_price, and any other prices."
+        ) from None

@@ -1,0 +1,90 @@
+"""A failure in words, and a fix that works for the run that met it."""
+
+from labapp.catalog.models import LanguageModel
+from labapp.journal.retrying import LONGEST_WAIT_SECONDS
+from methods.dialects.adapting import Adaptation
+from methods.dialects.failures import Failure, Kind
+
+CAUSES: dict[Kind, str] = {
+    "unreachable": "could not be reached",
+    "certificate": "has a certificate that is not trusted",
+    "dropped": "lost the connection",
+    "timeout": "was too slow",
+    "oversized": "sent too large a reply",
+    "garbled": "sent a reply that cannot be read",
+    "unfinished": "did not finish its reply",
+    "rate_limit": "is at its rate limit",
+    "server": "has a fault at its server",
+    "quota": "has run out of credit or quota",
+    "key": "did not accept the key",
+    "missing": "was not found there",
+    "redirect": "redirects elsewhere",
+    "rejected": "rejected the request",
+    "renamed": "has changed",
+}
+WAIT = "Wait until it works again"
+FIXES: dict[Kind, str] = {
+    "unreachable": "Check that {url} is up, and the network and any proxy. {edit} --base-url URL` "
+    "corrects a port or path; another host needs a new run",
+    "certificate": "Name a file that holds its authority in SSL_CERT_FILE, where the run executes",
+    "dropped": f"{WAIT}. If a proxy cuts slow calls, use {{edit}} --stream`",
+    "timeout": "Give it longer with {edit} --timeout SECONDS`, or use `--stream` or a lower "
+    "`--concurrency`",
+    "oversized": "Check that the server obeys the output cap, with `assay model check {name}`",
+    "garbled": "Check that {url} is the right address, and wait if a gateway is down",
+    "unfinished": WAIT,
+    "rate_limit": "Wait or raise the limit at the provider, or slow down with {edit} "
+    "--requests-per-minute N`",
+    "server": WAIT,
+    "quota": "Add credit at the provider",
+    "key": "{key}",
+    "missing": "Check that {url} speaks the {api} API and has a model {model!r}. {settings}",
+    "redirect": "Give the address that it points to, with {edit} --base-url URL`",
+    "rejected": "{settings}",
+    "renamed": "Start a new run, or bring that version back",
+}
+FLAGS = {
+    "temperature": "--temperature none",
+    "send_seed": "--no-seed",
+    "json_schema": "--no-json-schema",
+    "tools": "--no-tools",
+    "cache_marks": "--no-cache-marks",
+}
+
+
+def cause(failure: Failure) -> str:
+    said = f" ({str(failure).rstrip('.')})" if str(failure) else ""
+    if (wait := failure.wait or 0) > LONGEST_WAIT_SECONDS:
+        hours = f"{wait / 3600:,.1f} hours" if wait < 10**7 else "an absurd time"
+        said += f", and its Retry-After asks for a wait of {hours}"
+    return CAUSES[failure.kind] + said
+
+
+def as_flag(change: Adaptation) -> str:
+    return FLAGS.get(change.setting) or f"--{change.setting.replace('_', '-')} {change.value}"
+
+
+def fix(model: LanguageModel, failure: Failure, change: Adaptation | None) -> str:
+    edit = f"`assay model edit {model.name}"
+    if change:
+        return f"Change that setting with {edit} {as_flag(change)}`"
+    key = f"Correct {model.api_key_env} where the run executes, and check what that key may use"
+    settings = f"Correct its settings with {edit}`, and try them with `assay model check`"
+    return FIXES[failure.kind].format(
+        edit=edit,
+        name=model.name,
+        url=model.base_url,
+        api=model.api,
+        model=model.model,
+        key=key if model.api_key_env else f"Name a key's variable with {edit} --api-key-env VAR`",
+        settings="Mend the application or its URL" if model.application else settings,
+    )
+
+
+def then(failure: Failure, change: Adaptation | None, fixed: bool) -> str:
+    """`fixed` is whether the run's settings for this model can no longer change."""
+    if fixed and change:
+        return "Then start a new run, since this one has replies under the old setting."
+    if fixed and failure.kind in ("rejected", "missing"):
+        return "Then resume. A change to its id or generation settings needs a new run."
+    return "Then resume."

@@ -1,0 +1,59 @@
+"""A model's key and other secrets: read from the environment, sent, and kept out of all else."""
+
+import os
+from collections.abc import Mapping
+from urllib.parse import quote_plus
+
+from labapp.catalog.models import LanguageModel
+from labapp.catalog.validators import NAMED_VARIABLE
+from methods.core.errors import AssayError
+from methods.dialects.apis import Dialect
+
+SHORTEST_REAL_KEY = 16
+
+
+def secret_variables(model: LanguageModel) -> list[str]:
+    values = [*(model.headers or {}).values(), *(model.query or {}).values()]
+    named = [name for value in values for name in NAMED_VARIABLE.findall(value)]
+    return list(dict.fromkeys(filter(None, [model.api_key_env, *named])))
+
+
+def read_secrets(model: LanguageModel) -> dict[str, str]:
+    secrets = {name: os.environ.get(name, "").strip() for name in secret_variables(model)}
+    for name, secret in secrets.items():
+        if not secret or not (secret.isascii() and secret.isprintable()):
+            state = "holds characters that no key has" if secret else "is not set"
+            raise AssayError(
+                f"{model.name} takes its key from {name}, which {state}. Export it wherever the "
+                "run executes."
+            )
+    return secrets
+
+
+class Credentials:
+    def __init__(self, model: LanguageModel, dialect: Dialect) -> None:
+        self._secrets = read_secrets(model)
+        headers = {"User-Agent": "Assay", "Content-Type": "application/json"}
+        headers |= dialect.headers
+        if key := self._secrets.get(model.api_key_env):
+            name = model.preset.key_header or dialect.key_header
+            headers[name] = f"Bearer {key}" if name == "Authorization" else key
+        own = self._filled(model.headers)
+        replaced = {name.lower() for name in own}
+        self.headers = {n: v for n, v in headers.items() if n.lower() not in replaced} | own
+        self.query = self._filled(model.query)
+
+    def hidden_in(self, text: str, status: int) -> str:
+        """Without the secrets that some providers echo."""
+        for secret in self._secrets.values():
+            # Local servers take placeholders such as "ollama", which an honest reply may contain.
+            if status >= 300 or len(secret) >= SHORTEST_REAL_KEY:
+                for form in {secret, quote_plus(secret), secret.replace("/", "\\/")}:
+                    text = text.replace(form, "[key]")
+        return text
+
+    def _filled(self, pairs: Mapping[str, str] | None) -> dict[str, str]:
+        return {
+            name: NAMED_VARIABLE.sub(lambda found: self._secrets[found[1]], value)
+            for name, value in (pairs or {}).items()
+        }

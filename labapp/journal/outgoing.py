@@ -1,0 +1,102 @@
+"""A call that is ready to send: to a model, for embeddings, or to an application."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from labapp.catalog.models import LanguageModel
+from methods.core.canonical import Json
+from methods.core.chat import Reply, Request
+from methods.dialects.apis import DIALECTS, Dialect
+from methods.dialects.application import (
+    application_body,
+    application_bound,
+    read_answer,
+    read_usage,
+)
+from methods.dialects.common import Body
+from methods.dialects.completion import read_tokens
+from methods.dialects.embeddings import embeddings_bound, read_embeddings
+from methods.dialects.failures import Failure, unusable
+from methods.dialects.spec import ModelSpec
+from methods.dialects.tokens import Tokens
+from methods.dialects.truncation import was_cut
+
+REPLY_BYTES = 8_000_000
+BYTES_PER_OUTPUT_TOKEN = 2_000
+"""Beyond REPLY_BYTES. A stream wraps each token in an event of some hundred bytes."""
+BYTES_PER_VECTOR = 250_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outgoing:
+    path: str
+    body: Body
+    bound: Callable[[], Tokens]
+    """The most that it can use. A replayed call never asks."""
+    most_bytes: int
+    """Of its reply."""
+    tokens: Callable[[Json], Tokens | None]
+    read: Callable[[Json], Awaitable[Reply | Failure]]
+    dialect: Dialect | None = None
+
+
+def chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
+    if request.for_application is not None:
+        return _application_call(spec, application_body(spec, request.for_application, seed))
+    dialect, cap = DIALECTS[spec.generation.api], spec.generation.max_output_tokens
+    body = dialect.body(spec, request, seed)
+
+    async def read(document: Json) -> Reply | Failure:
+        if not (reply := dialect.reply(spec, request, body, document)):
+            return unusable(document, "completion")
+        used = dialect.tokens(document) if live.check_prompt_tokens else None
+        if used and was_cut(request.messages, used.input, live.preset.cuts_to_window):
+            words = f"the server read only {used.input:,} tokens, so it has cut the prompt"
+            return Failure("rejected", words, flaw="too_long")
+        return reply
+
+    return Outgoing(
+        path=dialect.path,
+        body=body,
+        bound=lambda: Tokens(dialect.prompt_bound(body), cap),
+        most_bytes=REPLY_BYTES + BYTES_PER_OUTPUT_TOKEN * cap,
+        tokens=dialect.tokens,
+        read=read,
+        dialect=dialect,
+    )
+
+
+def embeddings_call(
+    spec: ModelSpec, texts: Sequence[str], store: Callable[[bytes], Awaitable[str]]
+) -> Outgoing:
+    async def read(document: Json) -> Reply | Failure:
+        if not (found := read_embeddings(document, len(texts))):
+            return unusable(document, "vector for each text")
+        return Reply(model=found[0], vectors=await store(found[1]))
+
+    return Outgoing(
+        path="/embeddings",
+        body={"model": spec.model, "input": list(texts)},
+        bound=lambda: Tokens(embeddings_bound(texts), 0),
+        most_bytes=REPLY_BYTES + BYTES_PER_VECTOR * len(texts),
+        tokens=partial(read_tokens, generates=False),
+        read=read,
+    )
+
+
+def _application_call(spec: ModelSpec, body: Body) -> Outgoing:
+    cap = spec.generation.max_output_tokens
+
+    async def read(document: Json) -> Reply | Failure:
+        wrong = Failure("garbled", 'it is no JSON object with a text as its "answer"')
+        return read_answer(document) or wrong
+
+    return Outgoing(
+        path="",
+        body=body,
+        bound=lambda: Tokens(application_bound(body), cap),
+        most_bytes=REPLY_BYTES + BYTES_PER_OUTPUT_TOKEN * cap,
+        tokens=read_usage,
+        read=read,
+    )

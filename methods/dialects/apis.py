@@ -1,0 +1,81 @@
+"""The three APIs, each as a dialect that writes a request and reads a reply. None of them sends."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from methods.core.canonical import Json
+from methods.core.chat import Message, Reply, Request
+from methods.dialects import completion, messages, responses, wire
+from methods.dialects.common import Body, bound_by_size
+from methods.dialects.in_text import with_written_call
+from methods.dialects.spec import ModelSpec
+from methods.dialects.tokens import Tokens
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    path: str
+    turns: str
+    """The field of a body that lists the conversation."""
+    own_fields: frozenset[str] = frozenset()
+    """What only Assay may set, beyond the fields of Chat Completions."""
+    key_header: str = "Authorization"
+    headers: tuple[tuple[str, str], ...] = ()
+    body: Callable[[ModelSpec, Request, int], dict[str, Json]]
+    conversation: Callable[[Body], list[Message]]
+    """The turns of a body, read back."""
+    prompt_bound: Callable[[Body], int]
+    join_stream: Callable[[Iterable[Json]], Json]
+    """From a stream's events to the document that a plain request would have got."""
+    tokens: Callable[[Json], Tokens | None]
+    parse: Callable[[Json, Body], Reply | None]
+
+    def reply(self, model: ModelSpec, request: Request, body: Body, document: Json) -> Reply | None:
+        """None when the provider, rather than the model, failed to give one."""
+        if not (reply := self.parse(document, body)):
+            return None
+        if request.tools and "tools" not in body:
+            reply = with_written_call(reply)
+        native = reply.native if "tools" in body and model.hands_back_turns else None
+        signed = native and native.model_copy(update={"fingerprint": model.fingerprint})
+        return reply.model_copy(update={"native": signed})
+
+
+DIALECTS: Mapping[str, Dialect] = {
+    "chat": Dialect(
+        path="/chat/completions",
+        turns="messages",
+        body=wire.chat_body,
+        conversation=wire.conversation,
+        prompt_bound=wire.prompt_bound,
+        join_stream=completion.join_chunks,
+        tokens=completion.read_tokens,
+        parse=lambda document, _: completion.read_completion(document),
+    ),
+    "responses": Dialect(
+        path="/responses",
+        turns="input",
+        own_fields=frozenset(
+            {"input", "store", "background", "conversation", "previous_response_id", "truncation"}
+        ),
+        body=responses.responses_body,
+        conversation=responses.conversation,
+        prompt_bound=bound_by_size,
+        join_stream=responses.join_events,
+        tokens=responses.read_tokens,
+        parse=lambda document, _: responses.read_response(document),
+    ),
+    "messages": Dialect(
+        path="/messages",
+        turns="messages",
+        own_fields=frozenset({"system", "cache_control"}),
+        key_header="x-api-key",
+        headers=(("anthropic-version", "2023-06-01"),),
+        body=messages.messages_body,
+        conversation=messages.conversation,
+        prompt_bound=bound_by_size,
+        join_stream=messages.join_events,
+        tokens=messages.read_tokens,
+        parse=messages.read_message,
+    ),
+}

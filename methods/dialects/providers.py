@@ -1,0 +1,85 @@
+"""What is particular to each known provider."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from methods.core.canonical import Json
+
+
+@dataclass(frozen=True)
+class Preset:
+    title: str
+    base_url: str
+    """Empty where each customer has their own."""
+    key_variable: str = ""
+    price_list: str = ""
+    """Its id in genai-prices. Empty for a server of one's own, which is free."""
+    settings: Mapping[str, Json] = field(default_factory=dict)
+    """Those that differ from a model's defaults."""
+    key_header: str = ""
+    """Where that is not the API's own."""
+    takes_stream_options: bool = True
+    marks_in_chat: bool = False
+    """Whether it takes Anthropic's cache marks in Chat Completions."""
+    cuts_to_window: bool = False
+    """Whether it cuts a prompt to its context window, and says nothing."""
+
+
+LOCAL = {"concurrency": 2, "timeout": 600}
+
+PRESETS = {
+    "openai": Preset(
+        "OpenAI",
+        "https://api.openai.com/v1",
+        "OPENAI_API_KEY",
+        "openai",
+        {"api": "responses", "output_cap_parameter": "max_completion_tokens"},
+    ),
+    "anthropic": Preset(
+        "Anthropic",
+        "https://api.anthropic.com/v1",
+        "ANTHROPIC_API_KEY",
+        "anthropic",
+        {"api": "messages", "temperature": None},
+    ),
+    "gemini": Preset(
+        "Gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_API_KEY",
+        "google",
+        {"send_seed": False},
+    ),
+    "azure": Preset(
+        "Azure",
+        "",
+        "AZURE_OPENAI_API_KEY",
+        "azure",
+        {"api": "responses", "output_cap_parameter": "max_completion_tokens"},
+        key_header="api-key",
+    ),
+    "openrouter": Preset(
+        "OpenRouter",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_API_KEY",
+        "openrouter",
+        marks_in_chat=True,
+    ),
+    "groq": Preset("Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "groq"),
+    "mistral": Preset(
+        "Mistral",
+        "https://api.mistral.ai/v1",
+        "MISTRAL_API_KEY",
+        "mistral",
+        {"send_seed": False},
+        takes_stream_options=False,
+    ),
+    "deepseek": Preset("DeepSeek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", "deepseek"),
+    "ollama": Preset("Ollama", "http://127.0.0.1:11434/v1", settings=LOCAL, cuts_to_window=True),
+    "vllm": Preset("vLLM", "http://127.0.0.1:8000/v1"),
+    "llama.cpp": Preset("llama.cpp", "http://127.0.0.1:8080/v1", settings=LOCAL),
+}
+UNKNOWN = Preset("", "")
+
+ALTERNATES_TURNS = re.compile(r"[sx]tral", re.IGNORECASE)
+"""Mistral's models, whoever serves them, refuse a user's turn straight after a tool's result."""
