@@ -14,11 +14,16 @@ from labapp.api.catalog import Registered
 from labapp.base.lookup import as_refusal
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel
+from labapp.catalog.validators import validate_long_prompt_prices
 from labapp.journal.probe import probe
 
 
 class ModelObject(s.ModelSerializer[LanguageModel]):
     fingerprint = s.CharField(source="spec.fingerprint", read_only=True)
+    cache_marks = s.BooleanField(required=False, allow_null=True)
+    long_prompt_prices = s.DictField(
+        required=False, allow_null=True, validators=[validate_long_prompt_prices]
+    )
 
     class Meta:
         model = LanguageModel
