@@ -63,7 +63,7 @@ DIALECTS: Mapping[str, Dialect] = {
         prompt_bound=bound_by_size,
         join_stream=responses.join_events,
         tokens=responses.read_tokens,
-        parse=lambda document, _: responses.read_response(document),
+        parse=responses.read_response,
     ),
     "messages": Dialect(
         path="/messages",

@@ -160,7 +160,7 @@ def read_tokens(document: Json) -> Tokens | None:
     )
 
 
-def read_response(document: Json) -> Reply | None:
+def read_response(document: Json, body: Body) -> Reply | None:
     try:
         response = _Response.model_validate(document)
     except ValidationError:
@@ -168,6 +168,9 @@ def read_response(document: Json) -> Reply | None:
     flaw = INCOMPLETE.get((response.incomplete_details or _Incomplete()).reason)
     if document.get("error") or (response.status not in (None, "completed") and not flaw):
         return None
+    # llama.cpp and Ollama call a reply completed even when the cap has cut it off.
+    if (used := read_tokens(document)) and used.output == body["max_output_tokens"]:
+        flaw = flaw or "cut_off"
     said, thoughts, calls = (
         [item for item in response.output if item.type == kind]
         for kind in ("message", "reasoning", "function_call")

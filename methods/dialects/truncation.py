@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from methods.core.chat import Message
 
 SMALLEST_WINDOW = 256
+SMALLEST_DEFAULT_WINDOW = 2048
 WORD = re.compile(r"[^\W\d_]{2,}")
 
 
@@ -13,9 +14,11 @@ def was_cut(messages: Sequence[Message], counted: int, cuts_to_window: bool) -> 
     """`cuts_to_window` is for a server that is known to, where filling one exactly is enough."""
     if counted < SMALLEST_WINDOW - 1:
         return False  # No window is so small, so it is the count that is wrong.
-    if cuts_to_window and 1 in (counted.bit_count(), (counted + 1).bit_count()) and counted > 2000:
+    fills_a_window = 1 in (counted.bit_count(), (counted + 1).bit_count())
+    if fills_a_window and cuts_to_window and counted >= SMALLEST_DEFAULT_WINDOW - 1:
         return True
     # Prose has about 4 characters to a token, and no word is less than one.
     if sum(len(message["content"]) for message in messages) <= 5 * counted:
         return False
-    return sum(len(WORD.findall(message["content"])) for message in messages) > 1.1 * counted
+    words = sum(len(WORD.findall(message["content"])) for message in messages)
+    return fills_a_window or words > 1.1 * counted
