@@ -6,7 +6,8 @@ It loads neither Django nor SciPy.
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Reply, Request, system, user
-from methods.core.errors import AssayError
+from methods.core.concurrency import in_order
+from methods.core.errors import AssayError, OutOfBudget
 from methods.framework.harness import Outcome, TrialSize
 from methods.framework.lab import Lab
 from methods.framework.method import Method, Work
@@ -25,6 +26,7 @@ __all__ = [
     "Lab",
     "MemoryLab",
     "Method",
+    "OutOfBudget",
     "Outcome",
     "Prompt",
     "Reply",
@@ -34,6 +36,7 @@ __all__ = [
     "Task",
     "TrialSize",
     "Work",
+    "in_order",
     "open_prompt",
     "system",
     "user",

@@ -11,15 +11,17 @@ from methods.core.canonical import Json, canonical, sha256
 from methods.core.cases import Case
 from methods.core.chat import Reply, Request
 from methods.core.errors import AssayError, OutOfBudget
-from methods.framework.harness import Harness, Outcome
+from methods.framework.harness import Outcome
 from methods.framework.lab import Lab, Validation, Validations
 from methods.framework.method import Method
+from methods.framework.task import Task
 from methods.ledger.ledger import Ledger
 from methods.ledger.root_claim import open_root_claim
 from methods.rendering.checks import CandidateRules
+from methods.scoring.base import Scorer
 from methods.scoring.text import Exact
 from methods.stats.verdict import Decision
-from methods.tasks.prompt import PromptHarness
+from methods.tasks.prompt import PromptTask
 
 Model = Callable[[Request], str | Reply]
 
@@ -37,7 +39,8 @@ class MemoryLab:
         train: Sequence[Case] = (),
         validation: Sequence[Case] = (),
         *,
-        harness: Harness | None = None,
+        scorer: Scorer | None = None,
+        task: Task | None = None,
         calls: int = 10_000,
         draft: Bundle | None = None,
         protected: Sequence[str] = (),
@@ -48,10 +51,15 @@ class MemoryLab:
         self.ledger = Ledger(self.load)
         self.requests: dict[str, Request] = {}
         self.metrics: dict[str, Json] = {}
+        self.offered: list[Bundle] = []
         self.conclusion = ""
         self._rules, self._models, self._calls = CandidateRules(baseline, protected), models, calls
         self._validation = [replace(case, group=case.group or case.id) for case in validation]
-        self._harness = harness or PromptHarness(Exact(name="exact"))
+        scorer = scorer or Exact(name="exact")
+        self._harness, self.shown_answer = (
+            (task or PromptTask()).harness(scorer),
+            scorer.shown_answer,
+        )
         self._validations = Validations(baseline)
         self._blobs: dict[str, bytes] = {}
         self._keys: set[str] = set()
@@ -82,6 +90,9 @@ class MemoryLab:
             outcomes = await self.practise(key, bundle, self._validation)
             done[bundle.sha256] = Validation.of(bundle, self._validation, outcomes)
         return done[bundle.sha256]
+
+    async def offer(self, key: str, bundle: Bundle, **lineage: object) -> None:
+        self.offered.append(bundle)
 
     async def ask(self, key: str, role: str, request: Request) -> Reply:
         if len(self.requests) == self._calls:

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -11,9 +13,14 @@ from labapp.api.base import Endpoint, valid
 from labapp.datasets.models import Upload, Version
 from labapp.datasets.reading import Reading
 from labapp.datasets.splits import Ratios
-from labapp.datasets.versions import preview, receive, split_upload, table_of
+from labapp.datasets.versions import preview, receive, split_upload, table_of, visible_sample
 from labapp.protocols.looks import looks_at
 from methods.core.settings import validate
+
+
+class VersionObject(shapes.VersionObject):
+    def to_representation(self, instance: Version) -> dict[str, Any]:
+        return super().to_representation(instance) | {"sample": visible_sample(instance)}
 
 
 class Uploads(mixins.DestroyModelMixin, Endpoint):
@@ -41,22 +48,23 @@ class Uploads(mixins.DestroyModelMixin, Endpoint):
             {"columns": table.columns, "cases": len(table.rows), "rows": preview(table)}
         )
 
-    @extend_schema(request=shapes.SplitRequest, responses={201: shapes.VersionObject})
+    @extend_schema(request=shapes.SplitRequest, responses={201: VersionObject})
     @action(detail=True, methods=["post"])
     def split(self, request: Request, pk: str) -> Response:
         """Turn it into a version of a data set."""
         settings = valid(shapes.SplitRequest, request)
         ratios = validate(Ratios, settings.pop("split"), "split")
         version = split_upload(self.get_object(), validate(Reading, settings), ratios)
-        return Response(shapes.VersionObject(version).data, 201)
+        return Response(VersionObject(version).data, 201)
 
 
 class Datasets(mixins.ListModelMixin, Endpoint):
     queryset = Version.objects.defer("heldout_hashes")
-    serializer_class = shapes.VersionObject
+    serializer_class = VersionObject
     filterset_fields = ["name"]
 
     def retrieve(self, request: Request, pk: str) -> Response:
         """Also gives `looks`: how often its held-out cases have been looked at."""
-        version = self.get_object()
-        return Response({**shapes.VersionObject(version).data, "looks": looks_at(version)})
+        looks = looks_at(version := self.get_object())
+        met = {"looks": looks.number, "heldout_cases_met": looks.cases_met}
+        return Response({**VersionObject(version).data, **met})

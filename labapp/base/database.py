@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from django.conf import settings
@@ -26,3 +27,12 @@ def retry_on_db_outage(work: Callable[[], Result]) -> Result:
             elif time.monotonic() > deadline:
                 raise
             time.sleep(0.2)
+
+
+@contextmanager
+def closing_connection() -> Iterator[None]:
+    """For work on a pool's thread, which nothing else tidies."""
+    try:
+        yield
+    finally:
+        connection.close()

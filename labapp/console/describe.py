@@ -4,7 +4,10 @@ from labapp.evidence.remarks import cost_in_words, notes_on, render_call
 from labapp.lifecycle.controls import Proposal
 from labapp.runs.models import Run, Status
 from methods.core.spend import dollars
-from methods.core.wording import count
+from methods.core.wording import count, first_few
+
+NEXT_LINE = "\n" + " " * 12
+SHOWN_SLICES = 5
 
 
 def _table(rows: dict[str, str]) -> str:
@@ -16,6 +19,10 @@ def describe_plan(proposal: Proposal) -> str:
     rows = {"Method": plan.method}
     if plan.cases:
         rows["Cases"] = ", ".join(f"{n:,} {split}" for split, n in plan.cases.items() if n)
+        rows["Cases"] += f", and {plan.set_aside:,} set aside" if plan.set_aside else ""
+    if plan.training_reached is not None:
+        train = count(plan.cases["train"], "training case")
+        rows["Reaches"] = f"about {plan.training_reached:,} of {train}"
     rows["Calls"] = f"about {plan.calls:,}, and {plan.tokens:,} tokens"
     rows["Cost"] = (
         f"likely ${plan.likely_usd}, at worst ${plan.worst_usd}"
@@ -47,16 +54,25 @@ def describe_run(run: Run) -> str:
     }
     if why := run.reason or run.progress.get("text"):
         rows[""] = why
+    if warnings := run.measurements.warnings:
+        rows["Warning"] = NEXT_LINE.join(each.message for each in warnings)
     if result := run.result:
         unsealed = "" if result.sealed else ", unsealed"
         rows["Scores"] = (
             f"baseline {result.baseline:.1%}, candidate {result.candidate:.1%} "
             f"(look {result.look}{unsealed})"
         )
+        if result.set_aside:
+            rows["Set aside"] = (
+                f"{count(result.set_aside, 'held-out case')} that the candidate quotes"
+            )
+        by_loss = sorted(result.slices, key=lambda each: each.candidate - each.baseline)
+        if by_loss:
+            rows["Slices"] = first_few(list(map(str, by_loss)), SHOWN_SLICES, NEXT_LINE)
     for control in run.measurements.controls:
         rows["Control"] = f"{control.name}, with no model: {control.score:.1%} ({control.split})"
     if notes := notes_on(run):
-        rows["Notes"] = ("\n" + " " * 12).join(notes)
+        rows["Notes"] = NEXT_LINE.join(notes)
     if run.sealed:
         rows["Changes"] = ", ".join(run.sealed.changed_paths)
     if run.verdict == "keep" and render_call(run):

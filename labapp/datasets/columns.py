@@ -16,6 +16,7 @@ USUAL: Mapping[str, tuple[str, ...]] = {
     "id": ("id",),
     "group": ("group",),
     "weight": ("weight",),
+    "slice": ("slice",),
 }
 MEANING = {"input": "inputs", "expected": "expected answers"}
 
@@ -33,6 +34,7 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
     id: str | None = None
     group: str | None = None
     weight: str | None = None
+    slice: str | None = None
 
     def is_header(self, cells: Sequence[str]) -> bool:
         names = {folded(cell) for cell in cells if len(cell) < 200}
@@ -77,6 +79,8 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
                 )
         if found["input"] == found["expected"]:
             raise AssayError(f"{file}: the input and the expected answer are the same column.")
+        if found["context"] == found["expected"]:
+            raise AssayError(f"{file}: the context would show the model the expected answer.")
         return {part: names[0] for part, names in found.items() if names}
 
 

@@ -51,6 +51,17 @@ class Version(models.Model):
         return reverse("dataset", args=[self.pk])
 
 
+class Placement(models.Model):
+    """Where a split by ratios put some rows, so that they stay there when others are added."""
+
+    ratios_sha256 = models.CharField(max_length=64, db_index=True)
+    split = models.CharField(max_length=10)
+    hashes = models.BinaryField(help_text="The rows' keys, 8 bytes each.")
+
+    def __str__(self) -> str:
+        return f"{self.split} under {self.ratios_sha256[:12]}"
+
+
 def find_version(reference: str) -> Version:
     """`name` is the newest version, and `name@hash` one in particular."""
     name, _, sha = storable(reference).partition("@")

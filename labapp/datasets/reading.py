@@ -1,6 +1,7 @@
 """From a file's bytes to cases."""
 
 import math
+import re
 from collections.abc import Collection, Mapping
 from pathlib import PurePath
 
@@ -17,6 +18,10 @@ from methods.core.records import decode
 from methods.core.wording import first_few
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx")
+PART_OF_A_QUESTION = re.compile(
+    r"(answer_)?(choices?|options?)(_?[a-z0-9])?|candidates|endings?[0-9]?|sol[12]|passages?"
+    r"|paragraph|contexts?|documents?|premise|hypothesis"
+)
 
 
 class Reading(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
@@ -74,9 +79,27 @@ def table_cases(
             group=cell.get("group", "").strip(),
             weight=_weight(origin, cell.get("weight", "")),
             origin=origin,
+            slice=cell.get("slice", "").strip(),
         )
 
     return [case(position, row) for position, row in enumerate(table.rows, 1)]
+
+
+def unsent_columns(table: Table, columns: Columns, variables: Collection[str]) -> list[str]:
+    """A warning of columns that look like part of the question, and that nothing sends."""
+    parts = columns.resolve(table.name, table.columns)
+    used = {*map(folded, parts.values()), *map(folded, variables)}
+    unused = [column for column in table.columns if folded(column) not in used]
+    lettered = [column for column in unused if folded(column) in "abcdef" and len(column) == 1]
+    unsent = [column for column in unused if PART_OF_A_QUESTION.fullmatch(folded(column))]
+    unsent += lettered if len(lettered) > 1 else []
+    if not unsent:
+        return []
+    return [
+        f"{table.name} has {first_few(list(map(repr, unsent)))}, which looks like part of the "
+        f"question, and nothing sends it. Name it in the prompt as {{{{{unsent[0]}}}}}, beside "
+        "{{input}}, or map it as `context`."
+    ]
 
 
 def _variable_columns(

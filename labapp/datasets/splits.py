@@ -1,15 +1,11 @@
 """The split audit: no case may be both learned from and tested on."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from methods.core.canonical import digest
 from methods.core.cases import SPLITS, Case, Split
 from methods.core.errors import AssayError
 from methods.core.settings import Section
@@ -39,6 +35,7 @@ class Audited:
     dropped: list[str]
     files: Mapping[str, bytes] = field(default_factory=dict)
     """What the cases themselves name, to be frozen with them."""
+    warnings: Sequence[str] = ()
 
 
 def check_ids(cases: Sequence[Case]) -> None:
@@ -103,37 +100,5 @@ def audit(splits: Splits, drop: bool) -> Audited:
     return Audited({split: kept[split] for split in SPLITS}, shared)
 
 
-def split_by_ratio(cases: Sequence[Case], ratios: Ratios) -> Audited:
-    """Whole groups go to one split, in an order that depends on the seed and their content."""
-    check_ids(cases)
-    cases = grouped(cases)
-    groups = defaultdict(list)
-    for case in cases:
-        groups[case.group].append(case.identity)
-    total = ratios.train + ratios.validation + ratios.heldout
-    heldout_end = len(cases) * ratios.heldout / total
-    validation_end = len(cases) * (ratios.heldout + ratios.validation) / total
-    places: dict[str, Split] = {}
-    placed = 0
-    for group in sorted(groups, key=lambda name: digest([ratios.seed, min(groups[name])])):
-        middle = placed + len(groups[group]) / 2
-        places[group] = (
-            "heldout"
-            if middle < heldout_end
-            else "validation"
-            if middle < validation_end
-            else "train"
-        )
-        placed += len(groups[group])
-    return Audited({split: [c for c in cases if places[c.group] == split] for split in SPLITS}, [])
-
-
 def group_count(cases: Sequence[Case]) -> int:
     return len({case.group for case in cases})
-
-
-Hashes = NDArray[np.uint64]
-
-
-def input_hashes(cases: Iterable[Case]) -> Hashes:
-    return np.unique(np.array([int(case.identity[:16], 16) for case in cases], dtype="<u8"))

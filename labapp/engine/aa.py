@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from labapp.datasets.splits import group_count, input_hashes
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
 from labapp.engine.steps import RunSteps
@@ -11,7 +10,7 @@ from labapp.protocols.looks import looks_so_far
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
 from methods.stats.noise import Noise, measure_noise
-from methods.stats.verdict import Pair
+from methods.stats.pairs import Pair
 
 STAGE = "aa"
 
@@ -27,7 +26,7 @@ async def run_aa(
     look = await steps.record(
         "aa/look",
         None,
-        lambda: steps.journal.writer.call(lambda: 1 + looks_so_far(input_hashes(heldout))),
+        lambda: steps.journal.writer.call(lambda: 1 + looks_so_far(heldout).number),
     )
     run = await evaluator.load(STAGE, STAGE, experiment.baseline, cases)
 
@@ -41,4 +40,4 @@ async def run_aa(
         return Pair(case.group, case.weight, trials[0].outcome.score, trials[1].outcome.score)
 
     pairs = await in_order(twice, cases)
-    return measure_noise(pairs, experiment.decision, look, group_count(heldout))
+    return measure_noise(pairs, experiment.decision, look, experiment.heldout_sizes)

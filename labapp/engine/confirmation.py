@@ -2,48 +2,100 @@
 
 import random
 from collections.abc import Sequence
+from functools import partial
 
-from labapp.engine.evaluator import Evaluator
+from django.db.models import Q
+
+from labapp.engine.evaluator import Evaluator, RunCase
 from labapp.engine.live_status import LiveStatus
+from labapp.engine.ruling import design_of, rule, trial_key
+from labapp.engine.steps import RunSteps
+from labapp.journal.models import Step
 from labapp.protocols.experiment import Experiment
-from labapp.runs.models import SIDES
+from labapp.protocols.frozen import Frozen
+from labapp.protocols.looks import take_look
+from labapp.protocols.models import Look
+from labapp.runs.models import SIDES, Trial
 from methods.core.bundle import Bundle
 from methods.core.canonical import derive_seed
 from methods.core.concurrency import in_order
+from methods.core.errors import OutOfBudget
+from methods.core.steps import record_value
 from methods.framework.harness import Outcome
+from methods.stats.stages import Ruling
+
+DOING = "Testing on the held-out cases"
 
 
-async def run_pairs(
-    experiment: Experiment, candidate: Bundle, evaluator: Evaluator, live: LiveStatus
-) -> None:
-    cases, repeats = experiment.cases("heldout"), experiment.decision.repeats
-    run = {
-        side: await evaluator.load(f"confirm/{side}", side, bundle, cases)
-        for side, bundle in zip(SIDES, (experiment.baseline, candidate), strict=True)
-    }
-    # Shuffled, so that a provider which drifts over time favours neither side.
-    rng = random.Random(derive_seed(experiment.seed, "confirm"))
-    order = [
-        (n, repeat, rng.sample(SIDES, 2)) for n in range(len(cases)) for repeat in range(repeats)
-    ]
-    rng.shuffle(order)
-    done = 0
+async def confirm(
+    frozen: Frozen,
+    experiment: Experiment,
+    candidate: Bundle,
+    set_aside: Sequence[int],
+    steps: RunSteps,
+    evaluator: Evaluator,
+    live: LiveStatus,
+) -> Ruling:
+    journal, heldout = steps.journal, experiment.cases("heldout")
+    every_case = [case for cases in experiment.splits.values() for case in cases]
+    look = await journal.writer.call(lambda: take_look(journal.run_id, heldout, every_case))
+    design, done = design_of(frozen, heldout, set_aside, look), 0
+    run: dict[str, RunCase] = {}
 
     async def pair(_: int, item: tuple[int, int, Sequence[str]]) -> None:
         nonlocal done
         position, repeat, sides = item
         trials = {}
         for side in sides:
-            key = f"confirm/case/{position}/{repeat}/{side}"
-            trials[side] = await run[side](key, position, cases[position])
+            trials[side] = await run[side](
+                trial_key(position, repeat, side), position, heldout[position]
+            )
             done += 1
-            live.show("Testing on the held-out cases", done, 2 * len(order))
+            live.show(DOING, done, 2 * len(design.cases) * frozen.decision.repeats)
         change = _change(trials["baseline"].outcome, trials["candidate"].outcome)
         errored = any(tried.outcome.flaw for tried in trials.values())
         for tried in trials.values():
             evaluator.keep(tried, repeat, change, errored)
 
-    await in_order(pair, order)
+    try:
+        for side, bundle in zip(SIDES, (experiment.baseline, candidate), strict=True):
+            run[side] = await evaluator.load(f"confirm/{side}", side, bundle, heldout)
+        for stage, positions in enumerate(design.stages):
+            await in_order(pair, _shuffled(positions, frozen))
+            if ruling := await journal.writer.call(
+                partial(rule, journal.run_id, frozen, design, stage)
+            ):
+                break
+    except OutOfBudget as out:
+        ruling = Ruling("inconclusive", f"The confirmation did not finish, because {out}.")
+    finally:
+        seen = await journal.writer.call(partial(_give_back_unseen, journal.run_id))
+    if seen:
+        await record_value(steps, "confirm/look", candidate.sha256, look)
+    assert ruling, "the last stage always rules"
+    return ruling
+
+
+def _shuffled(positions: Sequence[int], frozen: Frozen) -> list[tuple[int, int, Sequence[str]]]:
+    """So that a provider which drifts over time favours neither side."""
+    rng, repeats = random.Random(derive_seed(frozen.seed, "confirm")), frozen.decision.repeats
+    order: list[tuple[int, int, Sequence[str]]] = [
+        (position, repeat, rng.sample(SIDES, 2))
+        for position in positions
+        for repeat in range(repeats)
+    ]
+    rng.shuffle(order)
+    return order
+
+
+def _give_back_unseen(run_id: str) -> bool:
+    """Whether the look stands. With no held-out reply on record, nothing was seen."""
+    # The first release recorded its look's number before any reply, and must go on with that.
+    shown = Q(kind="call", key__startswith="confirm/") | Q(key="confirm/look")
+    trials = Trial.objects.filter(run_id=run_id, stage__in=SIDES)
+    if not (seen := Step.objects.filter(shown, run_id=run_id).exists() or trials.exists()):
+        Look.objects.filter(run_id=run_id).delete()
+    return seen
 
 
 def _change(baseline: Outcome, candidate: Outcome) -> str:

@@ -10,6 +10,8 @@ from methods.core.spend import FIELD_OF, Spend
 from methods.scoring.rubric import ADVISOR
 
 MARGIN = 0.2
+MOST_DENSITY = 4
+"""Of tokens, against the guess: no text has more than one a byte."""
 MOST_WASTE = 2
 """Failed attempts are expected to go on as they have, up to twice the useful spend."""
 
@@ -28,6 +30,7 @@ class Forecast:
         # Measurements come from validation cases, and the held-out ones may be longer.
         seen = estimate_trial(experiment, baseline, experiment.cases("validation")).likely.tokens
         self._stretch = max(1, self._guesses[baseline.sha256].likely.tokens / seen) if seen else 1
+        self._validations: dict[str, Estimate] = {}
 
     def expect(self, *bundles: Bundle) -> None:
         """Name the bundles that could end up in the confirmation, as things stand."""
@@ -65,6 +68,25 @@ class Forecast:
             self._share = likely + Spend(**margins)
         return self._share
 
+    def validation(self, bundle: Bundle) -> Spend:
+        """What scoring this bundle on the validation cases will likely take, with a margin."""
+        experiment, cases = self._experiment, self._experiment.cases("validation")
+        for each in (experiment.baseline, bundle):
+            if each.sha256 not in self._validations:
+                self._validations[each.sha256] = estimate_trial(experiment, each, cases)
+        guess = self._validations[bundle.sha256]
+        likely = self._corrected(guess.likely, self._validations[experiment.baseline.sha256].likely)
+        side = likely * len(cases)
+        spare = side.without_calls() * MARGIN + guess.largest_call.without_calls()
+        return replace(side, milliseconds=side.milliseconds // self._width) + spare
+
+    def _corrected(self, guess: Spend, for_baseline: Spend) -> Spend:
+        """A trial's guessed cost, raised as the baseline's measured cost exceeds its own guess."""
+        total, trials = self._measured.get(self._experiment.baseline.sha256, (Spend(), 1))
+        measured, longer = total * (1 / trials), guess - for_baseline
+        density = max(1, measured.tokens / max(1, for_baseline.tokens))
+        return guess.at_least(measured + longer.at_least(Spend()) * min(density, MOST_DENSITY))
+
     def growth(self, added_bytes: float) -> Spend:
         """How much dearer the confirmation gets, if the candidate is that much longer."""
         experiment, heldout = self._experiment, self._experiment.cases("heldout")
@@ -81,7 +103,12 @@ class Forecast:
         baseline = self._experiment.baseline.sha256
         if sha not in self._measured:
             guess = self._guesses[sha].likely * self._trials
-            return guess if sha == baseline else guess.at_least(self._side(baseline))
+            if sha == baseline:
+                return guess
+            dearer = self._corrected(self._guesses[sha].likely, self._guesses[baseline].likely)
+            return guess.at_least(self._side(baseline)).at_least(
+                dearer.without_calls() * self._trials
+            )
         total, trials = self._measured[sha]
         side = total * (self._trials / trials)
         stretched = side * self._stretch

@@ -33,7 +33,7 @@ async def equal_share(lab: "RunLab", kept_back: Spend, parts: int) -> Share:
     return share
 
 
-async def run_heat(lab: "RunLab", method: Method, baseline: Bundle, share: Share) -> Heat:
+async def run_heat(lab: "RunLab", method: Method, share: Share) -> Heat:
     journal, meter = lab.journal, lab.journal.meter
     # Recorded, so that what a heat spent before a crash still counts against its share.
     start = Spend(**await record_value(lab, "heat/start", None, asdict(meter.spent)))
@@ -41,7 +41,7 @@ async def run_heat(lab: "RunLab", method: Method, baseline: Bundle, share: Share
     ended = lab.full_key("heat/end") in journal.history.steps
     ceiling = {limit: 0 if ended else start.of(limit) + amount for limit, amount in share.items()}
     with _up_to(meter, ceiling), lab.caller.without_pausing():
-        candidate, ending, reason = await _search(lab, method, baseline)
+        candidate, ending, reason = await _search(lab, method)
     heat = {
         "method": method.name,
         "ending": ending,
@@ -54,9 +54,9 @@ async def run_heat(lab: "RunLab", method: Method, baseline: Bundle, share: Share
     return Heat.model_validate(await record_value(lab, "heat/end", None, heat))
 
 
-async def _search(lab: "RunLab", method: Method, baseline: Bundle) -> tuple[Bundle, str, str]:
+async def _search(lab: "RunLab", method: Method) -> tuple[Bundle, str, str]:
     try:
-        candidate = (await lab.validate("heat/best", await method.search(lab, baseline))).bundle
+        candidate = (await lab.validate("heat/best", await lab.search(method))).bundle
     except OutOfBudget as out:
         candidate, lab.stopped_by = lab.best, out.limit
     except Exception as error:

@@ -1,8 +1,9 @@
 """The Lab that a method is given."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 from labapp.base.artifacts import store
@@ -18,15 +19,23 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
-from methods.core.errors import AssayError
+from methods.core.errors import AssayError, OutOfBudget
 from methods.core.sandbox import Capability
 from methods.core.spend import Spend
+from methods.core.steps import record_value
 from methods.framework.harness import Outcome
 from methods.framework.heats import Heat
 from methods.framework.lab import Validation, Validations
 from methods.framework.measurements import Measurements
 from methods.framework.method import Method
 from methods.ledger.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Offer:
+    bundle: Bundle
+    parent: Bundle
+    note: str
 
 
 class RunLab(RunSteps):
@@ -49,7 +58,7 @@ class RunLab(RunSteps):
         self.question, self.seed = experiment.question, experiment.seed
         self.train, self.draft = experiment.cases("train"), experiment.draft
         self.protected, self.decision = experiment.rules.protected, experiment.decision
-        self.ledger = ledger
+        self.ledger, self.shown_answer = ledger, experiment.scorer.shown_answer
         pinned = experiment.pins.get("capabilities", {})
         self.capabilities: Mapping[str, Capability] = {
             n: Capability(**pinned[n]) for n in sorted(pinned)
@@ -71,6 +80,60 @@ class RunLab(RunSteps):
         self._tried = 0
         self._doing = "Searching"
         self._label = ""
+        self._offered: Offer | None = None
+        self._held_back = Spend()
+        self._not_holding = 0
+        """Validations under way. What is held back is for those."""
+
+    async def search(self, method: Method) -> Bundle:
+        """Run a method, holding back one validation for its last offer, should the budget end."""
+        meter, outer = self.journal.meter, self.journal.meter.set_aside
+        meter.set_aside = lambda: outer() if self._not_holding else outer() + self._held_back
+        try:
+            return await method.search(self, self._rules.baseline)
+        except OutOfBudget:
+            meter.set_aside = outer
+            if (last := self._offered) and not self.problems(last.bundle):
+                self.progress("Scoring what was learned before the budget ran out")
+                with suppress(OutOfBudget):
+                    await self.validate(
+                        "last-offer", last.bundle, parent=last.parent, note=last.note
+                    )
+            raise
+        finally:
+            meter.set_aside = outer
+
+    async def offer(self, key: str, bundle: Bundle, *, parent: Bundle, note: str) -> None:
+        if bundle.sha256 in self.validations.started or self.problems(bundle):
+            return
+        earlier, self._offered, meter = (
+            self._offered,
+            Offer(bundle, parent, note),
+            self.journal.meter,
+        )
+        self._expect()
+        # Recorded, since a resumed run has spent more by the time that it comes here again.
+        lacking = meter.limits.passed_by(meter.spent + meter.set_aside())
+        if lacking := await record_value(self, f"{key}/offer", bundle.sha256, lacking):
+            if earlier and earlier.bundle.sha256 not in self.validations.started:
+                self._offered = earlier
+                self._expect()
+            raise OutOfBudget(lacking)
+
+    def _expect(self) -> None:
+        """Keep the budget's reserves in step with the bundles that could yet be confirmed."""
+        offered = [self._offered.bundle] if self._offered else []
+        waiting = [bundle for bundle in offered if bundle.sha256 not in self.validations.started]
+        self._forecast.expect(*self.validations.contenders(), *waiting)
+        self._held_back = self._forecast.validation([self.best, *waiting][-1])
+
+    @contextmanager
+    def _spending_what_is_held(self) -> Iterator[None]:
+        self._not_holding += 1
+        try:
+            yield
+        finally:
+            self._not_holding -= 1
 
     @property
     def best(self) -> Bundle:
@@ -105,12 +168,14 @@ class RunLab(RunSteps):
         self._asked[bundle.sha256] = None
         validation = await started[bundle.sha256][1]
         if first:
+            self._expect()  # It may have been validated in another heat.
             self.marks.append((self.total, validation.mean))
         return validation
 
     async def heats(
         self, methods: Sequence[Method], baseline: Bundle
     ) -> AsyncIterator[tuple[Heat, Bundle]]:
+        self._held_back = Spend()  # Each heat holds back its own.
         work = self._experiment.method.work(self.train, len(self._validation))
         share = await equal_share(self, self._forecast.growth(work.added_bytes), len(methods))
         self.report("share", share)
@@ -119,7 +184,7 @@ class RunLab(RunSteps):
             lab = RunLab(experiment, self, self._evaluator, self._forecast, self.ledger, self._live)
             lab.prefix, lab._label = f"{self.prefix}{method.name}/", f"{method.name}: "
             lab.validations = self.validations
-            heat = await run_heat(lab, method, baseline, share)
+            heat = await run_heat(lab, method, share)
             self.validations.forget_unfinished()
             yield heat, store.get_bundle(heat.candidate)
 
@@ -151,14 +216,15 @@ class RunLab(RunSteps):
         self.conclusion = sentence
 
     async def _validate(self, key: str, bundle: Bundle, row: Candidate) -> Validation:
-        self._forecast.expect(*self.validations.contenders())
-        outcomes = await self._evaluate(key, "validation", bundle, self._validation)
-        validation = Validation.of(bundle, self._validation, outcomes)
+        self._expect()
+        with self._spending_what_is_held():
+            outcomes = await self._evaluate(key, "validation", bundle, self._validation)
+        validation = Validation.of(bundle, self._validation, outcomes, self.decision.by_cases)
         row.score = validation.mean
         await asyncio.to_thread(store.put_bundle, bundle)
         self.journal.writer.add(row)
         self.validations.done[bundle.sha256] = validation
-        self._forecast.expect(*self.validations.contenders())
+        self._expect()
         return validation
 
     async def _evaluate(

@@ -3,33 +3,35 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
 
 from pydantic import BaseModel
 
 from labapp.base.artifacts import store
+from labapp.base.database import closing_connection
 from labapp.claims import models as stored
-from labapp.engine.confirmation import run_pairs
+from labapp.datasets.splits import group_count
+from labapp.engine.cautions import find_warnings, score_controls, tested_cases
+from labapp.engine.confirmation import DOING, confirm
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
 from labapp.engine.lab import RunLab
 from labapp.engine.live_status import LiveStatus
-from labapp.engine.ruling import Ruling, rule
 from labapp.engine.stages import Stages
 from labapp.engine.steps import RunSteps
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen
-from labapp.protocols.looks import take_look
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, canonical
 from methods.core.cases import Split
 from methods.core.errors import OutOfBudget
 from methods.core.spend import Spend
+from methods.core.wording import count
 from methods.framework.measurements import ControlScore
 from methods.ledger.claims import Claim
 from methods.ledger.ledger import Ledger
 from methods.ledger.root_claim import close_root_claim, evidence_document, open_root_claim
-from methods.stats.verdict import Verdict
+from methods.stats.stages import Ruling
+from methods.stats.verdict import FEWEST_GROUPS, Confirmation, Verdict
 
 
 class Seal(BaseModel):
@@ -39,6 +41,8 @@ class Seal(BaseModel):
     verdict: Verdict | None = None
     reason: str = ""
     """Why the run ends here. Empty when the candidate goes on to its confirmation."""
+    set_aside: list[int] = []
+    """The positions of the held-out cases that the candidate quotes."""
     metrics: dict[str, Json]
     claims: list[Claim]
 
@@ -63,12 +67,21 @@ class Pipeline:
             return Ruling(None, seal.reason)
         self.candidate = store.get_bundle(seal.candidate) if seal.candidate else None
         if self.candidate and not seal.reason:
-            ruling = await self._confirm(self.candidate)
+            self.live.enter("confirm", DOING)
+            ruling = await confirm(
+                self.frozen,
+                self.experiment,
+                self.candidate,
+                seal.set_aside,
+                self.steps,
+                self.evaluator,
+                self.live,
+            )
         else:
             ruling = Ruling(seal.verdict, seal.reason)
         if ruling.guardrails:
             self.live.report("guardrails", [each.model_dump() for each in ruling.guardrails])
-        self._report_controls(confirmed=ruling.confirmation is not None)
+        await asyncio.to_thread(self._report_beside, ruling.confirmation)
         await self._close_root(self._ledger(seal.claims), ruling)
         return ruling
 
@@ -87,7 +100,7 @@ class Pipeline:
         lab = RunLab(experiment, self.steps, self.evaluator, self.forecast, ledger, self.live)
         stopped = None
         try:
-            candidate = await experiment.method.search(lab, experiment.baseline)
+            candidate = await lab.search(experiment.method)
         except OutOfBudget as out:
             candidate, stopped = lab.best, out
             self.live.report("search_stopped_by", out.limit)
@@ -99,7 +112,9 @@ class Pipeline:
             seal.verdict, seal.reason = "inconclusive", self._why_no_candidate(lab, stopped)
         else:
             seal.candidate = await asyncio.to_thread(store.put_bundle, candidate)
-            seal.verdict, seal.reason = self._obstacle(candidate)
+            if experiment.decision.version > 1:
+                seal.set_aside = await asyncio.to_thread(experiment.quoted, [candidate])
+            seal.verdict, seal.reason = self._obstacle(candidate, set(seal.set_aside))
         return seal.model_dump(mode="json")
 
     def _why_no_candidate(self, lab: RunLab, stopped: OutOfBudget | None) -> str:
@@ -115,10 +130,16 @@ class Pipeline:
             why = "The search produced no usable change"
         return f"{why}, so there is no candidate and the held-out cases stay unused."
 
-    def _obstacle(self, candidate: Bundle) -> tuple[Verdict | None, str]:
+    def _obstacle(self, candidate: Bundle, quoted: set[int]) -> tuple[Verdict | None, str]:
         """What stands between this candidate and its look, if anything does."""
         if problems := self.experiment.rules.problems(candidate, self.steps.caller.cut_off_replies):
             return "discard", f"The candidate was not tested, because {'; '.join(problems)}."
+        left = [case for n, case in enumerate(self.experiment.cases("heldout")) if n not in quoted]
+        if group_count(left) < FEWEST_GROUPS:
+            return "inconclusive", (
+                f"The candidate quotes {count(len(quoted), 'held-out case')}, and too few are left "
+                "to test it, so they stay unused."
+            )
         meter = self.steps.journal.meter
         self.forecast.expect(candidate)
         if limit := meter.limits.passed_by(meter.spent + self.forecast.likely()):
@@ -128,32 +149,24 @@ class Pipeline:
             )
         return None, ""
 
-    async def _confirm(self, candidate: Bundle) -> Ruling:
-        journal, heldout = self.steps.journal, self.experiment.cases("heldout")
-        every_case = [case for cases in self.experiment.splits.values() for case in cases]
-        self.live.enter("confirm", "Testing on the held-out cases")
-        look = await self.steps.record(
-            "confirm/look",
-            candidate.sha256,
-            lambda: journal.writer.call(lambda: take_look(journal.run_id, heldout, every_case)),
+    @closing_connection()
+    def _report_beside(self, result: Confirmation | None) -> None:
+        """The controls and the warnings. On a thread of its own, as scoring can outlast a lease."""
+        experiment, run_id = self.experiment, self.steps.journal.run_id
+        split: Split = "heldout" if result else "validation"
+        cases = tested_cases(run_id, experiment) if result else experiment.cases(split)
+        scores = score_controls(
+            experiment, experiment.method.controls(experiment.cases("train")), cases
         )
-        try:
-            await run_pairs(self.experiment, candidate, self.evaluator, self.live)
-        except OutOfBudget as out:
-            return Ruling("inconclusive", f"The confirmation did not finish, because {out}.")
-        return await journal.writer.call(lambda: rule(journal.run_id, self.frozen, heldout, look))
-
-    def _report_controls(self, confirmed: bool) -> None:
-        experiment = self.experiment
-        controls = experiment.method.controls(experiment.cases("train"))
-        if not controls or not experiment.scorer.recomputable:
-            return
-        split: Split = "heldout" if confirmed else "validation"
-        scorer, cases, scores = experiment.scorer, experiment.cases(split), []
-        for name, answer in controls.items():
-            score = fmean(scorer.score(answer(case), case.expected).value or 0 for case in cases)
-            scores.append(ControlScore(name=name, split=split, score=score).model_dump())
-        self.live.report("controls", scores)
+        if scores:
+            shown = [
+                ControlScore(name=n, split=split, score=s).model_dump() for n, s in scores.items()
+            ]
+            self.live.report("controls", shown)
+        if result and self.candidate:
+            warnings = find_warnings(run_id, experiment, self.candidate, result, scores)
+            if warnings:
+                self.live.report("warnings", [each.model_dump() for each in warnings])
 
     async def _close_root(self, ledger: Ledger, ruling: Ruling) -> None:
         evidence = None

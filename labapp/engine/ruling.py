@@ -1,33 +1,28 @@
 """From recorded trials to the verdict. Finishing a run and verifying it both come here."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import starmap
 
 from labapp.journal.models import Step
 from labapp.protocols.frozen import Frozen
 from labapp.runs.models import SIDES, Trial
-from methods.core.canonical import Json
 from methods.core.cases import Case
+from methods.core.errors import AssayError
 from methods.scoring.judges.criteria import ANSWERED, SCORE
-from methods.stats.guardrails import GuardrailReading, read_guardrail
-from methods.stats.verdict import Confirmation, Pair, Verdict, decide, measure
+from methods.scoring.rubric import ADVISOR, JUDGE
+from methods.stats.pairs import Pair
+from methods.stats.slices import slice_names
+from methods.stats.stages import Design, Ruling
 
-
-@dataclass(frozen=True)
-class Ruling:
-    verdict: Verdict | None
-    reason: str
-    confirmation: Confirmation | None = None
-    statistical: bool = False
-    """Whether the interval gave the verdict, rather than a broken rule or instrument."""
-    guardrails: Sequence[GuardrailReading] = ()
+JUDGING = (JUDGE, ADVISOR)
+"""Their calls are the experiment's cost, and neither bundle's."""
+TRIAL_KEY = re.compile(r"confirm/case/\d+/\d+/\w+")
 
 
 @dataclass(frozen=True, slots=True)
 class HeldOutTrial:
-    position: int
     score: float | None
     cost: int
     answered: bool
@@ -43,66 +38,92 @@ class HeldOutTrial:
         return 0.0 if self.checks is None else self.checks[check]
 
 
-def rule(run_id: str, frozen: Frozen, heldout: Sequence[Case], look: int) -> Ruling:
-    trials = _heldout_trials(run_id, frozen)
-    result = measure(_pairs(trials, heldout, SCORE), frozen.decision, look)
-    if mixed := _mixed_identities(run_id):
-        return Ruling("invalid", f"The confirmation mixed models: {mixed}.", result)
-    readings = [read_guardrail(g, _pairs(trials, heldout, g.check)) for g in frozen.guardrails]
-    ruling = _guard(Ruling(*decide(result, frozen.decision), result, True, readings))
+def trial_key(position: int, repeat: int, side: str) -> str:
+    return f"confirm/case/{position}/{repeat}/{side}"
+
+
+def design_of(
+    frozen: Frozen, heldout: Sequence[Case], set_aside: Collection[int], look: int
+) -> Design:
+    names = slice_names(heldout, frozen.task_class.scores_replies)
+    cases = {n: replace(case, slice=names[n]) for n, case in enumerate(heldout)}
+    for position in set_aside:
+        del cases[position]
+    return Design(cases, frozen.decision, look, frozen.seed, frozen.guardrails, len(set_aside))
+
+
+def rule(run_id: str, frozen: Frozen, design: Design, stage: int) -> Ruling | None:
+    """On the trials of that stage and those before it. None when the next stage must follow."""
+    costs, mixed = _read_calls(run_id, frozen)
+    trials = _read_trials(run_id, frozen, costs)
+    positions = sorted(position for each in design.stages[: stage + 1] for position in each)
+    places = [
+        (position, repeat) for position in positions for repeat in range(frozen.decision.repeats)
+    ]
+    try:
+        both = [[trials[trial_key(*place, side)] for side in SIDES] for place in places]
+    except KeyError:
+        raise AssayError("some held-out trials are missing", "conflict") from None
+
+    def pairs(check: str) -> list[Pair]:
+        return [
+            Pair(
+                c.group,
+                c.weight,
+                old.value(check),
+                new.value(check),
+                old.cost,
+                new.cost,
+                n,
+                c.slice,
+            )
+            for (n, _), (old, new) in zip(places, both, strict=True)
+            if old.has(check) and (c := design.cases[n])
+        ]
+
+    if not (ruling := design.rule(stage, pairs)):
+        return None
+    if mixed:
+        return Ruling("invalid", f"The confirmation mixed models: {mixed}.", ruling.confirmation)
     if frozen.judge_is_uncalibrated:
         warning = "Its judge has no certificate, so this cannot be applied."
         return replace(ruling, reason=f"{ruling.reason} {warning}")
     return ruling
 
 
-def _guard(ruling: Ruling) -> Ruling:
-    if broken := "; ".join(str(each) for each in ruling.guardrails if each.status == "broken"):
-        reason = f"The candidate breaks a guardrail: {broken}."
-        return replace(ruling, verdict="discard", reason=reason, statistical=False)
-    unsure = ", ".join(each.check for each in ruling.guardrails if each.status == "unknown")
-    if unsure and ruling.verdict == "keep":
-        reason = f"The candidate is ahead, but unknown scores leave a guardrail open: {unsure}."
-        return replace(ruling, verdict="inconclusive", reason=reason, statistical=False)
-    return ruling
-
-
-def _pairs(
-    trials: Sequence[tuple[HeldOutTrial, HeldOutTrial]], heldout: Sequence[Case], check: str
-) -> list[Pair]:
-    """One named check in both sides' trials, on the cases that have it."""
-    return [
-        Pair(case.group, case.weight, old.value(check), new.value(check), old.cost, new.cost)
-        for old, new in trials
-        if old.has(check) and (case := heldout[old.position])
-    ]
-
-
-def _heldout_trials(run_id: str, frozen: Frozen) -> list[tuple[HeldOutTrial, HeldOutTrial]]:
-    columns = ["position", "score", "picodollars" if frozen.is_paid else "tokens", "flaw"]
+def _read_trials(run_id: str, frozen: Frozen, costs: Mapping[str, int]) -> dict[str, HeldOutTrial]:
+    columns = ["key", "score", "picodollars" if frozen.is_paid else "tokens", "flaw"]
     columns += ["details"] if frozen.guardrails else []  # They can be large.
-
-    def read(
-        position: int, score: float, cost: int, flaw: str, details: Json = None
-    ) -> HeldOutTrial:
-        return HeldOutTrial(position, score, cost, not flaw, (details or {}).get("checks"))
-
-    trials = Trial.objects.filter(run_id=run_id).order_by("position", "repeat")
-    baseline, candidate = (
-        list(starmap(read, trials.filter(stage=side).values_list(*columns).iterator()))
-        for side in SIDES
-    )
-    return list(zip(baseline, candidate, strict=True))
+    rows = Trial.objects.filter(run_id=run_id, stage__in=SIDES).values_list(*columns)
+    return {
+        key: HeldOutTrial(
+            score,
+            whole_cost if frozen.decision.version == 1 else costs.get(key, 0),
+            not flaw,
+            details[0].get("checks") if details else None,
+        )
+        for key, score, whole_cost, flaw, *details in rows.iterator()
+    }
 
 
-def _mixed_identities(run_id: str) -> str:
-    names = defaultdict(set)
+def _read_calls(run_id: str, frozen: Frozen) -> tuple[Mapping[str, int], str]:
+    """What each trial's own calls cost or took, and any role that answered under several names."""
+    own = [
+        model for role, model in frozen.models.items() if role == "target"
+    ] or frozen.models.values()
+    paid = all(model.input_price or model.output_price for model in own)
+    units = ["picodollars"] if paid else ["input_tokens", "output_tokens"]
+    units = ["milliseconds"] if frozen.decision.objective == "latency" else units
+    costs, names = Counter[str](), defaultdict(set)
     calls = Step.objects.filter(run_id=run_id, kind="call", key__startswith="confirm/")
-    for request, result in calls.values_list("request", "result").iterator():
-        if result.get("model"):
-            names[request["role"]].add(result["model"])
-    return "; ".join(
+    for key, request, reply in calls.values_list("key", "request", "result").iterator():
+        if reply.get("model"):
+            names[request["role"]].add(reply["model"])
+        if request["role"] not in JUDGING and (trial := TRIAL_KEY.match(key)):
+            costs[trial[0]] += sum(reply.get(unit, 0) for unit in units)
+    mixed = (
         f"the {role} answered as {' and '.join(sorted(seen))}"
         for role, seen in sorted(names.items())
         if len(seen) > 1
     )
+    return costs, "; ".join(mixed)

@@ -9,7 +9,6 @@ from labapp.engine.aa import run_aa
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
 from labapp.engine.live_status import LiveStatus
-from labapp.engine.ruling import Ruling
 from labapp.engine.smoke import run_smoke
 from labapp.engine.steps import RunSteps
 from labapp.protocols.experiment import Experiment
@@ -21,6 +20,7 @@ from methods.ledger.ledger import Ledger
 from methods.scoring.judges.calibration import Certificate, calibrate
 from methods.scoring.rubric import ADVISOR, JUDGE
 from methods.stats.noise import Noise
+from methods.stats.stages import Ruling
 
 Result = TypeVar("Result", Smoke, Certificate, Noise)
 Progress = Callable[[int, int], None]

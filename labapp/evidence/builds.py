@@ -69,7 +69,8 @@ def junit(run: Run, required: Check | None) -> str:
     elif required and failed:
         add(case, "failure", type=run.verdict, message=required.why).text = _xml(run.reason)
     broken = _broken(run)
-    add(case, "system-out").text = _xml(run.reason + (broken and f"\nBroken cases: {broken}."))
+    said = "\n".join([run.reason, *(each.message for each in run.measurements.warnings)])
+    add(case, "system-out").text = _xml(said + (broken and f"\nBroken cases: {broken}."))
     ElementTree.indent(root)
     return ElementTree.tostring(root, "unicode", xml_declaration=True) + "\n"
 

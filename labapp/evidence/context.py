@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from labapp.evidence.plots import interval_plot
-from labapp.evidence.queries import flaw_counts
+from labapp.evidence.queries import count_changes, flaw_counts
 from labapp.runs.models import Run
 from methods.core.spend import Limits
 
@@ -34,15 +34,14 @@ def gauges(run: Run) -> list[Gauge]:
 
 def run_context(run: Run) -> dict[str, Any]:
     frozen = run.protocol.frozen
-    decision = frozen.decision
-    on_cost = decision.objective == "cost"
-    threshold = -(decision.loss_limit or 0) if on_cost else decision.minimum_effect
+    threshold = frozen.decision.threshold
     return {
         "run": run,
         "frozen": frozen,
         "task_caveat": frozen.task_class.caveat,
         "scores_replies": frozen.task_class.scores_replies,
         "gauges": lambda: gauges(run),
+        "changes": lambda: count_changes(run),
         "flaws": lambda: flaw_counts(run),
         "threshold": threshold,
         "plot": run.result and interval_plot(run.result, threshold),

@@ -1,10 +1,11 @@
 """The pieces that a run's report and its summary share."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
+from labapp.evidence.queries import count_changes
 from labapp.runs.models import Run
-from methods.core.wording import one_line
+from methods.core.wording import count, one_line
 from methods.stats.verdict import points
 
 MARKUP = re.compile(r"([\\`*_\[\]|#~$!@:])")
@@ -23,17 +24,45 @@ def fenced(text: str, language: str) -> str:
 
 def headline(run: Run) -> Iterator[str]:
     yield f"**{(run.verdict or run.status).capitalize()}.** {escaped(run.reason)}"
+    yield from (f"**Warning.** {escaped(each.message)}" for each in run.measurements.warnings)
     if result := run.result:
         interval = f"{points(result.lower)} to {points(result.upper)}"
         look = f"{result.look}{'' if result.sealed else ', unsealed'}"
-        yield (
-            "| Baseline | Candidate | Difference | Interval | Groups | Fixed | Broken | Look |\n"
-            "| ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |\n"
-            f"| {result.baseline:.1%} | {result.candidate:.1%} "
-            f"| {points(result.difference)} "
-            f"| {interval} | {result.groups} | {result.fixed} | {result.broken} | {look} |"
+        changed = count_changes(run)
+        yield _table(
+            {
+                "Baseline": [f"{result.baseline:.1%}"],
+                "Candidate": [f"{result.candidate:.1%}"],
+                "Difference": [points(result.difference)],
+                "Interval": [interval],
+                "Groups": [result.groups],
+                f"Fixed {changed.unit}": [changed.fixed],
+                f"Broken {changed.unit}": [changed.broken],
+                "Look": [look],
+            }
         )
+        if result.set_aside:
+            yield f"Set aside {count(result.set_aside, 'held-out case')} that the candidate quotes."
         if result.unknown:
             yield f"{result.unknown} scores are unknown, and widen the interval."
     for control in run.measurements.controls:
         yield f"With no model, the {escaped(control.name)} scores {control.score:.1%}."
+
+
+def _table(columns: Mapping[str, Sequence[object]]) -> str:
+    rows = [list(columns), ["---:"] * len(columns), *zip(*columns.values(), strict=True)]
+    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+
+
+def slice_table(run: Run) -> Iterator[str]:
+    """Not for a build's summary: a slice's name may be a held-out answer."""
+    if slices := run.result.slices if run.result else ():
+        yield "## Slices"
+        yield _table(
+            {
+                "Slice": [escaped(each.name) + " (worse)" * each.worse for each in slices],
+                "Cases": [each.cases for each in slices],
+                "Baseline": [f"{each.baseline:.1%}" for each in slices],
+                "Candidate": [f"{each.candidate:.1%}" for each in slices],
+            }
+        )

@@ -7,6 +7,7 @@ from django.db.models import Count, Q, QuerySet
 
 from labapp.base.artifacts import store
 from labapp.journal.models import Step
+from labapp.protocols.frozen import build_task
 from labapp.runs.models import Run, Trial
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
@@ -24,10 +25,9 @@ def listed_runs() -> QuerySet[Run]:
 
 
 def visible_steps(run: Run) -> QuerySet[Step]:
-    """Smoke checks run held-out tasks, which stay hidden until a confirmation has used them."""
-    return (
-        run.steps.all() if run.has_looked else run.steps.exclude(key__startswith="smoke/heldout/")
-    )
+    """What touches held-out cases, as smoke checks do, is hidden until they have been looked at."""
+    sealed = Q(key__startswith="smoke/heldout/") | Q(key__startswith="confirm/")
+    return run.steps.all() if run.has_looked else run.steps.exclude(sealed)
 
 
 def matching_cases(run: Run, show: str = "all", search: str = "") -> QuerySet[Trial]:
@@ -83,6 +83,33 @@ def bundle_and_parent(run: Run, sha: str, against_parent: bool = False) -> tuple
 
 
 def blob(run: Run, sha: str) -> bytes:
-    if not run.blobs.filter(sha256=sha).exists():
+    if not run.blobs.filter(sha256=sha).exists() or (_is_sealed(run, sha) and not run.has_looked):
         raise AssayError(f"Run {run} has no such file.", "not_found")
     return store.get(sha)
+
+
+def _is_sealed(run: Run, sha: str) -> bool:
+    """Whether the cases brought it, such as a solution, or a hidden step wrote it."""
+    frozen = run.protocol.frozen
+    if "heldout" not in frozen.cases:
+        return False
+    names = [name for name, each in frozen.files.items() if each == sha]
+    hidden = run.steps.filter(kind="execution").exclude(id__in=visible_steps(run).values("id"))
+    brought = names and any(map(build_task(frozen.task).is_sealed, names))
+    return bool(brought) or any(
+        sha in str(result) for result in hidden.values_list("result", flat=True)
+    )
+
+
+@dataclass(frozen=True)
+class Changed:
+    """As the list of cases has them."""
+
+    fixed: int
+    broken: int
+    unit: str
+
+
+def count_changes(run: Run) -> Changed:
+    counts, repeated = case_counts(run), run.protocol.frozen.decision.repeats > 1
+    return Changed(counts["n_fixed"], counts["n_broken"], "trials" if repeated else "cases")

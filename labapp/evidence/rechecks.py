@@ -24,7 +24,7 @@ from methods.framework.harness import flaw_score
 from methods.scoring.judges.calibration import calibrate
 from methods.scoring.rubric import Rubric
 from methods.stats.noise import measure_noise
-from methods.stats.verdict import Pair
+from methods.stats.pairs import Pair
 
 Recheck = tuple[str, Json, Json]
 """What is checked, its value as recorded, and its value as recomputed."""

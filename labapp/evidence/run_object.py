@@ -22,6 +22,7 @@ class RunObject(TypedDict):
     progress: dict[str, Json] | None
     verdict: str | None
     reason: str
+    warnings: list[dict[str, str]]
     usage: RunUsage
     confirmation: dict[str, Json] | None
     candidate: dict[str, Json] | None
@@ -49,6 +50,7 @@ def run_object(run: Run) -> RunObject:
         "progress": run.progress or None,
         "verdict": run.verdict or None,
         "reason": run.reason,
+        "warnings": run.metrics.get("warnings", []),
         "usage": usage_object(run.usage, run.unknown_calls),
         "confirmation": run.confirmation,
         "candidate": run.candidate,

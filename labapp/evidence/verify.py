@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from labapp.base.artifacts import store
-from labapp.engine.ruling import rule
+from labapp.engine.ruling import design_of, rule
 from labapp.evidence.manifest import artifacts_of, manifest
 from labapp.evidence.rechecks import Recheck, recheck_instruments, recheck_judged, same_rubric
 from labapp.journal.turns import turn_hash
@@ -118,7 +118,13 @@ def _wrong_conclusions(run: Run) -> Iterator[str]:
     if rubric := same_rubric(frozen):
         trials = list(run.trials.filter(stage__in=SIDES))
         yield from _differing(recheck_judged(run, rubric, trials, heldout))
-    ruling = rule(run.id, frozen, heldout, run.steps.get(key="confirm/look").result)
+    set_aside = run.steps.get(key="seal").result.get("set_aside", ())
+    design = design_of(frozen, heldout, set_aside, run.steps.get(key="confirm/look").result)
+    rulings = (rule(run.id, frozen, design, stage) for stage in range(len(design.stages)))
+    ruling = next(filter(None, rulings))
+    tested = (ruling.confirmation and ruling.confirmation.cases) or len(heldout)
+    if run.trials.filter(stage__in=SIDES).count() > 2 * tested * frozen.decision.repeats:
+        yield "it went on past the stage that settled it"
     if ruling.verdict != run.verdict:
         yield f"the recorded scores give {ruling.verdict}, not {run.verdict}"
     readings = [each.model_dump() for each in ruling.guardrails]
@@ -139,8 +145,6 @@ def _differing(rechecks: Iterable[Recheck]) -> Iterator[str]:
 
 def _wrong_scores(run: Run, frozen: Frozen, heldout: Sequence[Case]) -> Iterator[str]:
     trials = run.trials.filter(stage__in=SIDES)
-    if trials.count() != 2 * len(heldout) * frozen.decision.repeats:
-        yield "some held-out trials are missing"
     scored = trials.exclude(reply_key="").values_list("reply_key", "position", "score")
     by_reply = {key: (position, score) for key, position, score in scored}
     if not by_reply:

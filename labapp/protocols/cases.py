@@ -5,8 +5,9 @@ from dataclasses import fields, replace
 
 from labapp.base.artifacts import store
 from labapp.datasets.models import find_version
-from labapp.datasets.reading import read_table, table_cases
-from labapp.datasets.splits import Audited, audit, split_by_ratio
+from labapp.datasets.placing import placed_before, split_by_ratio
+from labapp.datasets.reading import read_table, table_cases, unsent_columns
+from labapp.datasets.splits import Audited, audit
 from labapp.datasets.versions import read_version
 from labapp.protocols.host import HostFiles
 from labapp.protocols.models import FrozenProtocol
@@ -27,12 +28,14 @@ def load_cases(
     host = HostFiles(sources)
     kept: dict[str, bytes] = {}
     left_out: list[str] = []
+    warnings: list[str] = []
 
     def read(written: str, id_prefix: str) -> list[Case]:
         file = sources.read(written)
         own = task.read_cases(file.name, file.data, files)
         if own is None:
             table = read_table(file.name, file.data, data)
+            warnings.extend(unsent_columns(table, data.columns, variables))
             return table_cases(table, data.columns, variables, id_prefix)
         own = [replace(case, origin=case.origin or f"{file.name}, {case.id}") for case in own]
         own = task.freeze_cases(own, file.data, host, kept)
@@ -41,15 +44,16 @@ def load_cases(
 
     drop = data.duplicates == "drop"
     if data.dataset:
-        return audit(read_version(find_version(data.dataset), variables), drop)
+        stored = read_version(find_version(data.dataset), variables)
+        return replace(audit(stored.splits, drop), warnings=stored.warnings)
     if data.protocol:
         return _earlier_cases(data.protocol, task, variables)
     if data.file and data.split:
-        audited = split_by_ratio(read(data.file, ""), data.split)
+        audited = split_by_ratio(read(data.file, ""), data.split, placed_before)
     else:
         named = {split: name for split in SPLITS if (name := getattr(data, split))}
         audited = audit({split: read(name, f"{split}-") for split, name in named.items()}, drop)
-    return Audited(audited.splits, [*left_out, *audited.dropped], kept)
+    return Audited(audited.splits, [*left_out, *audited.dropped], kept, warnings[-1:])
 
 
 def _earlier_cases(sha: str, task: Task, variables: Collection[str]) -> Audited:
@@ -72,7 +76,9 @@ def _earlier_cases(sha: str, task: Task, variables: Collection[str]) -> Audited:
 
 def put_cases(cases: Sequence[Case]) -> str:
     # Without the origin: where a case was written down is no part of the experiment.
-    kept = [name for name in FIELDS if name != "origin"]
+    # And without slices where there are none, as in the first release.
+    left_out = ("origin",) if any(case.slice for case in cases) else ("origin", "slice")
+    kept = [name for name in FIELDS if name not in left_out]
     return store.put_json([{name: getattr(case, name) for name in kept} for case in cases])
 
 

@@ -1,22 +1,25 @@
 """An experiment: a protocol with everything that it names loaded and checked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from labapp.base.artifacts import store
-from labapp.datasets.splits import Splits
+from labapp.datasets.placing import remember
+from labapp.datasets.splits import Ratios, Splits
 from labapp.protocols.cases import get_cases, put_cases
 from labapp.protocols.frozen import Frozen, FrozenBaseline, FrozenMethod, build_scorer, build_task
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Stage
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
-from methods.core.cases import Case, Split
+from methods.core.cases import Case, Split, group_sizes
 from methods.core.spend import Budget
 from methods.dialects.spec import ModelSpec
 from methods.framework.method import Method
 from methods.framework.task import Task
 from methods.rendering.checks import CandidateRules
+from methods.rendering.quoting import quoted_positions
+from methods.scoring.answers import acceptable_answers
 from methods.scoring.base import Scorer
 from methods.scoring.rubric import Rubric
 from methods.stats.guardrails import Guardrail
@@ -45,6 +48,11 @@ class Experiment:
     guardrails: Sequence[Guardrail] = ()
     aa_groups: int = 0
     stop_after: Stage | None = None
+    # These three are known only until the freeze.
+    set_aside: Sequence[Case] = ()
+    """Held-out cases that the baseline or a written candidate quotes."""
+    data_warnings: Sequence[str] = ()
+    ratios: Ratios | None = None
 
     @property
     def baseline(self) -> Bundle:
@@ -72,6 +80,15 @@ class Experiment:
         """The scorer, when it has a judge."""
         scorer = self.scorer
         return scorer if self.confirms and isinstance(scorer, Rubric) and scorer.judged else None
+
+    @property
+    def heldout_sizes(self) -> list[float]:
+        return group_sizes(self.cases("heldout"), self.decision.by_cases)
+
+    def quoted(self, bundles: Iterable[Bundle]) -> list[int]:
+        """The positions of the held-out cases that any of these bundles quotes."""
+        files = {data for bundle in bundles for data in bundle.files.values()}
+        return quoted_positions(sorted(files), self.cases("heldout"), acceptable_answers)
 
     @property
     def aa_cases(self) -> Sequence[Case]:
@@ -123,6 +140,9 @@ def freeze(experiment: Experiment) -> FrozenProtocol:
         aa_groups=experiment.aa_groups,
         stop_after=experiment.stop_after,
     ).model_dump(mode="json")
+    if experiment.ratios:
+        heldout = [*experiment.cases("heldout"), *experiment.set_aside]
+        remember(experiment.ratios, {**experiment.splits, "heldout": heldout})
     protocol, _ = FrozenProtocol.objects.get_or_create(
         sha256=digest(document), defaults={"document": document}
     )

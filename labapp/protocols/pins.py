@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from django.conf import settings
-from django.db import connection
 
+from labapp.base.database import closing_connection
 from labapp.base.extensions import hooks
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.sources import Sources
@@ -43,10 +43,8 @@ def find_mounts(pins: Mapping[str, Json], named: str) -> list[Mount]:
     pin: Pin | None = hooks("PINS").get(kind)
     if not pin or kind not in pins:
         raise AssayError(f"This protocol has pinned no {kind}.")
-    try:
+    with closing_connection():
         return pin.mounts(pins[kind], name)
-    finally:
-        connection.close()  # This runs on a pool's thread, which nothing else tidies.
 
 
 def pin_function(scorer: Scorer, sources: Sources) -> Scorer:

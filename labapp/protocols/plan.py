@@ -4,7 +4,6 @@ import math
 
 from pydantic import BaseModel
 
-from labapp.datasets.splits import group_count, input_hashes
 from labapp.protocols.estimate import Estimate, estimate_calls, estimate_stages, estimate_trial
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.looks import looks_so_far
@@ -14,7 +13,8 @@ from methods.core.spend import Limits, Spend, dollars
 from methods.core.wording import count, first_few
 from methods.framework.method import Work
 from methods.scoring.rubric import ADVISOR, JUDGE
-from methods.stats.interval import detectable_gain, smallest_loss_limit
+from methods.stats.interval import detectable_gain, effective_groups, smallest_loss_limit
+from methods.stats.stages import SHARES_OF_ERROR
 
 COARSE_GAIN = 0.2
 
@@ -24,6 +24,10 @@ class Power(BaseModel, frozen=True):
     look: int
     detectable_gain: float | None
     smallest_loss_limit: float | None
+    effective_groups: int
+    """How many equal groups would tell as much."""
+    cases_met: int
+    """The held-out cases that earlier confirmations have met."""
 
     @property
     def shown_loss_limit(self) -> float:
@@ -35,6 +39,10 @@ class Plan(BaseModel, frozen=True):
     method: str
     cases: dict[str, int]
     dropped: int
+    set_aside: int
+    """Held-out cases that the baseline or the candidate quotes."""
+    training_reached: int | None
+    """How many training cases the search will likely run. None if it runs none."""
     calls: int
     tokens: int
     likely_usd: str | None
@@ -57,11 +65,14 @@ def make_plan(experiment: Experiment) -> Plan:
     priced = all(model.priced for model in experiment.models.values())
     # A run that would need more stops searching at its limit, so no figure lies beyond that.
     likely, worst = limits.scale_to_fit(whole.likely), limits.scale_to_fit(whole.worst, "calls")
+    reached = _training_reached(experiment, work, least, whole)
     draft = experiment.named_candidate or experiment.baseline
     return Plan(
         method=experiment.method.name,
         cases={split: len(cases) for split, cases in experiment.splits.items()},
         dropped=len(experiment.dropped),
+        set_aside=len(experiment.set_aside),
+        training_reached=reached,
         calls=math.ceil(likely.calls),
         tokens=math.ceil(likely.tokens),
         likely_usd=dollars(likely.picodollars) if priced else None,
@@ -71,7 +82,7 @@ def make_plan(experiment: Experiment) -> Plan:
         prompts=list(draft.prompts),
         needs_render_call=experiment.confirms
         and (experiment.method.uses_side_folder or len(draft.files) > len(draft.prompts)),
-        warnings=_warnings(experiment, power, limits.passed_by(whole.likely)),
+        warnings=_warnings(experiment, power, limits.passed_by(whole.likely), reached),
     )
 
 
@@ -122,29 +133,66 @@ def _check_budget(experiment: Experiment, least: Estimate, candidates: int, limi
         )
 
 
+def _training_reached(
+    experiment: Experiment, work: Work, least: Estimate, whole: Estimate
+) -> int | None:
+    """The search gets what the baseline, one candidate and the confirmation leave."""
+    if not work.practised or experiment.stop_after:
+        return None
+    fixed, searching = (
+        least.likely + least.largest_call.without_calls(),
+        whole.likely - least.likely,
+    )
+    shares = [
+        (most - fixed.of(limit)) / searching.of(limit)
+        for limit, most in Limits.of(experiment.budget).amounts.items()
+        if whole.likely.of(limit) > most and searching.of(limit) > 0
+    ]
+    reached, train = int(work.practised * min([1, *shares])), len(experiment.cases("train"))
+    return train if reached >= train else max(0, reached - reached % work.practised_at_once)
+
+
 def _power(experiment: Experiment) -> Power:
     heldout, decision = experiment.cases("heldout"), experiment.decision
-    groups, look = group_count(heldout), 1 + looks_so_far(input_hashes(heldout))
-    alpha, on_cost = decision.alpha(look), decision.objective == "cost"
+    groups, looks = experiment.heldout_sizes, looks_so_far(heldout)
+    alpha, on_cost = decision.alpha(1 + looks.number), decision.saves
+    alpha *= SHARES_OF_ERROR[-1] if decision.stop_early else 1
     limits_loss = on_cost or decision.loss_limit is not None
     return Power(
-        groups=groups,
-        look=look,
+        groups=len(groups),
+        effective_groups=round(effective_groups(groups)),
+        look=1 + looks.number,
+        cases_met=looks.cases_met,
         detectable_gain=detectable_gain(groups, alpha, 0 if on_cost else decision.minimum_effect),
         smallest_loss_limit=smallest_loss_limit(groups, alpha) if limits_loss else None,
     )
 
 
-def _warnings(experiment: Experiment, power: Power | None, short_of: str | None) -> list[str]:
-    warnings = []
+def _warnings(
+    experiment: Experiment, power: Power | None, short_of: str | None, reached: int | None
+) -> list[str]:
+    warnings = list(experiment.data_warnings)
+    if quoted := experiment.set_aside:
+        where = first_few([case.origin for case in quoted], 3, "; ")
+        warnings.append(
+            f"Set aside {count(len(quoted), 'held-out case')} that the baseline or the candidate "
+            f"quotes: {where}."
+        )
     if dropped := experiment.dropped:
         warnings.append(
             f"Dropped {count(len(dropped), 'case')}: {first_few(dropped, separator='; ')}."
         )
-    if short_of and experiment.confirms:
+    if short_of and reached == 0:
         warnings.append(
-            f"The whole search likely needs more than budget.{short_of}. It will stop early, and "
-            "its best candidate so far will be confirmed."
+            f"budget.{short_of} will likely end the search before it has learned from one batch "
+            "of training cases, and then there is no candidate."
+        )
+    elif short_of and experiment.confirms:
+        train = count(len(experiment.cases("train")), "training case")
+        after = "" if reached is None else f", after about {reached:,} of its {train}"
+        warnings.append(
+            f"The whole search likely needs more than budget.{short_of}. It will stop "
+            f"early{after}, and its best candidate so far will be confirmed."
         )
     elif short_of:
         warnings.append(f"If it takes every turn that it may, budget.{short_of} will stop it.")
@@ -160,7 +208,12 @@ def _warnings(experiment: Experiment, power: Power | None, short_of: str | None)
             "Even the very same answers would not pass this loss_limit. These cases need one "
             f"of at least {power.shown_loss_limit}."
         )
-    if experiment.decision.objective != "cost" and (power.detectable_gain or 1) > COARSE_GAIN:
+    if power.effective_groups < power.groups / 2:
+        warnings.append(
+            f"A few groups hold most of the held-out cases, so these {power.groups:,} groups tell "
+            f"as much as {power.effective_groups:,} equal ones would."
+        )
+    if not experiment.decision.saves and (power.detectable_gain or 1) > COARSE_GAIN:
         when = f" at look {power.look}" if experiment.decision.sealed else ""
         warnings.append(
             f"{power.groups} held-out groups are unlikely to prove a gain of 20 points or less"

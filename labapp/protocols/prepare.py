@@ -1,8 +1,10 @@
 """From a written protocol to an experiment, refusing all that could be known to fail later."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from labapp.catalog.models import find_model
+from labapp.datasets.giveaways import check_giveaways
 from labapp.datasets.splits import group_count
 from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.cases import load_cases
@@ -13,6 +15,7 @@ from labapp.protocols.pins import pin_function, with_pins
 from labapp.protocols.schema import Protocol
 from labapp.protocols.sources import Sources
 from methods.core.bundle import Bundle
+from methods.core.cases import Case, normalise
 from methods.core.errors import AssayError
 from methods.core.settings import choose, validate
 from methods.core.steps import EMBEDDER, FALLBACK
@@ -22,6 +25,7 @@ from methods.framework.method import Method
 from methods.framework.task import Task
 from methods.registry import APPLICATION_TASK, METHODS, USUAL_TASK
 from methods.rendering.checks import CandidateRules
+from methods.stats.slices import MOST_SLICES, slice_names
 from methods.stats.verdict import FEWEST_GROUPS
 
 STAND_IN = "optimizer"
@@ -57,6 +61,9 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         raise AssayError(f"With these options, {method.name} takes no `baseline` and no `data`.")
     method.audit(experiment.baseline, experiment.files)
     _check_conditions(experiment)
+    if experiment.confirms:
+        experiment = _without_quoted(experiment)
+        _check_slices(experiment, protocol)
     return with_pins(with_instruments(experiment, protocol))
 
 
@@ -123,17 +130,50 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
     for split in experiment.method.splits():
         if not audited.splits[split]:
             raise AssayError(f"data: {protocol.method} needs {split} cases, and there are none.")
-    if (groups := group_count(audited.splits["heldout"])) < FEWEST_GROUPS:
-        raise AssayError(
-            f"The held-out cases make {count(groups, 'group')}, and a verdict needs at least "
-            f"{FEWEST_GROUPS}. Cases with the same input or group count as one."
-        )
+    _check_groups(audited.splits["heldout"], "Cases with the same input or group count as one.")
     every_case = [case for cases in audited.splits.values() for case in cases]
     experiment.task.audit(experiment.baseline, every_case, experiment.scorer)
     if experiment.draft:
         experiment.task.audit(experiment.draft, (), experiment.scorer)
-    files = {**experiment.files, **audited.files}
-    return replace(experiment, splits=audited.splits, dropped=audited.dropped, files=files)
+    return replace(
+        experiment,
+        splits=audited.splits,
+        dropped=audited.dropped,
+        files={**experiment.files, **audited.files},
+        data_warnings=[*audited.warnings, *check_giveaways(audited.splits)],
+        ratios=protocol.data.split,
+    )
+
+
+def _check_groups(heldout: Sequence[Case], why_few: str) -> None:
+    if (groups := group_count(heldout)) < FEWEST_GROUPS:
+        raise AssayError(
+            f"The held-out cases make {count(groups, 'group')}, and a verdict needs at least "
+            f"{FEWEST_GROUPS}. {why_few}"
+        )
+
+
+def _without_quoted(experiment: Experiment) -> Experiment:
+    heldout = experiment.cases("heldout")
+    quoted = set(experiment.quoted(filter(None, [experiment.baseline, experiment.named_candidate])))
+    kept = [case for position, case in enumerate(heldout) if position not in quoted]
+    _check_groups(kept, f"{count(len(quoted), 'case')} that the prompts quote cannot test them.")
+    set_aside = [heldout[position] for position in sorted(quoted)]
+    return replace(experiment, splits={**experiment.splits, "heldout": kept}, set_aside=set_aside)
+
+
+def _check_slices(experiment: Experiment, protocol: Protocol) -> None:
+    names = set(slice_names(experiment.cases("heldout"), experiment.task.scores_replies)) - {""}
+    if len(names) > MOST_SLICES:
+        raise AssayError(
+            f"data.columns.slice has {len(names):,} values; the limit is {MOST_SLICES}."
+        )
+    for guardrail in protocol.guardrails:
+        if (guardrail.slice or guardrail.each_slice) and not names:
+            raise AssayError("guardrails: these cases have no slices. Name a column as `slice`.")
+        if guardrail.slice and normalise(guardrail.slice) not in map(normalise, names):
+            # With no hint: the names may be held-out answers.
+            raise AssayError(f"guardrails: no held-out case is in the slice {guardrail.slice!r}.")
 
 
 def _check_conditions(experiment: Experiment) -> None:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from labapp.catalog.models import Repository
 from labapp.fields import JsonText, Text, storable
-from labapp.protocols.models import FrozenProtocol
+from labapp.protocols.models import FrozenProtocol, Look
 from labapp.runs.usage import Usage
 from methods.core.errors import AssayError
 from methods.core.spend import Spend
@@ -140,7 +140,7 @@ class Run(models.Model):
     @property
     def has_looked(self) -> bool:
         """Whether its confirmation has begun to use the held-out cases."""
-        return self.steps.filter(key="confirm/look").exists()
+        return Look.objects.filter(run_id=self.id).exists()
 
     @cached_property
     def usage_by_role(self) -> Mapping[str, Usage]:

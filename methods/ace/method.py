@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import Field
 
-from methods.ace.block import read_playbook
+from methods.ace.block import read_playbook, with_playbook
 from methods.ace.curation import BYTES_PER_TOKEN, tag, tidy
 from methods.ace.learner import Learner, Tally
 from methods.ace.playbook import Playbook, parse_playbook
@@ -58,8 +58,9 @@ class Ace(Method, frozen=True):
             reflections = await learner.answer_and_reflect(key, playbook, cases)
             playbook = await learner.curate(key, tag(playbook, reflections), reflections)
             playbook = tidy(playbook, self.max_tokens)
+            note = f"{count(len(playbook.bullets), 'bullet')} after batch {number}"
+            await lab.offer(key, with_playbook(baseline, playbook), parent=parent, note=note)
             if number in due:
-                note = f"{count(len(playbook.bullets), 'bullet')} after batch {number}"
                 parent = await learner.checkpoint(f"{key}/checkpoint", playbook, parent, note)
         return lab.best
 
@@ -103,4 +104,6 @@ class Ace(Method, frozen=True):
             ],
             added_bytes=grown,
             first_added_bytes=min(grown, 600),
+            practised=self.epochs * len(train),
+            practised_at_once=self.batch_size,
         )

@@ -1,6 +1,6 @@
 """The bundles that `compare` sets side by side, and the contrasts between their scores."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Self
 
@@ -61,7 +61,11 @@ def cells(factors: Mapping[str, str], off: Bundle, on: Bundle) -> dict[str, Bund
     return {"neither": off, **alone, "both": both}
 
 
-def contrast(terms: Iterable[tuple[float, Mapping[str, float]]], alpha: float) -> Json:
+def contrast(
+    terms: Iterable[tuple[float, Mapping[str, float]]],
+    alpha: float,
+    sizes: Sequence[float] | None = None,
+) -> Json:
     """A weighted sum of conditions' scores, paired by group, with its interval."""
     weights, columns = zip(*terms, strict=True)
     # The interval is for values within ±1, and an interaction can reach ±2.
@@ -70,5 +74,9 @@ def contrast(terms: Iterable[tuple[float, Mapping[str, float]]], alpha: float) -
         sum(weight * scores[group] for weight, scores in zip(weights, columns, strict=True)) / reach
         for group in columns[0]
     ]
-    lower, upper = interval(values, alpha)
-    return {"difference": fmean(values) * reach, "lower": lower * reach, "upper": upper * reach}
+    lower, upper = interval(values, alpha, sizes)
+    return {
+        "difference": fmean(values, sizes) * reach,
+        "lower": lower * reach,
+        "upper": upper * reach,
+    }

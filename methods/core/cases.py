@@ -1,6 +1,7 @@
 """A case: one input, and the answer that is expected for it."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Literal
@@ -29,6 +30,8 @@ class Case:
     """The file and row, for messages."""
     private: Mapping[str, Json] = field(default_factory=dict)
     """What a method's own kind of case needs for scoring. The target never receives it."""
+    slice: str = ""
+    """The class under which its score is shown, such as a customer's tier."""
 
     @property
     def identity(self) -> str:
@@ -41,3 +44,11 @@ class Case:
 def mean_bytes(cases: Sequence[Case]) -> float:
     """Of a case with its answer, for estimates."""
     return fmean(len(f"{case.context}{case.input}{case.expected}".encode()) for case in cases)
+
+
+def group_sizes(cases: Iterable[Case], by_cases: bool) -> list[float]:
+    """How much each group counts, in the order of their first cases."""
+    sizes: dict[str, float] = defaultdict(float)
+    for case in cases:
+        sizes[case.group] = sizes[case.group] + case.weight if by_cases else 1
+    return list(sizes.values())

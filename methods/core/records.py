@@ -70,7 +70,7 @@ def read_records(
         is_record = document.keys() & set(record_keys)
         document = [document] if is_record else lists[0] if len(lists) == 1 else None
     if not isinstance(document, list):
-        raise AssayError(f"{name} must hold a list, or an object with one list.")
+        raise AssayError(f"{name} must hold a list, or an object with one such list.")
     for number, value in enumerate(document, 1):
         place = f"{name}, {unit or 'record'} {number}"
         yield number, place, _as_record(place, value)

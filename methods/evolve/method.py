@@ -90,6 +90,7 @@ class Evolve(Method, frozen=True):
             ],
             added_bytes=100 * self.attempts,
             first_added_bytes=100,
+            practised=practice,
         )
 
 
@@ -103,7 +104,7 @@ class Search:
 
     @property
     def on_cost(self) -> bool:
-        return self.lab.decision.objective == "cost"
+        return self.lab.decision.saves
 
     async def gather(self, number: int) -> Evidence:
         key, train = f"attempt/{number}/practice", self.lab.train
@@ -117,7 +118,7 @@ class Search:
         brief = Evolve.prompt(
             "proposer",
             question=lab.question,
-            goal=Evolve.prompt(lab.decision.objective),
+            goal=Evolve.prompt("cost" if self.on_cost else "quality"),
             protected="\n".join(f"- {rule}" for rule in lab.protected) or "(none)",
         )
         made = await propose(
@@ -148,7 +149,7 @@ class Search:
         note = f"Attempt {attempt.number}"
         scored = await lab.validate(f"{key}/validation", edited, parent=parent.bundle, note=note)
         gains = [scored.scores[group] - before for group, before in parent.scores.items()]
-        gain = round(fmean(gains), 9)
+        gain = round(fmean(gains, scored.sizes), 9)
         attempt.comparison = {"parent": parent.mean, "candidate": scored.mean, "gain": gain}
         reason = f"{points(gain)} points against its parent on {len(gains)} validation groups"
         if self.on_cost:

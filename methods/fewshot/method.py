@@ -6,7 +6,7 @@ GPT-3?" (arXiv 2101.06804), with BM25 in place of embeddings.
 
 import random
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from statistics import fmean
 from typing import Annotated, Literal
@@ -36,7 +36,7 @@ class FewShot(Method, frozen=True):
     """The most examples that a bundle carries for choosing the nearest."""
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
-        examples = spread_over_answers(lab.train, random.Random(lab.seed))
+        examples = spread_over_answers(lab.train, random.Random(lab.seed), lab.shown_answer)
         await lab.validate("baseline", baseline, note="Baseline")
         refused = {}
         for done, setting in enumerate(settings := self.settings()):
@@ -71,15 +71,22 @@ class FewShot(Method, frozen=True):
         )
 
 
-def as_example(case: Case) -> Example:
+def as_example(case: Case, shown: Callable[[str], str] = str) -> Example:
     return Example(
-        input=case.input, context=case.context, variables=dict(case.variables), answer=case.expected
+        input=case.input,
+        context=case.context,
+        variables=dict(case.variables),
+        answer=shown(case.expected),
     )
 
 
-def spread_over_answers(cases: Sequence[Case], rng: random.Random) -> list[Example]:
+def spread_over_answers(
+    cases: Sequence[Case], rng: random.Random, shown: Callable[[str], str] = str
+) -> list[Example]:
     """Shuffled so that the first few show as many different answers as they can."""
     by_answer = defaultdict(list)
     for case in rng.sample(list(cases), len(cases)):
         by_answer[normalise(case.expected)].append(case)
-    return [as_example(case) for row in zip_longest(*by_answer.values()) for case in row if case]
+    return [
+        as_example(case, shown) for row in zip_longest(*by_answer.values()) for case in row if case
+    ]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
-from methods.core.cases import Case
+from methods.core.cases import Case, group_sizes
 from methods.core.sandbox import Capability
 from methods.core.steps import Steps
 from methods.framework.harness import Outcome
@@ -29,14 +29,23 @@ class Validation:
     mean: float
     scores: Mapping[str, float]
     """By group, under opaque ids that are the same for every bundle. Unknown counts as 0."""
+    sizes: Sequence[float] = ()
+    """How much each of those groups counts in the mean."""
 
     @classmethod
-    def of(cls, bundle: Bundle, cases: Sequence[Case], outcomes: Sequence[Outcome]) -> "Validation":
+    def of(
+        cls,
+        bundle: Bundle,
+        cases: Sequence[Case],
+        outcomes: Sequence[Outcome],
+        by_cases: bool = True,
+    ) -> "Validation":
         groups: dict[str, list[tuple[float, float]]] = {}
         for case, outcome in zip(cases, outcomes, strict=True):
             groups.setdefault(case.group, []).append((outcome.score or 0, case.weight))
         means = [fmean(*zip(*members, strict=True)) for members in groups.values()]
-        return cls(bundle, fmean(means), {f"group-{n}": mean for n, mean in enumerate(means)})
+        scores = {f"group-{n}": mean for n, mean in enumerate(means)}
+        return cls(bundle, fmean(means, sizes := group_sizes(cases, by_cases)), scores, sizes)
 
 
 @dataclass
@@ -77,6 +86,9 @@ class Lab(Steps, Protocol):
     def best(self) -> Bundle:
         """The bundle with the best validation score so far; the earliest wins a tie."""
 
+    def shown_answer(self, expected: str) -> str:
+        """The text of a right reply. An expected value may be a list of several."""
+
     def problems(self, bundle: Bundle) -> list[str]:
         """Why the candidate checks refuse this bundle. Evaluating it would raise."""
 
@@ -89,6 +101,12 @@ class Lab(Steps, Protocol):
         """Score a bundle on the validation cases, and list it among the run's candidates.
 
         A bundle that was validated before is not paid for again.
+        """
+
+    async def offer(self, key: str, bundle: Bundle, *, parent: Bundle, note: str) -> None:
+        """Hand in work in progress. If the budget ends the search, the last of it is validated.
+
+        Raises OutOfBudget when validating and confirming this bundle would no longer fit.
         """
 
     def heats(

@@ -1,5 +1,7 @@
 """What the pipeline itself reports in a run's metrics. Verdicts and approvals read it typed."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 from methods.core.cases import Split
@@ -39,6 +41,14 @@ class ControlScore(BaseModel, frozen=True):
     score: float
 
 
+WarningCode = Literal["slice_worse", "copies_training_case", "gain_is_format", "control_as_good"]
+
+
+class RunWarning(BaseModel, frozen=True):
+    code: WarningCode
+    message: str
+
+
 class Measurements(BaseModel, frozen=True):
     smoke: Smoke | None = None
     certificate: Certificate | None = None
@@ -46,3 +56,4 @@ class Measurements(BaseModel, frozen=True):
     aa: Noise | None = None
     guardrails: list[GuardrailReading] = []
     controls: list[ControlScore] = []
+    warnings: list[RunWarning] = []

@@ -39,6 +39,10 @@ class Work:
     """The same for the first candidate, where that is smaller."""
     least_candidates: int = 1
     """With a budget that cannot validate this many, the search would tell nothing."""
+    practised: float = 0
+    """The training cases that it runs, each as often as it does."""
+    practised_at_once: int = 1
+    """It learns nothing from fewer."""
 
 
 class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):

@@ -57,4 +57,5 @@ class Gepa(Method, frozen=True):
             calls=[TrialSize("optimizer", self.iterations, asked, LIKELY_GROWTH_BYTES)],
             added_bytes=LIKELY_GROWTH_BYTES,
             first_added_bytes=LIKELY_GROWTH_BYTES / 2,
+            practised=batch * self.iterations,
         )

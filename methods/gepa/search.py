@@ -105,7 +105,8 @@ class Search:
             self._close("refused", refusal.reason)
             return {}
         refusals.clear()
-        now.sha256 = bundle.sha256
+        now.sha256, note = bundle.sha256, f"Iteration {now.number}: {path}"
+        await self.lab.offer(f"iteration/{now.number}", bundle, parent=self._parent, note=note)
         return {path: bundle.text(path)}
 
     async def validate(self, texts: Texts) -> Mapping[str, float]:

@@ -6,19 +6,22 @@ from methods.stats.verdict import Confirmation, Decision, Verdict, decide
 
 EVIDENCE = "confirmation.json"
 STEP = "confirm"
+STATEMENTS = {
+    "quality": "The candidate beats the baseline.",
+    "cost": "The candidate costs less than the baseline, within the loss limit.",
+    "latency": "The candidate takes less time than the baseline, within the loss limit.",
+}
 
 
 def open_root_claim(ledger: Ledger, decision: Decision) -> None:
-    cheaper = "The candidate costs less than the baseline, within the loss limit."
-    on_cost = decision.objective == "cost"
-    ledger.open_root(cheaper if on_cost else "The candidate beats the baseline.")
+    ledger.open_root(STATEMENTS[decision.objective])
     ledger.add_contract(ROOT, _contract(decision))
 
 
 def _contract(decision: Decision) -> Contract:
     effect = decision.minimum_effect
-    if decision.objective == "cost":
-        floor = -(decision.loss_limit or 0)
+    if decision.saves:
+        floor = decision.threshold
         rule = (
             f"Keep if quality's lower bound is at least {floor:g} "
             f"and the saving's exceeds {effect:g}."
@@ -37,7 +40,8 @@ def _contract(decision: Decision) -> Contract:
         observable="The candidate's score minus the baseline's, by group of held-out cases.",
         decision_rule=rule,
         uncertainty_criterion=f"A padded t interval at {decision.confidence * 100:g}% confidence, "
-        "widened for each earlier look at these cases.",
+        "widened for each earlier look at these cases"
+        + (", and for each stage at which it may stop." if decision.stop_early else "."),
         inconclusive_conditions="No candidate, an unfinished confirmation, or an interval that "
         "spans the threshold.",
         supports_if=tuple(supports),

@@ -74,6 +74,9 @@ class Mce(Method, frozen=True):
                     iteration.train_scores += [outcome.score or 0 for outcome in outcomes]
                     results = list(zip(cases, outcomes, strict=True))
                     bundle = await agents.learn(iteration, number, skill, bundle, results)
+                    key = f"{iteration.key}/batch/{number}"
+                    note = f"Iteration {iteration.number}, after batch {number}"
+                    await lab.offer(key, bundle, parent=parent, note=note)
                 await self.score(lab, iteration, bundle, parent)
             except IterationFailed as failure:
                 iteration.failure = str(failure)
@@ -152,4 +155,10 @@ class Mce(Method, frozen=True):
         if earlier_stages := max(0, len(self.interfaces) - 1):
             sent = case + LIKELY_CONTEXT_BYTES
             calls.append(TrialSize("target", trials * earlier_stages, sent, 200))
-        return Work(trials, calls, added_bytes=LIKELY_CONTEXT_BYTES)
+        return Work(
+            trials,
+            calls,
+            added_bytes=LIKELY_CONTEXT_BYTES,
+            practised=self.iterations * len(train),
+            practised_at_once=self.batch_size,
+        )

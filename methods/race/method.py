@@ -152,6 +152,7 @@ class Race(Method, frozen=True):
             added_bytes=max(work.added_bytes for work in works),
             first_added_bytes=min(firsts),
             least_candidates=len(works),
+            practised=max(work.practised for work in works),
         )
 
     @classmethod

@@ -1,12 +1,14 @@
 """Guardrails: named checks that a candidate may not trade away for a better score."""
 
-from collections.abc import Sequence
-from statistics import fmean
+from collections.abc import Callable, Sequence
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from methods.stats.verdict import Pair, by_group
+from methods.core.cases import normalise
+from methods.stats.pairs import Groups, Pair
+from methods.stats.slices import read_slices
+from methods.stats.verdict import Decision
 
 
 class Guardrail(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
@@ -18,6 +20,10 @@ class Guardrail(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings
     """The candidate's held-out mean must reach the baseline's."""
     margin: float = Field(0, ge=0, lt=1)
     """How far below the baseline's it may be and still count as no worse."""
+    slice: str | None = Field(None, coerce_numbers_to_str=True)
+    """Read the check on this slice alone."""
+    each_slice: bool = False
+    """In place of the mean: no slice may be worse than the baseline's beyond chance."""
 
     @model_validator(mode="after")
     def _has_a_bar(self) -> Self:
@@ -25,6 +31,8 @@ class Guardrail(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings
             raise ValueError("give a `floor`, or `no_worse: true`")
         if self.margin and not self.no_worse:
             raise ValueError("`margin` goes with `no_worse: true`")
+        if self.each_slice and (self.floor or self.margin or self.slice):
+            raise ValueError("`each_slice` goes with `no_worse: true` alone")
         return self
 
 
@@ -32,32 +40,93 @@ class GuardrailReading(BaseModel, frozen=True):
     check: str
     baseline: float
     candidate: float
-    needed: float
+    needed: float | None
+    """None for `each_slice`, which shows the slice that fared worst."""
     unknown: int
     status: Literal["held", "broken", "unknown"]
 
     def __str__(self) -> str:
+        if self.needed is None:
+            moved = f"from {self.baseline:.1%} to {self.candidate:.1%}"
+            beyond = "beyond" if self.status == "broken" else "no loss beyond"
+            return f"{self.check} went {moved}, {beyond} chance"
         return f"{self.check} is {self.candidate:.1%}, and must be at least {self.needed:.1%}"
 
 
-def read_guardrail(guardrail: Guardrail, pairs: Sequence[Pair]) -> GuardrailReading:
+def read_guardrail(
+    guardrail: Guardrail, pairs: Sequence[Pair], decision: Decision | None = None
+) -> GuardrailReading:
     """It holds if it does whatever the unknown values are, and is broken if none could save it."""
+    decision = decision or Decision(weigh="groups")
+    if guardrail.each_slice:
+        return _read_each_slice(guardrail, pairs, decision)
+    name = f"{guardrail.check} on {guardrail.slice!r}" if guardrail.slice else guardrail.check
+    if not (pairs := _within(guardrail, pairs)):
+        return _unread(name, guardrail.floor or 0)
+    groups = Groups(pairs, decision.by_cases)
 
-    def mean(side: str, unknown: float) -> float:
-        return fmean(by_group(pairs, lambda p: unknown if (v := getattr(p, side)) is None else v))
-
-    def needed(unknown: float) -> float:
-        relative = mean("baseline", unknown) - guardrail.margin if guardrail.no_worse else 0
-        return max(guardrail.floor or 0, relative)
+    def read(unknown: float) -> tuple[float, float, float]:
+        before = groups.mean(lambda pair: pair.scores(unknown)[0])
+        after = groups.mean(lambda pair: pair.scores(unknown)[1])
+        relative = before - guardrail.margin if guardrail.no_worse else 0
+        return before, after, max(guardrail.floor or 0, relative)
 
     def holds(unknown: float) -> bool:
-        return round(mean("candidate", unknown) - needed(1 - unknown), 9) >= 0
+        _, after, needed = read(unknown)
+        return round(after - needed, 9) >= 0
 
+    before, after, needed = read(0.5)
     return GuardrailReading(
-        check=guardrail.check,
-        baseline=mean("baseline", 0.5),
-        candidate=mean("candidate", 0.5),
-        needed=needed(0.5),
-        unknown=sum((pair.baseline is None) + (pair.candidate is None) for pair in pairs),
+        check=name,
+        baseline=before,
+        candidate=after,
+        needed=needed,
+        unknown=sum(pair.unknowns for pair in pairs),
         status="held" if holds(0) else "unknown" if holds(1) else "broken",
+    )
+
+
+def is_in_doubt(
+    guardrail: Guardrail, pairs: Sequence[Pair], decision: Decision, alpha: float
+) -> bool:
+    """Whether these first cases leave it open, within the interval, how the rest will read."""
+    if not (pairs := _within(guardrail, pairs)):
+        return True
+    groups, margins = Groups(pairs, decision.by_cases), []
+
+    def margin(value: Callable[[Pair, float], float], bar: float) -> tuple[float, float]:
+        lower = groups.interval(lambda pair: value(pair, 0), alpha)[0]
+        return lower - bar, groups.interval(lambda pair: value(pair, 1), alpha)[1] - bar
+
+    if guardrail.floor:  # A score is stretched to the range of a difference.
+        margins.append(margin(lambda p, u: 2 * p.scores(u)[1] - 1, 2 * guardrail.floor - 1))
+    if guardrail.no_worse:
+        margins.append(margin(Pair.difference, -guardrail.margin))
+    return any(lower < 0 for lower, _ in margins) and all(upper >= 0 for _, upper in margins)
+
+
+def _within(guardrail: Guardrail, pairs: Sequence[Pair]) -> Sequence[Pair]:
+    wanted = normalise(guardrail.slice or "")
+    return [pair for pair in pairs if normalise(pair.slice) == wanted] if wanted else pairs
+
+
+def _unread(name: str, needed: float | None) -> GuardrailReading:
+    """No tested case has the check."""
+    values = {"baseline": 0, "candidate": 0, "needed": needed, "unknown": 0}
+    return GuardrailReading.model_validate({"check": name, "status": "unknown", **values})
+
+
+def _read_each_slice(
+    guardrail: Guardrail, pairs: Sequence[Pair], decision: Decision
+) -> GuardrailReading:
+    if not (slices := read_slices(pairs, 1 - decision.confidence)):
+        return _unread(f"{guardrail.check} on each slice", None)
+    worst = min(slices, key=lambda each: (not each.worse, each.candidate - each.baseline))
+    return GuardrailReading(
+        check=f"{guardrail.check} on its weakest slice ({worst.name!r})",
+        baseline=worst.baseline,
+        candidate=worst.candidate,
+        needed=None,
+        unknown=sum(pair.unknowns for pair in pairs),
+        status="broken" if worst.worse else "held",
     )

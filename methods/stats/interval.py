@@ -2,8 +2,9 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Sequence
-from statistics import NormalDist
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import NormalDist, fmean
 
 POWER = 0.8
 ASSUMED_BROKEN = 0.05
@@ -16,32 +17,69 @@ def level(confidence: float, look: int) -> float:
     return (1 - confidence) / (look * (look + 1))
 
 
-def _padded(groups: int, mean: float, mean_square: float, alpha: float) -> tuple[float, float]:
-    """Centre and half-width of the interval, after adding the differences −1 and +1."""
+def t_quantile(freedom: float, alpha: float) -> float:
     from scipy.special import stdtrit  # Here, since every command loads this module.
 
-    size = groups + 2
-    centre = groups * mean / size
-    variance = (groups * mean_square + 2 - size * centre**2) / (size - 1)
-    return centre, float(stdtrit(size - 1, 1 - alpha)) * math.sqrt(variance / size)
+    return float(stdtrit(freedom, 1 - alpha))
 
 
-def _moments(differences: Sequence[float]) -> tuple[float, float]:
-    size = len(differences)
-    return math.fsum(differences) / size, math.fsum(d * d for d in differences) / size
+def interval(
+    differences: Sequence[float], alpha: float, sizes: Sequence[float] | None = None
+) -> tuple[float, float]:
+    """Of the mean in which each group counts by its size, or once if no sizes are given.
 
-
-def interval(differences: Sequence[float], alpha: float) -> tuple[float, float]:
-    centre, half = _padded(len(differences), *_moments(differences), alpha)
+    Two made-up groups of the mean size are added, with the differences −1 and +1.
+    """
+    sizes = sizes or [1.0] * len(differences)
+    values, shares = [*differences, -1, 1], _shares([*sizes, *[fmean(sizes)] * 2])
+    pairs = list(zip(shares, values, strict=True))
+    centre = math.fsum(share * value for share, value in pairs)
+    variance = math.fsum(share**2 * (value - centre) ** 2 / (1 - share) for share, value in pairs)
+    half = t_quantile(1 / math.fsum(share**2 for share in shares) - 1, alpha) * math.sqrt(variance)
     return max(-1.0, centre - half), min(1.0, centre + half)
 
 
-def groups_to_settle(differences: Sequence[float], alpha: float, threshold: float) -> int | None:
+def _shares(sizes: Sequence[float]) -> list[float]:
+    total = math.fsum(sizes)
+    return [size / total for size in sizes]
+
+
+def effective_groups(sizes: Sequence[float]) -> float:
+    """How many equal groups would tell as much as these."""
+    return 1 / math.fsum(share**2 for share in _shares(sizes))
+
+
+class Layout:
+    """The groups' sizes, for the interval that is to be expected before there are differences."""
+
+    def __init__(self, groups: int | Iterable[float], copies: float = 1) -> None:
+        sizes = Counter({1.0: groups} if isinstance(groups, int) else groups)
+        self.pad = 1 / (sizes.total() * copies + 2)
+        unit = self.pad * sizes.total() / sum(size * times for size, times in sizes.items())
+        shares = [(size * unit, times * copies) for size, times in sizes.items()]
+        self.squares = sum(times * share**2 for share, times in shares)
+        self.spread = sum(times * share**2 / (1 - share) for share, times in shares)
+
+    def expect(self, mean: float, mean_square: float, alpha: float) -> tuple[float, float]:
+        """The interval's centre and half-width, for differences with these moments."""
+        centre, pad = mean * (1 - 2 * self.pad), self.pad
+        variance = self.spread * (mean_square - 2 * mean * centre + centre**2)
+        variance += pad**2 / (1 - pad) * (2 + 2 * centre**2)
+        return centre, t_quantile(1 / (self.squares + 2 * pad**2) - 1, alpha) * math.sqrt(variance)
+
+
+def groups_to_settle(
+    differences: Sequence[float],
+    alpha: float,
+    threshold: float,
+    sizes: Sequence[float] | None = None,
+) -> int | None:
     """How many groups like these would put the whole interval on one side of the threshold."""
-    moments = _moments(differences)
+    moments = fmean(differences, sizes), fmean([d * d for d in differences], sizes)
+    counted = Counter(sizes or [1.0] * len(differences))
 
     def settled(groups: int) -> bool:
-        centre, half = _padded(groups, *moments, alpha)
+        centre, half = Layout(counted, groups / len(differences)).expect(*moments, alpha)
         return abs(centre - threshold) > half
 
     groups = bisect_left(range(MOST_GROUPS), True, lo=len(differences), key=settled)
@@ -49,7 +87,7 @@ def groups_to_settle(differences: Sequence[float], alpha: float, threshold: floa
 
 
 def detectable_gain(
-    groups: int,
+    groups: int | Sequence[float],
     alpha: float,
     minimum_effect: float = 0,
     churn: float = 2 * ASSUMED_BROKEN,
@@ -57,19 +95,20 @@ def detectable_gain(
 ) -> float | None:
     """The smallest gain that ends in keep four times in five; None if none does.
 
-    `churn` is the mean square of the differences that chance alone makes. A pass/fail gain
-    falls on a few cases, and a graded one is taken to be spread evenly.
+    `groups` is their number or their sizes. `churn` is the mean square of the differences that
+    chance alone makes. A pass/fail gain falls on a few cases, and a graded one is spread evenly.
     """
+    layout = Layout(groups)
     for thousandths in range(1, 1001):
         gain = thousandths / 1000
         changed = min(1.0, churn + (gain if pass_fail else gain**2))
-        centre, half = _padded(groups, gain, changed, alpha)
-        noise = math.sqrt((changed - gain**2) * groups) / (groups + 2)
+        centre, half = layout.expect(gain, changed, alpha)
+        noise = math.sqrt((changed - gain**2) * layout.squares)
         if centre - half - NormalDist().inv_cdf(POWER) * noise > minimum_effect:
             return gain
     return None
 
 
-def smallest_loss_limit(groups: int, alpha: float) -> float:
+def smallest_loss_limit(groups: int | Sequence[float], alpha: float) -> float:
     """The loss limit that a candidate with the very same answers would just pass."""
-    return _padded(groups, 0, 0, alpha)[1]
+    return Layout(groups).expect(0, 0, alpha)[1]

@@ -6,7 +6,8 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from methods.stats.interval import detectable_gain, interval
-from methods.stats.verdict import Decision, Pair, by_group, group_differences
+from methods.stats.pairs import Groups, Pair
+from methods.stats.verdict import Decision
 
 
 class Noise(BaseModel, frozen=True):
@@ -37,12 +38,14 @@ class Noise(BaseModel, frozen=True):
 
 
 def measure_noise(
-    pairs: Sequence[Pair], decision: Decision, look: int, heldout_groups: int
+    pairs: Sequence[Pair], decision: Decision, look: int, heldout_groups: int | Sequence[float]
 ) -> Noise:
-    differences, alpha = group_differences(pairs, unknown=0.5), decision.alpha(look)
+    """`heldout_groups` is their number, or their sizes."""
+    groups, alpha = Groups(pairs, decision.by_cases), decision.alpha(look)
+    differences = groups.means(Pair.difference)
     scores = [score for pair in pairs for score in (pair.baseline, pair.candidate)]
-    mean = fmean(by_group(pairs, lambda pair: ((pair.baseline or 0) + (pair.candidate or 0)) / 2))
-    square, on_cost = fmean(d * d for d in differences), decision.objective == "cost"
+    mean = groups.mean(lambda pair: ((pair.baseline or 0) + (pair.candidate or 0)) / 2)
+    square, on_cost = fmean([d * d for d in differences], groups.sizes), decision.saves
     gain = detectable_gain(
         heldout_groups,
         alpha,
@@ -50,18 +53,18 @@ def measure_noise(
         churn=square / decision.repeats,
         pass_fail=set(scores) <= {0, 1, None},
     )
-    lower, upper = interval(differences, decision.alpha(1))
+    lower, upper = interval(differences, decision.alpha(1), groups.sizes)
     return Noise(
         groups=len(differences),
         score=mean,
         headroom=1 - mean,
         noise=square**0.5,
-        difference=fmean(differences),
+        difference=fmean(differences, groups.sizes),
         lower=lower,
         upper=upper,
         unknown=scores.count(None),
         look=look,
-        heldout_groups=heldout_groups,
+        heldout_groups=heldout_groups if isinstance(heldout_groups, int) else len(heldout_groups),
         detectable_gain=gain,
         # A saving needs no room above the baseline.
         passed=on_cost or (gain is not None and gain <= 1 - mean),

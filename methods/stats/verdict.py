@@ -1,15 +1,16 @@
 """The decision rule: from paired trials on held-out cases to keep, discard or inconclusive."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from statistics import fmean
+from collections.abc import Sequence
 from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from methods.core.wording import count
 from methods.stats.interval import groups_to_settle, interval, level
+from methods.stats.pairs import Groups, Pair
+from methods.stats.saving import Saving, mean_saving, total_saving
+from methods.stats.slices import Slice, read_slices
 
 Verdict = Literal["keep", "discard", "inconclusive", "invalid"]
 FEWEST_GROUPS = 10
@@ -23,38 +24,44 @@ class Decision(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=
     """Trials of each held-out case. They are averaged, and never add to the sample size."""
     sealed: bool = True
     """False for regression checks and exploration. Such a result cannot be applied."""
-    objective: Literal["quality", "cost"] = "quality"
+    objective: Literal["quality", "cost", "latency"] = "quality"
+    """With `cost` or `latency`, the candidate must save on the target's calls."""
     loss_limit: float | None = Field(None, ge=0, le=1)
     """How much quality may be lost for a saving."""
+    weigh: Literal["cases", "groups"] = "cases"
+    """With `groups`, each group counts once, however many cases it has."""
+    stop_early: bool = False
+    """Confirm in four stages, and stop at one that settles the verdict."""
     version: Literal[1, 2] = 2
     """Set when the protocol is frozen. A run is always ruled on as it was then."""
 
     @model_validator(mode="after")
     def _cost_needs_a_loss_limit(self) -> Self:
-        if self.objective == "cost" and self.loss_limit is None:
-            raise ValueError("objective: cost needs a loss_limit, such as 0.05")
+        if self.saves and self.loss_limit is None:
+            raise ValueError(f"objective: {self.objective} needs a loss_limit, such as 0.05")
         return self
+
+    @property
+    def saves(self) -> bool:
+        return self.objective != "quality"
+
+    @property
+    def by_cases(self) -> bool:
+        return self.weigh == "cases" and self.version > 1
+
+    @property
+    def threshold(self) -> float:
+        """What the lower bound of the gain in quality must reach."""
+        return -(self.loss_limit or 0) if self.saves else self.minimum_effect
 
     def alpha(self, look: int) -> float:
         return level(self.confidence, look if self.sealed else 1)
 
 
-@dataclass(frozen=True, slots=True)
-class Pair:
-    """Both bundles' trials of one case, in one repeat."""
-
-    group: str
-    weight: float
-    baseline: float | None
-    candidate: float | None
-    baseline_cost: float = 0
-    candidate_cost: float = 0
-
-
-class Saving(BaseModel, frozen=True):
-    mean: float
-    lower: float
-    upper: float
+class Scores(BaseModel, frozen=True):
+    baseline: float
+    candidate: float
+    difference: float
 
 
 class Confirmation(BaseModel, frozen=True):
@@ -73,58 +80,80 @@ class Confirmation(BaseModel, frozen=True):
     """Scores that are unknown. Each widens the interval on both sides."""
     groups_to_settle: int | None
     saving: Saving | None = None
+    cases: int | None = None
+    """Those that were tested. This and all below are missing from the first release's runs."""
+    by_cases: Scores | None = None
+    """When each group counts once and their sizes differ: the scores that users would meet."""
+    slices: list[Slice] = []
+    set_aside: int = 0
+    """Held-out cases that were not tested, because the candidate quotes them."""
+    stopped_early: bool = False
+
+    @property
+    def has_worse_slice(self) -> bool:
+        return any(each.worse for each in self.slices)
+
+    @property
+    def tested(self) -> str:
+        if self.cases is None:
+            return count(self.groups, "held-out group")
+        grouped = "" if self.groups == self.cases else f" in {count(self.groups, 'group')}"
+        return count(self.cases, "held-out case") + grouped
 
 
-def by_group(pairs: Sequence[Pair], value: Callable[[Pair], float]) -> list[float]:
-    # Every case has the same number of repeats, so one weighted mean averages over both.
-    groups = defaultdict(list)
-    for pair in pairs:
-        groups[pair.group].append(pair)
-    return [
-        fmean([value(pair) for pair in members], [pair.weight for pair in members])
-        for members in groups.values()
-    ]
+def _scores(groups: Groups) -> Scores:
+    return Scores(
+        baseline=groups.mean(lambda pair: pair.scores()[0]),
+        candidate=groups.mean(lambda pair: pair.scores()[1]),
+        difference=groups.mean(Pair.difference),
+    )
 
 
-def _or(score: float | None, unknown: float) -> float:
-    return unknown if score is None else score
-
-
-def group_differences(pairs: Sequence[Pair], unknown: float) -> list[float]:
-    """Group differences, with `unknown` for the candidate's unknown scores and the opposite
-    for the baseline's."""
-    return by_group(pairs, lambda p: _or(p.candidate, unknown) - _or(p.baseline, 1 - unknown))
-
-
-def _saving(pairs: Sequence[Pair], alpha: float) -> Saving:
-    before = by_group(pairs, lambda pair: pair.baseline_cost)
-    after = by_group(pairs, lambda pair: pair.candidate_cost)
-    savings = [
-        max(-1.0, (old - new) / old) if old else -float(new > 0)
-        for old, new in zip(before, after, strict=True)
-    ]
-    lower, upper = interval(savings, alpha)
-    return Saving(mean=fmean(savings), lower=lower, upper=upper)
-
-
-def measure(pairs: Sequence[Pair], decision: Decision, look: int) -> Confirmation:
-    alpha = decision.alpha(look)
-    differences = group_differences(pairs, unknown=0.5)
-    return Confirmation(
+def measure(
+    pairs: Sequence[Pair], decision: Decision, look: int, alpha: float | None = None
+) -> Confirmation:
+    """`alpha` is a stage's error on each side, in place of the look's."""
+    alpha, groups = alpha or decision.alpha(look), Groups(pairs, decision.by_cases)
+    differences, unknown = groups.means(Pair.difference), sum(pair.unknowns for pair in pairs)
+    lower, upper = interval(differences, alpha, groups.sizes)
+    if unknown:
+        lower = groups.interval(lambda pair: pair.difference(0), alpha)[0]
+        upper = groups.interval(lambda pair: pair.difference(1), alpha)[1]
+    result = Confirmation(
+        **dict(_scores(groups)),
         groups=len(differences),
-        baseline=fmean(by_group(pairs, lambda pair: _or(pair.baseline, 0.5))),
-        candidate=fmean(by_group(pairs, lambda pair: _or(pair.candidate, 0.5))),
-        difference=fmean(differences),
-        lower=interval(group_differences(pairs, unknown=0), alpha)[0],
-        upper=interval(group_differences(pairs, unknown=1), alpha)[1],
+        lower=lower,
+        upper=upper,
         look=look,
         sealed=decision.sealed,
         fixed=sum(difference > 0 for difference in differences),
         broken=sum(difference < 0 for difference in differences),
-        unknown=sum((pair.baseline is None) + (pair.candidate is None) for pair in pairs),
-        groups_to_settle=groups_to_settle(differences, alpha, decision.minimum_effect),
-        saving=_saving(pairs, alpha) if decision.objective == "cost" else None,
+        unknown=unknown,
+        groups_to_settle=groups_to_settle(
+            differences, alpha, decision.minimum_effect, groups.sizes
+        ),
+        saving=_saving(groups, decision, alpha) if decision.saves else None,
     )
+    if decision.version == 1:
+        return result
+    weighed = groups if decision.by_cases else Groups(pairs, by_cases=True)
+    return result.model_copy(
+        update={
+            "cases": len(pairs) // decision.repeats,
+            "by_cases": _scores(weighed)
+            if weighed is not groups and len(set(weighed.sizes)) > 1
+            else None,
+            "slices": read_slices(pairs, 1 - decision.confidence),
+        }
+    )
+
+
+def _saving(groups: Groups, decision: Decision, alpha: float) -> Saving:
+    sides = groups.totals(lambda p: p.baseline_cost), groups.totals(lambda p: p.candidate_cost)
+    costs = list(zip(*sides, strict=True))
+    if decision.version == 1:
+        return mean_saving(costs, alpha)
+    return total_saving(costs, groups.weights, alpha)
 
 
 def points(share: float) -> str:
@@ -134,9 +163,11 @@ def points(share: float) -> str:
 def decide(result: Confirmation, decision: Decision) -> tuple[Verdict, str]:
     """The statistical verdict, and its reason in one sentence."""
     change = (
-        f"{points(result.difference)} points on {result.groups:,} held-out groups "
+        f"{points(result.difference)} points on {result.tested} "
         f"(between {points(result.lower)} and {points(result.upper)})"
     )
+    if by_cases := result.by_cases:
+        change += f", with each group counted once; by cases, it is {points(by_cases.difference)}"
     if result.saving and decision.loss_limit is not None:
         return _decide_on_cost(result, result.saving, decision, change)
     bar = f" by over {decision.minimum_effect * 100:g} points" if decision.minimum_effect else ""
@@ -152,13 +183,17 @@ def decide(result: Confirmation, decision: Decision) -> tuple[Verdict, str]:
 def _decide_on_cost(
     result: Confirmation, saving: Saving, decision: Decision, change: str
 ) -> tuple[Verdict, str]:
-    floor = -(decision.loss_limit or 0)
+    floor, on_time = decision.threshold, decision.objective == "latency"
     both = (
-        f"it saves {saving.mean:.0%} (between {saving.lower:.0%} and {saving.upper:.0%}), "
+        f"it saves {saving.mean:.0%} of the {'time' if on_time else 'cost'} "
+        f"(between {saving.lower:.0%} and {saving.upper:.0%}), "
         f"and quality moves {change}"
     )
     if result.lower >= floor and saving.lower > decision.minimum_effect:
-        return "keep", f"The candidate is cheaper within the loss limit: {both}."
+        return (
+            "keep",
+            f"The candidate is {'faster' if on_time else 'cheaper'} within the loss limit: {both}.",
+        )
     if result.upper < floor:
         return "discard", f"The candidate loses too much quality: {both}."
     if saving.upper <= decision.minimum_effect:
@@ -173,4 +208,5 @@ def _what_would_settle(result: Confirmation) -> str:
     if more <= 0:
         return f"{result.unknown:,} unknown scores keep it open"
     rounded = round(more, 1 - int(math.log10(more)))
-    return f"about {rounded:,} more like them would settle it"
+    unit = "" if result.cases in (None, result.groups) else " groups"
+    return f"about {rounded:,} more{unit} like them would settle it"

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from methods.stats.interval import detectable_gain, interval, level
-from methods.stats.verdict import Decision, Pair, decide, measure
+from methods.stats.pairs import Pair
+from methods.stats.verdict import Decision, decide, measure
 
 
 def pairs(fixed, broken, groups):
@@ -37,8 +38,10 @@ def test_the_minimum_effect_is_the_bar_on_both_sides():
 
 
 def test_a_group_is_one_unit_weighted_inside():
-    result = measure([Pair("a", 3, 0, 1), Pair("a", 1, 1, 0), Pair("b", 9, 0, 0)], Decision(), 1)
+    pairs = [Pair("a", 3, 0, 1), Pair("a", 1, 1, 0), Pair("b", 9, 0, 0)]
+    result = measure(pairs, Decision(weigh="groups"), 1)
     assert (result.groups, result.difference) == (2, 0.25)
+    assert measure(pairs, Decision(), 1).difference == pytest.approx(2 / 13)
 
 
 def test_an_unknown_score_widens_both_sides():

@@ -112,7 +112,7 @@ def test_dollars_are_shared_too(project):
         (["ace", "fewshots"], "Did you mean 'fewshot'"),
         (["ace", "research"], "research"),
         ([{"name": "ace", "epoch": 2}, "fewshot"], "epochs"),
-        ([{"ace": {"epochs": 2}}, "fewshot"], "name: ace"),
+        ([{"ace": {"epochs": 2}}, "fewshot"], "name: METHOD"),
         ({"ace": 3, "fewshot": None}, "as a mapping"),
         ([["ace"], "fewshot"], "options.methods"),
     ],

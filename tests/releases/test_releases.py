@@ -27,11 +27,15 @@ EXPORTS = [path for release in RELEASES for path in sorted(release.glob("exports
 COMMAND = shutil.which("assay", path=Path(sys.executable).parent)
 
 
-def holds(today, released):
+def changes(today, released, path=""):
     """Later versions may add fields, and change none."""
-    if isinstance(released, dict):
-        return all(name in today and holds(today[name], old) for name, old in released.items())
-    return today == released
+    if isinstance(released, dict) and isinstance(today, dict):
+        inner = (changes(today.get(k, ...), old, f"{path}.{k}") for k, old in released.items())
+    elif isinstance(released, list) and isinstance(today, list) and len(today) == len(released):
+        inner = (changes(*pair, f"{path}[]") for pair in zip(today, released, strict=True))
+    else:
+        return [] if today == released else [(path, released, today)]
+    return [change for found in inner for change in found]
 
 
 class Installation:
@@ -82,7 +86,7 @@ def old(request, tmp_path, monkeypatch):
 def test_every_run_opens_as_it_was_and_verifies(old):
     today = {run["id"]: run for run in old.assay("runs", "--json")}
     for run in (*old.facts["runs"].values(), *old.facts["paused"].values()):
-        assert holds(today[run["id"]], run), run["question"]
+        assert not changes(today[run["id"]], run), run["question"]
     finished = len(old.facts["runs"])
     assert f"{finished} of {finished} finished runs verified" in old.assay("verify", "--all")
     assert not old.provider.requests
@@ -143,7 +147,7 @@ def test_protocol_files_freeze_to_the_same_experiment(old):
     for name, run in old.facts["runs"].items():
         again = old.assay("run", old.folder / f"protocols/{name}.yaml", "--detach", "--json")
         today, released = (json.loads(old.sql(documents, r["id"])[0][0]) for r in (again, run))
-        assert holds(today, released), name
+        assert not changes(today, released), name
 
 
 def test_a_users_program_still_runs(old):

@@ -68,5 +68,5 @@ def test_an_index_is_built_once_for_a_hash_and_again_when_damaged(tmp_path, monk
         return corpus.ids[index.matches("parking at Elmk", 1)[0]], len(reads)
 
     assert [best(), best()] == [("Elmk-3", 1)] * 2
-    next(tmp_path.glob("*/data*.npy")).write_bytes(b"")
+    next(tmp_path.glob("*/*weights.npy")).write_bytes(b"")
     assert [best(), best(), best(k1=1.2)] == [("Elmk-3", 2), ("Elmk-3", 2), ("Elmk-3", 3)]

@@ -97,7 +97,7 @@ def test_both_calls_work_inside_an_event_loop_and_text_stays_text():
     ("manifest", "prompt", "message"),
     [
         ("{}", "Rewrite {{input}}", "no {{variables}}"),
-        ('{"rewrite": {"profile": "t5"}}', "Rewrite.", "under rewrite: profile"),
+        ('{"rewrite": {"profile": "t5"}}', "Rewrite.", "under rewrite.profile"),
         ('{"rewrite": {"profile": "few_shot"}}', "Rewrite.", "holds none"),
         ('{"rewrite": {"profile": "self_edit"}}', "Rewrite.", "editor's prompt in r.assay/edit.md"),
     ],

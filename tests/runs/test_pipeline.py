@@ -63,9 +63,9 @@ def test_each_look_widens_the_interval_and_fresh_cases_start_again(project):
     first, second = project.run().confirmation, project.run(seed=2).confirmation
     assert (first["look"], second["look"]) == (1, 2)
     assert second["lower"] < first["lower"]
-    project.cases("heldout", tickets("heldout", 19) + tickets("fresh", 21))
+    project.cases("heldout", tickets("heldout", 2) + tickets("fresh", 38))
     assert project.propose().plan.power.look == 1
-    project.cases("heldout", tickets("heldout", 20) + tickets("fresh", 20))
+    project.cases("heldout", tickets("heldout", 3) + tickets("fresh", 37))
     assert project.propose().plan.power.look == 3
 
 

@@ -9,8 +9,8 @@ from markdown_it import MarkdownIt
 from rest_framework.test import APIClient
 
 from labapp.accounts.users import api_token
-from labapp.api.serializers import RunObject
 from labapp.base.artifacts import store
+from labapp.evidence.run_object import RunObject
 from labapp.runs.models import Run
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.world import PROMPT, RULES, tickets
@@ -67,7 +67,7 @@ def test_the_whole_job_through_the_api(project, api):
 
     run = client.get(url).json()
     assert run == json.loads(assay("show", run["id"], "--json").stdout)
-    assert run.keys() == RunObject().fields.keys()
+    assert run.keys() == RunObject.__annotations__.keys()
     assert [
         client.get(f"/api/v1/runs/?verdict={v}").json()["count"] for v in ("keep", "discard")
     ] == [1, 0]

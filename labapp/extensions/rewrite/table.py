@@ -37,9 +37,11 @@ class Tally:
             self.picodollars += trial.picodollars
             self.milliseconds += trial.milliseconds
 
-    def mean(self, name: str) -> float:
-        """Over conversations, as the verdict's is, so that a long one does not count for more."""
-        return fmean(fmean(each[name] for each in group) for group in self.measures.values())
+    def mean(self, name: str, by_cases: bool) -> float:
+        """Over turns or over conversations, as the verdict's is."""
+        groups = self.measures.values()
+        means = [fmean(each[name] for each in group) for group in groups]
+        return fmean(means, [len(group) for group in groups] if by_cases else None)
 
 
 def profile_table(run: Run) -> dict[str, list[Json]]:
@@ -54,7 +56,10 @@ def profile_table(run: Run) -> dict[str, list[Json]]:
     for split in ("validation", "heldout"):
         if tallies := _tallies(run, split):
             order = sorted(tallies, key=lambda sha: (sha != baseline, sha == HUMAN))
-            table[split] = [_row(sha, tallies[sha], names, priced, baseline) for sha in order]
+            table[split] = [
+                _row(sha, tallies[sha], names, priced, baseline, frozen.decision.by_cases)
+                for sha in order
+            ]
     return table
 
 
@@ -76,11 +81,13 @@ def _tallies(run: Run, split: str) -> dict[str, Tally]:
     return tallies
 
 
-def _row(sha: str, tally: Tally, names: Sequence[str], priced: bool, baseline: str) -> Json:
+def _row(
+    sha: str, tally: Tally, names: Sequence[str], priced: bool, baseline: str, by_cases: bool
+) -> Json:
     row = {
         "profile": tally.profile,
         "turns": tally.turns,
-        "measures": {name: tally.mean(name) for name in names},
+        "measures": {name: tally.mean(name, by_cases) for name in names},
     }
     if sha == HUMAN:
         return row

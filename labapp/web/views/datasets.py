@@ -11,7 +11,7 @@ from labapp.datasets.models import Upload, Version
 from labapp.datasets.reading import SUFFIXES, Reading
 from labapp.datasets.splits import Ratios
 from labapp.datasets.table import Table
-from labapp.datasets.versions import preview, receive, split_upload, table_of
+from labapp.datasets.versions import preview, receive, split_upload, table_of, visible_sample
 from labapp.protocols.looks import looks_at
 from labapp.web.helpers import allowed, page_of, refusals_as_messages
 from methods.core.cases import SPLITS
@@ -23,7 +23,8 @@ PARTS = {
     "context": "Extra input, if any.",
     "id": "Else the row's number.",
     "group": "Related cases stay in one split.",
-    "weight": "Within a group.",
+    "weight": "How much the case counts.",
+    "slice": "Classes to report apart. Else the answers.",
 }
 
 
@@ -116,6 +117,7 @@ def dataset(request: HttpRequest, version_id: int) -> HttpResponse:
         "version": version,
         "sizes": [(split, version.sizes[split]) for split in SPLITS],
         "looks": looks_at(version),
+        "sample": visible_sample(version),
         "versions": Version.objects.filter(name=version.name).only("name", "sha256", "created")[
             :50
         ],

@@ -4,6 +4,7 @@ import re
 
 from django.http import Http404, HttpRequest
 
+from labapp.evidence.queries import visible_steps
 from labapp.journal.models import Step
 from labapp.runs.models import Run
 from labapp.web.helpers import Context, page_of, run_page
@@ -16,7 +17,12 @@ def transcript(request: HttpRequest, run: Run) -> Context:
     agent = request.GET.get("agent", "")
     if not agent.isprintable():
         raise Http404
-    keys = run.steps.filter(key__startswith=f"{agent}/").order_by("id").values_list("id", "key")
+    keys = (
+        visible_steps(run)
+        .filter(key__startswith=f"{agent}/")
+        .order_by("id")
+        .values_list("id", "key")
+    )
     turns = {
         number: found["turn"] for number, key in keys if (found := SHOWN.fullmatch(key, len(agent)))
     }
