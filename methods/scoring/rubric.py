@@ -54,7 +54,7 @@ class Rubric(Scorer, frozen=True):
     def sha256(self) -> str:
         """Of all that decides how a judge rates, which is what a certificate is bound to."""
         settings = self.model_dump(mode="json", include={"criteria", "tolerance", "retries"})
-        return digest([settings, dict(prompts()), *([self.version] if self.version > 1 else [])])
+        return digest([settings, dict(prompts())])
 
     def roles(self) -> set[str]:
         return {JUDGE, ADVISOR} if self.advisory else {JUDGE} if self.judged else set()

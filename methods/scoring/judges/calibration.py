@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from statistics import fmean
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
+from methods.core.canonical import Json
 from methods.core.concurrency import in_order
 from methods.core.errors import AssayError
 from methods.core.steps import Steps
@@ -36,6 +37,10 @@ class Example(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
     """Work that must be rejected."""
     fails: dict[str, Words] = {}
     """By criterion, work that breaks it and is otherwise good."""
+
+    @model_serializer(mode="wrap")
+    def _as_it_was_frozen(self, dump: SerializerFunctionWrapHandler) -> Json:
+        return {name: value for name, value in dump(self).items() if value != {}}
 
 
 class Probe(BaseModel, frozen=True):
