@@ -1,5 +1,7 @@
 from typing import cast
 
+import django_filters
+from django.db.models import Q, QuerySet
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins
@@ -40,20 +42,33 @@ class Reviewable(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint):
     def apply(self, request: Request, pk: str) -> Response:
         return self._act(request, **valid(shapes.NewBranch, request))
 
-    @extend_schema(request=None)
+    @extend_schema(request=shapes.FurtherBranch)
     @action(detail=True, methods=["post"])
     def rollback(self, request: Request, pk: str) -> Response:
-        return self._act(request)
+        # It needs no body, so one that is not JSON is no error.
+        given = valid(shapes.FurtherBranch, request) if "json" in request.content_type else {}
+        return self._act(request, **given)
+
+
+class ChangeFilter(django_filters.FilterSet):  # type: ignore[misc]
+    repository = django_filters.CharFilter(method="named")
+
+    class Meta:
+        model = Change
+        fields = ["state", "repository"]
+
+    def named(self, changes: QuerySet[Change], _: str, name: str) -> QuerySet[Change]:
+        return changes.filter(Q(repository__name=name) | Q(repository=None, former_name=name))
 
 
 class Changes(Reviewable):
     """Runs' candidates and fact corrections, with their reviews and commits."""
 
-    queryset = Change.objects.select_related("author").prefetch_related(
+    queryset = Change.objects.select_related("author", "repository").prefetch_related(
         "reviews__reviewer", "commits"
     )
     serializer_class = shapes.ChangeObject
-    filterset_fields = ["state", "repository"]
+    filterset_class = ChangeFilter
     needs = {"create": "run", **dict.fromkeys(ACTIONS, "review")}
 
     @extend_schema(request=shapes.NewCorrection, responses={201: shapes.ChangeObject})

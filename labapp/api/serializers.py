@@ -49,6 +49,10 @@ class NewBranch(s.Serializer[Any]):
     branch = s.CharField(default="", allow_blank=True, help_text="Empty: the one checked out.")
 
 
+class FurtherBranch(s.Serializer[Any]):
+    branch = s.CharField(default="", allow_blank=True, help_text="One more to undo it on.")
+
+
 class Verification(s.Serializer[Any]):
     evidence_sha256 = s.CharField()
     steps = s.IntegerField()
@@ -122,11 +126,13 @@ class ReviewObject(s.ModelSerializer[Review]):
 class CommitObject(s.ModelSerializer[Commit]):
     class Meta:
         model = Commit
-        fields = ["sha", "branch", "aside", "reverts", "at"]
+        fields = ["sha", "branch", "aside", "reverts", "warning", "at"]
 
 
 class ChangeObject(s.ModelSerializer[Change]):
     author = s.CharField(allow_null=True)
+    repository = s.CharField(source="repository_name", help_text="Its name today.")
+    branch = s.CharField(help_text="The one that it was last applied on, or empty.")
     sources = s.DictField(allow_null=True)
     unverified = s.SerializerMethodField()
     reviews = ReviewObject(many=True)
@@ -136,7 +142,7 @@ class ChangeObject(s.ModelSerializer[Change]):
         model = Change
         fields = [
             *("id", "run", "title", "author", "repository", "state", "unverified", "sources"),
-            *("before", "after", "created", "reviews", "commits"),
+            *("branch", "before", "after", "created", "reviews", "commits"),
         ]
 
     def get_unverified(self, change: Change) -> bool:
@@ -148,6 +154,12 @@ class NewCorrection(s.Serializer[Any]):
     title = s.CharField()
     files = s.DictField(child=s.CharField(trim_whitespace=False, allow_blank=True))
     sources = s.ListField(child=s.CharField())
+    base = s.CharField(
+        default="",
+        allow_blank=True,
+        help_text="The hash of the commit at which you read the files. If they have changed "
+        "since, the correction is refused. Empty: HEAD.",
+    )
 
 
 @extend_schema_field({"type": "string", "format": "binary"})

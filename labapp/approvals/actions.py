@@ -15,8 +15,9 @@ def act_on(
     if action in ("approve", "reject"):
         assert visitor, "a review needs a reviewer"
         (approve if action == "approve" else reject)(change, visitor, reason)
-        how = ""
+        how = "."
     else:
-        commit = apply(change, visitor, branch) if action == "apply" else roll_back(change, visitor)
-        how = f" by {commit.place}"
-    return f"{change} is {State(change.state).label.lower()}{how}."
+        last = (apply if action == "apply" else roll_back)(change, visitor, branch)
+        made = ", and ".join(commit.place for commit in change.last_commits)
+        how = f" by {made}. {last.warning}".rstrip()
+    return f"{change} is {State(change.state).label.lower()}{how}"

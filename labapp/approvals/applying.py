@@ -10,30 +10,63 @@ from filelock import FileLock
 
 from labapp.accounts.roles import Visitor, require
 from labapp.approvals import committing, places
+from labapp.approvals.dependents import dependents_of, left_untested
 from labapp.approvals.message import author_of, commit_message
 from labapp.approvals.models import Change, Commit, Review, State
 from labapp.approvals.places import Place
 from labapp.approvals.reviewing import check_evidence, evidence_hash
+from labapp.approvals.whereabouts import Whereabouts
 from labapp.base.audit.models import log
-from labapp.catalog.git import Git
-from labapp.catalog.models import find_repository
+from labapp.catalog.git import Git, short_name
+from labapp.catalog.models import Repository
 from methods.core.errors import AssayError
+from methods.core.wording import first_few
 
 logger = logging.getLogger(__name__)
 
 
 def apply(change: Change, visitor: Visitor | None, new_branch: str = "") -> Commit:
     """`visitor` is None on the command line, whose user owns the installation."""
-    return _carry_out(change, visitor, reverts=False, new_branch=new_branch)
+    user = None if visitor is None else require(visitor, "review")
+    with _holding(change.registered_repository()) as git:
+        change.refresh_from_db()
+        if change.state == State.APPLIED:
+            done = change.commits.latest("id")
+            if new_branch and done.branch_name != new_branch:
+                raise AssayError(f"{change} is already applied by {done.place}.", "conflict")
+            return done
+        _check_state(change, State.APPROVED)
+        _check_approval(change, _approval(change))
+        place = (
+            places.on_new_branch(git, new_branch, *change.bundles)
+            if new_branch
+            else places.on_checkout(git, *change.bundles)
+        )
+        return _commit(git, change, user, [place], reverts=False)
 
 
-def roll_back(change: Change, visitor: Visitor | None) -> Commit:
-    return _carry_out(change, visitor, reverts=True)
+def roll_back(change: Change, visitor: Visitor | None, branch: str = "") -> Commit:
+    """`branch` names one to undo it on, beyond those that a rollback finds by itself."""
+    user = None if visitor is None else require(visitor, "review")
+    with _holding(change.registered_repository()) as git:
+        change.refresh_from_db()
+        again = change.state == State.ROLLED_BACK
+        if not again:
+            _check_state(change, State.APPLIED)
+        found = Whereabouts(git, change.commits.filter(reverts=False).latest("id"))
+        if again and not branch:
+            return change.commits.latest("id")
+        branches = [found.holder(branch)] if again else found.to_undo(branch)
+        before, after = change.bundles
+        undoing = [places.on_branch(git, each, after, before) for each in branches]
+        warnings = [left_untested(later) for later in dependents_of(change)]
+        if others := [short_name(each) for each in found.holders if each not in branches]:
+            warnings.append(f"It is still on {first_few(others)}: name a branch to undo it there.")
+        return _commit(git, change, user, undoing, reverts=True, warning=" ".join(warnings))
 
 
 def finish_interrupted() -> None:
-    unfinished = Commit.objects.filter(finished=False).values_list("change__repository", flat=True)
-    for repository in set(unfinished):
+    for repository in Repository.objects.filter(change__commits__finished=False).distinct():
         try:
             with _holding(repository):
                 pass
@@ -41,36 +74,14 @@ def finish_interrupted() -> None:
             logger.warning("A commit to %s is unfinished: %s", repository, error.message)
 
 
-def _carry_out(
-    change: Change, visitor: Visitor | None, reverts: bool, new_branch: str = ""
-) -> Commit:
-    user = None if visitor is None else require(visitor, "review")
-    if not change.repository:
-        raise AssayError(f"{change} has a baseline that is not in a repository.", "conflict")
-    needed, goal = (
-        (State.APPLIED, State.ROLLED_BACK) if reverts else (State.APPROVED, State.APPLIED)
-    )
-    with _holding(change.repository) as git:
-        change.refresh_from_db()
-        if change.state == goal:
-            done = change.commits.latest("id")
-            if new_branch and done.branch != f"refs/heads/{new_branch}":
-                raise AssayError(f"{change} is already applied by {done.place}.", "conflict")
-            return done
-        if change.state != needed:
-            now = State(change.state).label.lower()
-            raise AssayError(f"{change} is not {needed}: it is {now}.", "conflict")
-        approval = change.reviews.filter(approved=True).latest("id")
-        if not reverts:
-            _check_approval(change, approval)
-        place = _place(git, change, reverts, new_branch)
-        commit = _prepare(git, change, approval, user, reverts, place)
-        try:
-            committing.move_branch(git, place, commit.sha)
-        finally:
-            _settle(git, commit)
-        change.refresh_from_db()
-        return commit
+def _check_state(change: Change, needed: State) -> None:
+    if change.state != needed:
+        now = State(change.state).label.lower()
+        raise AssayError(f"{change} is not {needed}: it is {now}.", "conflict")
+
+
+def _approval(change: Change) -> Review:
+    return change.reviews.filter(approved=True).latest("id")
 
 
 def _check_approval(change: Change, approval: Review) -> None:
@@ -82,39 +93,54 @@ def _check_approval(change: Change, approval: Review) -> None:
         raise AssayError("The candidate or its evidence is not what was approved.", "conflict")
 
 
-def _place(git: Git, change: Change, reverts: bool, new_branch: str) -> Place:
-    before, after = change.bundles
-    if new_branch:
-        return places.on_new_branch(git, new_branch, before, after)
-    if not reverts:
-        return places.on_checkout(git, before, after)
-    applied = change.commits.latest("id")
-    # Once its files have reached the checkout, by whatever kind of merge, they are undone there.
-    if applied.aside and not places.differing(git, git.head(), before, after):
-        return places.on_other_branch(git, applied.branch, after, before)
-    return places.on_checkout(git, after, before)
-
-
-def _prepare(
-    git: Git, change: Change, approval: Review, user: User | None, reverts: bool, place: Place
+def _commit(
+    git: Git,
+    change: Change,
+    user: User | None,
+    where: list[Place],
+    reverts: bool,
+    warning: str = "",
 ) -> Commit:
+    """One commit in each place, or none at all. The last carries the warning, and is returned."""
     before, after = reversed(change.bundles) if reverts else change.bundles
-    message = commit_message(change, approval, reverts)
-    author = author_of(user or approval.reviewer)
-    sha = committing.build_commit(git, place.parent, before, after, message, author)
+    approval = _approval(change)
+    message, author = (
+        commit_message(change, approval, reverts),
+        author_of(user or approval.reviewer),
+    )
+    moves = {
+        place: committing.build_commit(git, place.parent, before, after, message, author)
+        for place in where
+    }
     with transaction.atomic():
-        # A rejection may have come in meanwhile. Once this row exists, none can.
+        # A rejection may have come in meanwhile. Once these rows exist, none can.
         if not Change.objects.filter(id=change.id, state=change.state).update(state=change.state):
             raise AssayError(f"{change} was reviewed again meanwhile.", "conflict")
-        return change.commits.create(
-            reverts=reverts, sha=sha, branch=place.branch, aside=place.aside, user=user
-        )
+        commits = [
+            change.commits.create(
+                reverts=reverts,
+                sha=sha,
+                branch=place.branch,
+                aside=place.aside,
+                cut_from=place.cut_from,
+                warning=warning if place == where[-1] else "",
+                user=user,
+            )
+            for place, sha in moves.items()
+        ]
+    try:
+        committing.move_branches(git, moves)
+    finally:
+        for commit in commits:
+            _settle(git, commit)
+    change.refresh_from_db()
+    return commits[-1]
 
 
 @contextmanager
-def _holding(repository: str) -> Iterator[Git]:
+def _holding(repository: Repository) -> Iterator[Git]:
     """The repository, locked against other applies, with any that crashed settled first."""
-    git = find_repository(repository).git
+    git = repository.git
     with FileLock(git.own_file("assay.lock")):
         for commit in Commit.objects.filter(finished=False, change__repository=repository):
             _settle(git, commit)
@@ -129,16 +155,17 @@ def _settle(git: Git, commit: Commit) -> None:
     change = commit.change
     before, after = reversed(change.bundles) if commit.reverts else change.bundles
     if not commit.aside:
-        committing.update_work_tree(git, commit.sha, after, before.changed_paths(after))
+        checkout = places.checkout_of(git, commit.branch) or git
+        committing.update_work_tree(checkout, commit.sha, after, before.changed_paths(after))
     with transaction.atomic():
         commit.finished = True
         commit.save()
         state = State.ROLLED_BACK if commit.reverts else State.APPLIED
-        Change.objects.filter(id=change.id).update(state=state)
-        detail = f"By {commit.place}"
-        log(
-            commit.user,
-            state.label.lower(),
-            change.id,
-            detail + ("" if change.run_id else ", unverified"),
-        )
+        moved = Change.objects.filter(id=change.id).exclude(state=state).update(state=state)
+        detail = f"By {commit.place}" + ("" if change.run_id else ", unverified")
+        if commit.warning:
+            detail += f". {commit.warning}"
+        log(commit.user, state.label.lower(), change.id, detail)
+        for later in dependents_of(change) if commit.reverts and moved else ():
+            detail = f"{change} was rolled back. {left_untested(later)}"
+            log(commit.user, "undid its base", later.id, detail)

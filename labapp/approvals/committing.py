@@ -14,6 +14,8 @@ from labapp.catalog.git import Entry, Git
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 
+REFLOG_MESSAGE = "assay"
+
 
 def build_commit(
     git: Git, head: str, before: Bundle, after: Bundle, message: str, author: Mapping[str, str]
@@ -37,14 +39,22 @@ def build_commit(
     return git.line("commit-tree", tree, "-p", head, stdin=message.encode(), env=author)
 
 
-def move_branch(git: Git, place: Place, commit: str) -> None:
-    """Refused by git if someone else has made or moved it meanwhile."""
-    git.run("update-ref", "-m", "assay", place.branch, commit, "" if place.new else place.parent)
+def move_branches(git: Git, moves: Mapping[Place, str]) -> None:
+    """All or none. Refused by git if someone else has made or moved one of them meanwhile."""
+    orders = "".join(
+        f"create {place.branch}\0{commit}\0"
+        if place.new
+        else f"update {place.branch}\0{commit}\0{place.parent}\0"
+        for place, commit in moves.items()
+    )
+    git.run("update-ref", "-m", REFLOG_MESSAGE, "-z", "--stdin", stdin=os.fsencode(orders))
 
 
 def has_landed(git: Git, branch: str, commit: str) -> bool:
     try:
-        return bool(git.line("for-each-ref", "--contains", commit, branch))
+        # A branch that has been renamed since is one of the others.
+        among = branch if branch in git.branches() else "refs/heads"
+        return bool(git.line("for-each-ref", "--contains", commit, among))
     except AssayError:
         git.head()  # A commit that git has pruned never landed. A missing repository says nothing.
         return False

@@ -1,5 +1,6 @@
 """Fact corrections: hand-written changes that source files justify and no experiment tested."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from django.db import transaction
@@ -13,30 +14,47 @@ from labapp.catalog.models import find_repository
 from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.schema import Baseline, Draft
 from labapp.protocols.sources import Sources
-from methods.core.bundle import is_plain_path
+from methods.core.bundle import Bundle, is_plain_path
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
 from methods.core.settings import validate
 from methods.core.wording import first_few
 from methods.rendering.checks import CandidateRules
 
+COLLISION = re.compile(r"^(<{7} yours|>{7} theirs)\r?$", re.MULTILINE)
+
+
+class Outdated(AssayError):
+    """A file has changed since the author read it."""
+
 
 def propose_correction(
-    visitor: Visitor, repository: str, title: str, files: Mapping[str, str], sources: Sequence[str]
+    visitor: Visitor,
+    repository: str,
+    title: str,
+    files: Mapping[str, str],
+    sources: Sequence[str],
+    base: str = "",
 ) -> Change:
-    author = require(visitor, "run")
+    """`base` is the commit at which the author read the files. Without it, that is HEAD."""
+    author, registered = require(visitor, "run"), find_repository(repository)
     if not title.strip() or not sources:
         raise AssayError("A correction needs a summary, and the source files that justify it.")
     draft = validate(Draft, {"text": files}, "files")
     settings = validate(Baseline, {"repo": repository, "files": list(draft.text or ())})
     before = load_baseline(settings, Sources(None))
+    if base:
+        _check_base(registered.git, base, before)
     after = load_draft(draft, before, Sources(None))
     if not (changed := before.changed_paths(after)):
         raise AssayError("The correction changes nothing.")
     CandidateRules(before).check(after)
+    for path in changed:
+        if COLLISION.search(after.text(path)) and not COLLISION.search(before.text(path)):
+            raise AssayError(f"{path} still has the marks <<<<<<< yours and >>>>>>> theirs.")
     if circular := sorted(set(sources) & set(changed)):
         raise AssayError(f"{circular[0]} cannot be the source of its own correction.")
-    blobs = _sources(find_repository(repository).git, sources)
+    blobs = _sources(registered.git, sources)
     if missing := [path for path in sources if path not in blobs]:
         raise AssayError(
             f"Sources must be committed and unedited files: {first_few(missing)} is not."
@@ -47,7 +65,7 @@ def propose_correction(
         change = Change.objects.create(
             title=title.strip(),
             author=author,
-            repository=repository,
+            repository=registered,
             sources=kept,
             state=State.WAITING,
             **bundles,
@@ -56,8 +74,39 @@ def propose_correction(
     return change
 
 
+def _check_base(git: Git, base: str, current: Bundle) -> None:
+    seen = _as_seen(git, base, current.prompts)
+    if moved := [path for path in current.prompts if seen.files.get(path) != current.files[path]]:
+        raise Outdated(
+            f"{first_few(moved)} has changed since commit {base[:12]}. Read it again, and make "
+            "the correction to what it says now.",
+            "conflict",
+        )
+
+
+def _as_seen(git: Git, base: str, paths: tuple[str, ...]) -> Bundle:
+    if not re.fullmatch("[0-9a-f]{7,64}", base):
+        raise AssayError("base: give the hash of the commit at which the files were read.")
+    try:
+        return Bundle(paths, git.files(base, paths))
+    except AssayError:
+        raise Outdated(f"base: the repository has no commit {base}.", "conflict") from None
+
+
+def brought_up_to_date(repository: str, path: str, typed: str, base: str) -> tuple[str, str]:
+    """What was typed at `base` with what others have committed since, and its new base."""
+    git = find_repository(repository).git
+    current, head = opened(repository, path)
+    try:
+        seen = _as_seen(git, base, (path,)).text(path)
+    except Outdated:
+        seen = ""  # With nothing in common, whatever differs is shown from both sides.
+    sides = (text.replace("\r\n", "\n").encode() for text in (typed, seen, current))
+    return git.merged(*sides).decode(), head
+
+
 def check_sources(change: Change) -> None:
-    files = _sources(find_repository(change.repository).git, list(change.sources))
+    files = _sources(change.registered_repository().git, list(change.sources))
     now = {path: sha256(data) for path, data in files.items()}
     if changed := [path for path, sha in change.sources.items() if now.get(path) != sha]:
         raise AssayError(
@@ -73,6 +122,13 @@ def _sources(git: Git, paths: Sequence[str]) -> dict[str, bytes]:
         return {}
     edited, committed = git.uncommitted(plain), git.committed(git.head(), plain)
     return {p: git.blob(committed[p].blob) for p in plain if p in committed and p not in edited}
+
+
+def opened(repository: str, path: str) -> tuple[str, str]:
+    """A file's text for editing, and the commit that it is from."""
+    # HEAD first: a commit in between then makes the text look outdated, and never up to date.
+    head = find_repository(repository).git.head()
+    return committed_text(repository, path), head
 
 
 def committed_text(repository: str, path: str) -> str:

@@ -1,11 +1,16 @@
 from functools import cached_property
+from itertools import takewhile
 
 from django.contrib.auth.models import User
 from django.db import models
+from django.db.models.signals import post_save, pre_delete
+from django.dispatch import receiver
 from django.urls import reverse
 
 from labapp.approvals.eligibility import why_unproven
 from labapp.base.artifacts import store
+from labapp.catalog.git import short_name
+from labapp.catalog.models import Repository
 from labapp.fields import JsonText, Text
 from labapp.runs.models import Run, find_run, new_id
 from methods.core.bundle import Bundle
@@ -28,7 +33,10 @@ class Change(models.Model):
     run = models.OneToOneField(Run, models.CASCADE, null=True, blank=True, related_name="change")
     title = Text()
     author = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="changes")
-    repository = models.CharField(max_length=100, blank=True)
+    repository = models.ForeignKey(Repository, models.SET_NULL, null=True, blank=True)
+    # What is known of a repository once it is no longer registered.
+    former_name = models.CharField(max_length=100, blank=True)
+    former_path = models.CharField(max_length=1000, blank=True)
     before = models.CharField(max_length=64, help_text="The baseline's bundle.")
     after = models.CharField(max_length=64)
     sources = JsonText(null=True, blank=True, help_text="A correction's source files, with hashes.")
@@ -60,7 +68,9 @@ class Change(models.Model):
             run=run,
             title=run.question,
             author=run.author,
-            repository=baseline.repo or "",
+            # Read afresh, since it may have been deleted while the run went on.
+            repository=Repository.objects.filter(run=run).first(),
+            former_name=baseline.repo or "",
             before=baseline.sha256,
             after=run.sealed.sha256,
             state=State.UNPROVEN if why_unproven(run) else State.WAITING,
@@ -69,6 +79,49 @@ class Change(models.Model):
     @cached_property
     def bundles(self) -> tuple[Bundle, Bundle]:
         return store.get_bundle(self.before), store.get_bundle(self.after)
+
+    @property
+    def repository_name(self) -> str:
+        return self.repository.name if self.repository else self.former_name
+
+    def registered_repository(self) -> Repository:
+        """As it is now, whatever its name has become."""
+        if repository := Repository.objects.filter(change=self).first():
+            return repository
+        if not self.former_name:
+            raise AssayError(f"{self} has a baseline that is not in a repository.", "conflict")
+        remedy = "Register its folder again" if self.former_path else "Propose the change anew"
+        raise AssayError(
+            f"{self} belongs to a repository, once named {self.former_name}, that is no longer "
+            f"registered. {remedy}.",
+            "conflict",
+        )
+
+    @property
+    def branch(self) -> str:
+        """The one that it was last applied on."""
+        applies = [c for c in self.commits.all() if c.finished and not c.reverts]
+        return applies[-1].branch_name if applies else ""
+
+    @property
+    def last_commits(self) -> list["Commit"]:
+        """The apply, or the rollback's commit on each branch."""
+        commits = list(self.commits.filter(finished=True).reverse())
+        return list(takewhile(lambda commit: commit.reverts, commits))[::-1] or commits[:1]
+
+
+@receiver(pre_delete, sender=Repository)
+def _remember_repository(instance: Repository, **_: object) -> None:
+    changes = Change.objects.filter(repository=instance)
+    changes.update(former_name=instance.name, former_path=instance.path)
+
+
+@receiver(post_save, sender=Repository)
+def _return_to_repository(instance: Repository, **_: object) -> None:
+    """A folder that is registered again gets its changes back. A name alone gets nothing."""
+    changes = Change.objects.filter(repository=None, former_path=instance.path)
+    Run.objects.filter(change__in=changes).update(repository=instance)
+    changes.update(repository=instance)
 
 
 def change_of(run: Run) -> Change:
@@ -108,6 +161,8 @@ class Commit(models.Model):
     sha = models.CharField(max_length=64)
     branch = models.CharField(max_length=500)
     aside = models.BooleanField(default=False, help_text="On a branch that is not checked out.")
+    cut_from = models.CharField(max_length=500, blank=True, help_text="Where a new branch began.")
+    warning = Text(blank=True, help_text="What a rollback left behind.")
     user = models.ForeignKey(User, models.PROTECT, null=True, blank=True)
     finished = models.BooleanField(default=False)
     at = models.DateTimeField(auto_now_add=True)
@@ -119,6 +174,9 @@ class Commit(models.Model):
         return self.sha[:12]
 
     @property
+    def branch_name(self) -> str:
+        return short_name(self.branch)
+
+    @property
     def place(self) -> str:
-        branch = f", on the branch {self.branch.removeprefix('refs/heads/')}" if self.aside else ""
-        return f"commit {self} in {self.change.repository}{branch}"
+        return f"commit {self} in {self.change.repository_name}, on the branch {self.branch_name}"

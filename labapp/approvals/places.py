@@ -1,13 +1,14 @@
 """Where a commit goes, and whether the repository still holds there what was tested."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
-from labapp.catalog.git import Git
+from labapp.catalog.git import Git, short_name
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, shorten
 
-FACTS = "--format=%(objectname) %(worktreepath)"
 UNFINISHED = {
     "MERGE_HEAD": "a merge",
     "CHERRY_PICK_HEAD": "a cherry-pick",
@@ -25,13 +26,14 @@ class Place:
     aside: bool = False
     """The branch is not checked out, so index and work tree are left alone."""
     new: bool = False
+    cut_from: str = ""
 
 
 def on_checkout(git: Git, before: Bundle, after: Bundle) -> Place:
     """Raises unless the repository holds exactly `before`, in HEAD, index and work tree."""
     head, paths = git.head(), sorted({*before.files, *after.files})
-    for marker, doing in UNFINISHED.items():
-        if git.own_file(marker).exists():
+    for marker, doing in zip(git.own_files(UNFINISHED), UNFINISHED.values(), strict=True):
+        if marker.exists():
             raise AssayError(f"The repository is in the middle of {doing}.", "conflict")
     _check_unchanged(git, head, before, after)
     if linked := [path for path in paths if git.passes_a_link(path)]:
@@ -40,8 +42,7 @@ def on_checkout(git: Git, before: Bundle, after: Bundle) -> Place:
         raise AssayError(
             f"{first_few(dirty)} has uncommitted changes in the repository.", "conflict"
         )
-    branch = git.line("rev-parse", "--symbolic-full-name", "HEAD")
-    if not branch.startswith("refs/"):
+    if not (branch := git.current_branch()):
         fix = "Check out a branch, or apply to a new one."
         raise AssayError(f"The repository's HEAD is detached. {fix}", "conflict")
     return Place(branch, head)
@@ -54,18 +55,40 @@ def on_new_branch(git: Git, name: str, before: Bundle, after: Bundle) -> Place:
     if git.line("for-each-ref", branch):
         raise AssayError(f"The branch {name} exists already. Choose another name.", "conflict")
     _check_unchanged(git, head, before, after)
-    return Place(branch, head, aside=True, new=True)
+    return Place(branch, head, aside=True, new=True, cut_from=git.current_branch())
 
 
-def on_other_branch(git: Git, branch: str, before: Bundle, after: Bundle) -> Place:
-    name = branch.removeprefix("refs/heads/")
-    tip, _, work_tree = git.line("for-each-ref", FACTS, branch).partition(" ")
-    if not tip:
-        raise AssayError(f"The branch {name} is gone, and nothing is left to undo.", "conflict")
-    if work_tree:
-        raise AssayError(f"The branch {name} is checked out in {work_tree}.", "conflict")
-    _check_unchanged(git, tip, before, after)
-    return Place(branch, tip, aside=True)
+def on_branch(git: Git, branch: str, before: Bundle, after: Bundle) -> Place:
+    """On a branch that exists, whether it is checked out here, elsewhere or nowhere."""
+    try:
+        if checkout := checkout_of(git, branch):
+            place = on_checkout(checkout, before, after)
+            if place.branch != branch:
+                raise AssayError("Another branch was checked out meanwhile.")
+            return place
+        if _is_being_rebased(git, branch):
+            raise AssayError("It is in the middle of a rebase.")
+        tip = git.line("rev-parse", "--verify", branch)
+        _check_unchanged(git, tip, before, after)
+        return Place(branch, tip, aside=True)
+    except AssayError as error:
+        said = f"The change is on the branch {short_name(branch)}. {error.message}"
+        raise AssayError(said, "conflict") from None
+
+
+def checkout_of(git: Git, branch: str) -> Git | None:
+    """The work tree that has this branch checked out."""
+    if git.current_branch() == branch:
+        return git
+    found = git.branches().get(branch)
+    return Git(Path(found.work_tree)) if found and found.work_tree else None
+
+
+def _is_being_rebased(git: Git, branch: str) -> bool:
+    """Then no work tree has it checked out, yet the rebase's end would overwrite a commit on it."""
+    common = git.root / git.line("rev-parse", "--git-common-dir")
+    notes = [*common.glob("rebase-*/head-name"), *common.glob("worktrees/*/rebase-*/head-name")]
+    return any(os.fsdecode(note.read_bytes()).strip() == branch for note in notes)
 
 
 def differing(git: Git, commit: str, before: Bundle, after: Bundle) -> list[str]:

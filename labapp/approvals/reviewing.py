@@ -8,7 +8,6 @@ from labapp.approvals.corrections import check_sources
 from labapp.approvals.eligibility import why_unproven
 from labapp.approvals.models import Change, Review, State
 from labapp.base.audit.models import log
-from labapp.catalog.models import Repository
 from labapp.evidence.verify import verify
 from labapp.runs.models import Run
 from methods.core.canonical import digest
@@ -35,18 +34,20 @@ def check_evidence(change: Change) -> None:
         )
     verify(run)
     baseline, candidate = run.protocol.frozen.baseline, run.sealed
-    tested = baseline and candidate and (baseline.sha256, candidate.sha256, baseline.repo or "")
-    if tested != (change.before, change.after, change.repository):
+    tested = baseline and candidate and (baseline.sha256, candidate.sha256, run.repository_id)
+    if tested != (change.before, change.after, change.repository_id):
         raise AssayError(f"The change is not the one that run {run} tested.", "conflict")
 
 
 def approve(change: Change, visitor: Visitor, reason: str) -> None:
     reviewer = require(visitor, "review")
-    guarded = Repository.objects.filter(name=change.repository, second_person=True)
-    if reviewer == change.author and guarded.exists():
-        raise AssayError(
-            f"{change.repository} needs an approver other than the change's author.", "forbidden"
-        )
+    change.refresh_from_db()
+    if change.repository_name:
+        repository = change.registered_repository()
+        if repository.second_person and reviewer == change.author:
+            raise AssayError(
+                f"{repository} needs an approver other than the change's author.", "forbidden"
+            )
     check_evidence(change)
     _decide(change, reviewer, reason, APPROVABLE, State.APPROVED)
 

@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+import tempfile
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -21,11 +22,27 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Branch:
+    tip: str
+    upstream: str
+    work_tree: str
+    """The folder in which it is checked out, if any."""
+
+
+def short_name(ref: str) -> str:
+    return ref.removeprefix("refs/heads/").removeprefix("refs/remotes/")
+
+
+@dataclass(frozen=True)
 class Git:
     root: Path
 
     def run(
-        self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        fine: Container[int] = (0,),
     ) -> bytes:
         # Inherited GIT_DIR and its kin would point these commands at another repository.
         inherited = {
@@ -43,7 +60,7 @@ class Git:
             )
         except FileNotFoundError:
             raise AssayError("git is not installed.") from None
-        if done.returncode:
+        if done.returncode not in fine:
             said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
             raise AssayError(f"git {arguments[0]} failed in {self.root}: {said}", "conflict")
         return done.stdout
@@ -62,11 +79,42 @@ class Git:
     def own_file(self, name: str) -> Path:
         return self.root / self.line("rev-parse", "--git-path", name)
 
+    def own_files(self, names: Iterable[str]) -> list[Path]:
+        asked = (word for name in names for word in ("--git-path", name))
+        return [self.root / path for path in self.line("rev-parse", *asked).split("\n")]
+
     def head(self) -> str:
         try:
             return self.line("rev-parse", "--verify", "HEAD^{commit}")
         except AssayError:
             raise AssayError(f"{self.top()} has no commits yet.") from None
+
+    def branches(self) -> dict[str, Branch]:
+        """By their full names, such as refs/heads/main."""
+        facts = "--format=%(refname) %(objectname) %(upstream) %(worktreepath)%00"
+        rows = (self.line("for-each-ref", facts, "refs/heads") + "\n").split("\0\n")[:-1]
+        return {name: Branch(*rest) for name, *rest in (row.split(" ", 3) for row in rows)}
+
+    def current_branch(self) -> str:
+        """Empty when HEAD is detached."""
+        return os.fsdecode(self.run("symbolic-ref", "--quiet", "HEAD", fine=(0, 1))).strip()
+
+    def default_branch(self) -> str:
+        """The one that origin calls so, or else main or master. Empty if there is none."""
+        origin = self.line(
+            "for-each-ref", "--format=%(symref:lstrip=3)", "refs/remotes/origin/HEAD"
+        )
+        usual, branches = (f"refs/heads/{n}" for n in (origin, "main", "master")), self.branches()
+        return next((branch for branch in usual if branch in branches), "")
+
+    def merged(self, ours: bytes, base: bytes, theirs: bytes) -> bytes:
+        """Both sides' edits of a text. Where they collide, both are there, between git's marks."""
+        with tempfile.TemporaryDirectory() as folder:
+            sides = {"yours": ours, "before": base, "theirs": theirs}
+            for name, data in sides.items():
+                Path(folder, name).write_bytes(data)
+            # Its exit status is the number of collisions.
+            return Git(Path(folder)).run("merge-file", "--stdout", *sides, fine=range(128))
 
     def committed(self, commit: str, paths: Iterable[str]) -> dict[str, Entry]:
         """The files at or under these paths."""

@@ -11,6 +11,11 @@ from labapp.console.command import RunCommand, say
 from labapp.lifecycle.controls import CONTROLS
 from labapp.runs.models import Status, find_run
 
+BRANCH = {
+    "apply": "a new one; the work tree stays as it is",
+    "rollback": "one more to undo it on",
+}
+
 
 class ChangeCommand(RunCommand):
     """It takes a fact correction in place of a run, too."""
@@ -20,13 +25,8 @@ class ChangeCommand(RunCommand):
         parser.add_argument("--user", metavar="NAME", required=reviews, help="a reviewer")
         if reviews:
             parser.add_argument("--reason", metavar="TEXT", required=True)
-        if self.name == "apply":
-            parser.add_argument(
-                "--branch",
-                metavar="NAME",
-                default="",
-                help="a new one; the work tree stays as it is",
-            )
+        else:
+            parser.add_argument("--branch", metavar="NAME", default="", help=BRANCH[self.name])
 
     def run(self, options: argparse.Namespace) -> None:
         user = None if options.user is None else find_user(options.user)

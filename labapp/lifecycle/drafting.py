@@ -31,6 +31,8 @@ def cloned_protocol(run: Run) -> str:
         protocol["data"] = {"protocol": run.protocol_id}
     if frozen.baseline:
         baseline = store.get_bundle(frozen.baseline.sha256)
+        if run.repository:
+            protocol["baseline"]["repo"] = run.repository.name
         if (protocol.get("baseline") or {}).pop("dir", None) is not None:
             protocol["baseline"]["text"] = {path: baseline.text(path) for path in baseline.files}
         if frozen.draft:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
+from io import StringIO
 from pathlib import PurePosixPath
 
 from methods.core.canonical import Json, digest, sha256
@@ -72,9 +74,23 @@ class Bundle:
 def with_typed(bundle: Bundle, texts: Mapping[str, str]) -> Bundle:
     """A copy with these texts. Text boxes and models lose line ends, so each file's own stay."""
     for path, text in texts.items():
-        newline = "\r\n" if "\r\n" in bundle.text(path) else "\n"
-        bundle = bundle.with_text(path, text.replace("\r\n", "\n").replace("\n", newline))
+        bundle = bundle.with_text(path, with_ends_of(bundle.text(path), text))
     return bundle
+
+
+def with_ends_of(old: str, text: str) -> str:
+    """A line that stays keeps its end. A new one ends as the line that it replaces or follows."""
+    text, crlf = text.replace("\r\n", "\n"), old.count("\r\n")
+    if crlf in (0, old.count("\n")):
+        return text.replace("\n", "\r\n") if crlf else text
+    ends = ["\r\n" if line.endswith("\r") else "\n" for line in old.split("\n")[:-1]]
+    was, now = StringIO(old.replace("\r\n", "\n")).readlines(), StringIO(text).readlines()
+    # Matched as the diff matches them, so that what it does not show has not changed.
+    for _, start, stop, first, last in SequenceMatcher(None, was, now).get_opcodes():
+        for offset in range(last - first):
+            nearest = max(0, min(start + offset, stop - 1, len(ends) - 1))
+            now[first + offset] = now[first + offset].replace("\n", ends[nearest])
+    return "".join(now)
 
 
 def places_of(bundle: Bundle, exists: Callable[[str], bool]) -> dict[str, str]:

@@ -62,10 +62,21 @@ def diff_bundles(before: Bundle, after: Bundle) -> list[FileDiff]:
                 path=path,
                 status="new" if old is None else "deleted" if new is None else "changed",
                 lines=list(_lines(_split(old or b""), _split(new or b""))),
-                line_ends_change=bool(old and new and (b"\r\n" in old) != (b"\r\n" in new)),
+                line_ends_change=bool(old and new and _ends_change(old, new)),
             )
         )
     return diffs
+
+
+def _ends_change(old: bytes, new: bytes) -> bool:
+    """Whether line ends differ, which the diff's lines do not show."""
+    if b"\r\n" not in old or b"\r\n" not in new:
+        return b"\r\n" in old or b"\r\n" in new
+    if all(data.count(b"\r\n") == data.count(b"\n") for data in (old, new)):
+        return False
+    was, now = old.split(b"\n"), new.split(b"\n")
+    kept = difflib.SequenceMatcher(None, _split(old), _split(new)).get_matching_blocks()
+    return any(was[a : a + size] != now[b : b + size] for a, b, size in kept)
 
 
 def _split(data: bytes) -> list[str]:

@@ -1,9 +1,12 @@
+import shutil
+
 import pytest
 
 from labapp.approvals.actions import act_on
 from labapp.approvals.corrections import propose_correction
 from labapp.approvals.models import Change
 from labapp.base.audit.models import Entry
+from labapp.catalog.git import Git
 from labapp.catalog.models import Repository
 from labapp.workers.sweeper import sweep
 from methods.core.errors import AssayError
@@ -12,16 +15,7 @@ from tests.support.recovery import killed_after
 from tests.support.world import PROMPT, RULES
 
 EXAMPLES = "prompts/route.assay/examples.jsonl"
-
-
-@pytest.fixture
-def approved(project, account):
-    def make(method="compare", **changes):
-        change = project.run(method, **changes).change
-        act_on(change, "approve", account("reviewer"), "The gain\nis real.")
-        return change
-
-    return make
+ONE_TRY = {"k": [1], "select": ["nearest"]}
 
 
 def commits(project):
@@ -75,11 +69,11 @@ def test_modes_and_line_ends_are_kept_and_no_hook_runs(project, approved):
     assert project.git("status", "--porcelain") == ""
 
 
-def test_a_checkout_that_converts_line_ends_stays_clean(project, approved):
+def test_a_checkout_that_converts_line_ends_stays_clean(project, corrected):
     project.git("config", "core.autocrlf", "true")
     (project.repo / PROMPT_FILE).unlink()
     project.git("checkout", "--", PROMPT_FILE)
-    act_on(approved(), "apply", None)
+    act_on(corrected(PROMPT + RULES), "apply", None)
     assert project.git("show", f"HEAD:{PROMPT_FILE}") == PROMPT + RULES
     assert (project.repo / PROMPT_FILE).read_bytes().endswith(b"\r\n")
     assert project.git("status", "--porcelain") == ""
@@ -112,23 +106,27 @@ OBSTACLES = {
 }
 
 
-@pytest.mark.parametrize("obstacle", OBSTACLES)
-def test_a_changed_target_is_a_conflict_and_nothing_is_written(project, approved, obstacle):
-    change = approved("fewshot", options={"k": [1], "select": ["nearest"]})
-    OBSTACLES[obstacle](project)
+def test_a_changed_target_is_a_conflict_and_nothing_is_written(project, approved, tmp_path_factory):
+    change = approved("fewshot", options=ONE_TRY)
+    clean = shutil.copytree(project.repo, tmp_path_factory.mktemp("clean") / "app")
 
     def snapshot():
         files = [f for f in project.folder.rglob("*") if f.is_file() and ".git" not in f.parts]
         return project.git("rev-parse", "HEAD"), {file: file.read_bytes() for file in files}
 
-    before = snapshot()
-    with pytest.raises(AssayError) as refusal:
-        act_on(change, "apply", None)
-    assert (refusal.value.code, snapshot()) == ("conflict", before)
+    for name, obstacle in OBSTACLES.items():
+        obstacle(project)
+        before = snapshot()
+        with pytest.raises(AssayError) as refusal:
+            act_on(change, "apply", None)
+        assert (refusal.value.code, snapshot()) == ("conflict", before), name
+        shutil.rmtree(project.repo)
+        shutil.copytree(clean, project.repo)
+    assert "is applied" in act_on(change, "apply", None)
 
 
 def test_rollback_is_a_new_commit_that_restores_the_tree(project, approved):
-    change, tree = approved("fewshot"), project.git("rev-parse", "HEAD^{tree}")
+    change, tree = approved("fewshot", options=ONE_TRY), project.git("rev-parse", "HEAD^{tree}")
     refused(change, "rollback", "not applied")
     act_on(change, "apply", None)
     act_on(change, "rollback", None)
@@ -141,26 +139,37 @@ def test_rollback_is_a_new_commit_that_restores_the_tree(project, approved):
     assert actions == ["froze", "approved", "applied", "rolled back"]
 
 
-def test_rollback_is_refused_once_the_files_have_moved_on(project, approved):
-    change = approved()
+def test_rollback_is_refused_once_the_files_have_moved_on(project, corrected):
+    change = corrected()
     act_on(change, "apply", None)
     project.commit({PROMPT_FILE: "Newer.\n"})
     refused(change, "rollback", "has changed")
 
 
+def only_reads(command):
+    readers = ("rev-parse", "ls-tree", "ls-files", "cat-file", "for-each-ref")
+    return command[0] in readers or (command[0] == "hash-object" and "-w" not in command)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_kill_after_each_git_command_leaves_all_or_nothing(project, approved):
-    change = approved("fewshot", options={"k": [1], "select": ["nearest"]})
+def test_a_kill_after_each_git_command_leaves_all_or_nothing(project, approved, monkeypatch):
+    change = approved("fewshot", options=ONE_TRY)
     start, outcomes = project.git("rev-parse", "HEAD").strip(), []
-    while killed_after(len(outcomes) + 1, lambda: act_on(change, "apply", None)):
+    commands, run = [], Git.run
+    with monkeypatch.context() as patch:
+        patch.setattr(Git, "run", lambda git, *a, **k: commands.append(a) or run(git, *a, **k))
+        act_on(change, "apply", None)
+    # A kill after a command that only reads leaves what a kill before it does.
+    for number in [n for n, command in enumerate(commands, 1) if not only_reads(command)]:
+        project.git("reset", "--hard", start)
+        Change.objects.update(state="approved")
+        assert killed_after(number, lambda: act_on(change, "apply", None))
         sweep()
         landed = Change.objects.get().state == "applied"
         assert (commits(project), (project.repo / EXAMPLES).exists()) == (1 + landed, landed)
         assert project.git("status", "--porcelain") == ""
         assert not change.commits.filter(finished=False).exists()
         outcomes.append(landed)
-        project.git("reset", "--hard", start)
-        Change.objects.update(state="approved")
     assert outcomes == sorted(outcomes)
     assert (set(outcomes), commits(project)) == ({False, True}, 2)
 
@@ -182,8 +191,8 @@ def test_a_new_branch_leaves_the_checkout_alone(project, approved):
     assert (project.repo / PROMPT_FILE).read_text() == "Being edited.\n"
 
 
-def test_a_merged_branch_is_rolled_back_where_it_was_merged(project, approved):
-    change = approved()
+def test_a_merged_branch_is_rolled_back_where_it_was_merged(project, corrected):
+    change = corrected()
     act_on(change, "apply", None, branch="rules")
     project.git("merge", "--squash", "rules")
     project.git("commit", "-m", "Squash")
@@ -191,8 +200,8 @@ def test_a_merged_branch_is_rolled_back_where_it_was_merged(project, approved):
     assert (commits(project), (project.repo / PROMPT_FILE).read_text()) == (3, PROMPT)
 
 
-def test_a_branch_needs_a_new_and_sound_name(project, approved):
-    change = approved()
+def test_a_branch_needs_a_new_and_sound_name(project, corrected):
+    change = corrected()
     for name in ("main", "main/sub", "two words", "--force", "@{-1}", "HEAD", "a\0b", "../up"):
         with pytest.raises(AssayError):
             act_on(change, "apply", None, branch=name)
@@ -200,8 +209,8 @@ def test_a_branch_needs_a_new_and_sound_name(project, approved):
     assert (Change.objects.get().state, change.commits.count()) == ("approved", 0)
 
 
-def test_two_applies_at_once_make_one_commit(project, approved, spawn):
-    change = approved()
+def test_two_applies_at_once_make_one_commit(project, corrected, spawn):
+    change = corrected()
     assert [each.wait() for each in [spawn("apply", change.id) for _ in range(2)]] == [0, 0]
     assert commits(project) == 2
 
@@ -248,10 +257,10 @@ def test_a_correction_is_refused_once_its_source_changes(project, account, corre
     refused(correction, "apply", "README.md has changed")
 
 
-@pytest.mark.parametrize("sources", [[], ["missing.md"], ["../train.jsonl"], [PROMPT_FILE]])
-def test_a_correction_needs_real_sources(project, account, sources):
-    with pytest.raises(AssayError, match=r"(?i)source"):
-        propose_correction(account("runner"), "app", "Fix", {PROMPT_FILE: "New."}, sources)
+def test_a_correction_needs_real_sources(project, reviewer):
+    for sources in ([], ["missing.md"], ["../train.jsonl"], [PROMPT_FILE]):
+        with pytest.raises(AssayError, match=r"(?i)source"):
+            propose_correction(reviewer, "app", "Fix", {PROMPT_FILE: "New."}, sources)
 
 
 def test_the_audit_log_is_append_only(correction):

@@ -7,12 +7,20 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from labapp.approvals.actions import act_on
-from labapp.approvals.corrections import committed_text, propose_correction, source_texts
+from labapp.approvals.corrections import (
+    COLLISION,
+    Outdated,
+    brought_up_to_date,
+    opened,
+    propose_correction,
+    source_texts,
+)
+from labapp.approvals.dependents import dependents_of
 from labapp.approvals.eligibility import why_unproven
 from labapp.approvals.models import Change, State, change_of, find_change
 from labapp.approvals.reviewing import APPROVABLE, REJECTABLE
 from labapp.base.audit.models import Entry
-from labapp.catalog.models import Repository
+from labapp.catalog.models import Repository, find_repository
 from labapp.evidence.queries import case_pairs, matching_cases
 from labapp.evidence.remarks import render_call
 from labapp.runs.models import Run
@@ -20,12 +28,17 @@ from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, 
 from methods.core.diff import diff_bundles
 
 BROKEN_SHOWN = 10
+MERGED = (
+    "The file has changed since you opened it, so nothing was sent. The text below has both your "
+    "edits and the newer ones. Check it, and send it again."
+)
+COLLIDED = "Where they collide, both are shown, from <<<<<<< yours to >>>>>>> theirs."
 
 
 @allowed("view")
 def changes(request: HttpRequest) -> HttpResponse:
-    rows = Change.objects.exclude(state=State.UNPROVEN).select_related("run")
-    rows = rows.defer("run__metrics", "run__source")
+    rows = Change.objects.exclude(state=State.UNPROVEN).select_related("run", "repository")
+    rows = rows.defer("run__metrics", "run__source").prefetch_related("commits")
     if state := request.GET.get("state"):
         rows = rows.filter(state=state)
     states = [(value, label) for value, label in State.choices if value != State.UNPROVEN]
@@ -72,6 +85,19 @@ class CorrectionForm(forms.Form):
         widget=forms.Textarea({"class": "mono", "rows": 2}),
         help_text="The committed files that show the right fact, one path a line.",
     )
+    base = forms.CharField(required=False, widget=forms.HiddenInput)
+    opened_in = forms.ModelChoiceField(
+        Repository.objects,
+        required=False,
+        widget=forms.HiddenInput,
+        error_messages={"invalid_choice": "This file's repository is no longer registered."},
+    )
+
+    def clean(self) -> None:
+        # The repository may have been renamed since, and its name given to another.
+        if repository := self.cleaned_data.get("opened_in"):
+            self.errors.pop("repository", None)
+            self.cleaned_data["repository"] = repository
 
 
 @allowed("run")
@@ -82,14 +108,28 @@ def new_correction(request: HttpRequest) -> HttpResponse:
         if form.is_valid():
             data = form.cleaned_data
             sources = [line.strip() for line in data["sources"].splitlines() if line.strip()]
-            files, repository = {data["path"]: data["text"]}, data["repository"].name
-            return redirect(
-                propose_correction(request.user, repository, data["title"], files, sources)
+            name, path, text, base = (
+                data["repository"].name,
+                data["path"],
+                data["text"],
+                data["base"],
             )
+            try:
+                return redirect(
+                    propose_correction(
+                        request.user, name, data["title"], {path: text}, sources, base
+                    )
+                )
+            except Outdated:
+                text, base = brought_up_to_date(name, path, text, base)
+                form = CorrectionForm(request.POST.dict() | {"text": text, "base": base})
+                messages.warning(
+                    request, f"{MERGED} {COLLIDED}" if COLLISION.search(text) else MERGED
+                )
         if not chosen and request.GET.get("path"):
-            form.initial["text"] = committed_text(
-                request.GET.get("repository", ""), request.GET["path"]
-            )
+            repository = find_repository(request.GET.get("repository", ""))
+            text, base = opened(repository.name, request.GET["path"])
+            form.initial.update(text=text, base=base, opened_in=repository.id)
             chosen = True
     return render(request, "approvals/new_correction.html", {"form": form, "chosen": chosen})
 
@@ -106,5 +146,6 @@ def change_context(change: Change) -> dict[str, Any]:
         "why_unproven": change.run and why_unproven(change.run),
         "can_approve": change.state in APPROVABLE,
         "can_reject": change.state in REJECTABLE,
+        "dependents": dependents_of(change) if change.state == State.APPLIED else [],
         "history": Entry.objects.filter(subject=change.id).reverse(),
     }
