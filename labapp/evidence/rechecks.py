@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from labapp.base.artifacts import store
-from labapp.datasets.splits import group_count
 from labapp.engine.aa import STAGE
 from labapp.engine.smoke import ISOLATION
 from labapp.engine.stages import AA, CALIBRATION
@@ -14,7 +13,7 @@ from labapp.protocols.experiment import sample_groups
 from labapp.protocols.frozen import Frozen, build_scorer
 from labapp.runs.models import Run, Trial
 from methods.core.canonical import Json
-from methods.core.cases import Case
+from methods.core.cases import Case, group_sizes
 from methods.core.chat import Reply, Request
 from methods.core.concurrency import run_to_end
 from methods.core.errors import AssayError
@@ -93,8 +92,9 @@ def _noise(run: Run, frozen: Frozen) -> dict[str, Json]:
         Pair(case.group, case.weight, first, second)
         for case, first, second in zip(cases, scores[::2], scores[1::2], strict=True)
     ]
-    groups, look = group_count(get_cases(frozen.cases["heldout"])), run.steps.get(key="aa/look")
-    return measure_noise(pairs, frozen.decision, look.result, groups).model_dump(mode="json")
+    sizes = group_sizes(get_cases(frozen.cases["heldout"]), frozen.decision.by_cases)
+    look = run.steps.get(key="aa/look").result
+    return measure_noise(pairs, frozen.decision, look, sizes).model_dump(mode="json")
 
 
 def recheck_judged(

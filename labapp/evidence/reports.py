@@ -8,7 +8,7 @@ from typing import Protocol
 
 from labapp.base.audit.models import Entry
 from labapp.base.extensions import hooks
-from labapp.evidence.markdown import escaped, fenced, headline
+from labapp.evidence.markdown import escaped, fenced, headline, slice_table
 from labapp.evidence.queries import matching_cases
 from labapp.evidence.remarks import cost_in_words, notes_on
 from labapp.evidence.run_object import run_object
@@ -40,6 +40,7 @@ def _markdown_parts(run: Run) -> Iterator[str]:
     yield f"# {escaped(run.question)}"
     yield from headline(run)
     yield from map(escaped, notes_on(run))
+    yield from slice_table(run)
     if change := getattr(run, "change", None):
         yield "## The change"
         yield from (fenced(str(diff), "diff") for diff in diff_bundles(*change.bundles))

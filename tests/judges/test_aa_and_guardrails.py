@@ -12,7 +12,7 @@ from methods.stats.verdict import Decision, decide, measure
 from tests.judges.scripts import RUBRIC, SPECIFIC, claims, honest, judged_by
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Say
-from tests.support.world import PROMPT, RULES, scripted_model
+from tests.support.world import PROMPT, RULES, scripted_model, tickets
 
 
 def test_aa_stops_a_run_whose_baseline_leaves_no_room(project):
@@ -22,6 +22,14 @@ def test_aa_stops_a_run_whose_baseline_leaves_no_room(project):
     assert "0.0 points of headroom" in run.reason
     assert claims(run)["claim_aa"] == ("control", "falsified")
     assert not Look.objects.exists()
+    verify(run)
+
+
+def test_aa_on_groups_of_unequal_size_verifies(project):
+    cases = [c | {"group": f"g{max(n, 20)}"} for n, c in enumerate(tickets("heldout", 60))]
+    project.cases("heldout", cases)
+    run = project.run(aa=True, stop_after="aa")
+    assert run.metrics["aa"]["heldout_groups"] == 40
     verify(run)
 
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from labapp.evidence.reports import markdown_report
 from labapp.evidence.verify import verify
 from methods.core.errors import AssayError
 from tests.support.project import assay
@@ -30,6 +31,7 @@ def test_a_lost_class_is_a_warning_wherever_the_verdict_is_shown(project, client
     client.force_login(account("viewer"))
     assert said in client.get(f"/runs/{run.id}/").text
     assert said in assay("show", run.id).stdout
+    assert "| urgent (worse) | 10 | 100.0% | 0.0% |" in markdown_report(run)
     assert verify(run).recomputed_scores
 
 
