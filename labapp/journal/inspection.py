@@ -32,7 +32,7 @@ def step_object(step: Step) -> StepObject:
     chained = isinstance(step.request, dict) and {"turns", "seed"} <= step.request.keys()
     calls = Call.objects.filter(run_id=step.run_id, key=step.key).order_by("attempt")
     body = request_body(step.run_id, step.request) if chained else step.request
-    is_chat = chained and ("messages" in body or "api" in step.request)
+    is_chat = chained and "model" in body and ("messages" in body or "api" in step.request)
     return {
         "key": step.key,
         "kind": step.kind,

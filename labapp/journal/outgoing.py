@@ -1,12 +1,13 @@
 """A call that is ready to send: to a model, for embeddings, or to an application."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from labapp.catalog.models import LanguageModel
 from methods.core.canonical import Json
 from methods.core.chat import Reply, Request
+from methods.core.images import MOST_TOKENS, image_urls, with_bytes
 from methods.dialects.apis import DIALECTS, Dialect
 from methods.dialects.application import (
     application_body,
@@ -32,6 +33,8 @@ BYTES_PER_VECTOR = 250_000
 class Outgoing:
     path: str
     body: Body
+    """As it is recorded, with each image named by its hash."""
+    with_images: Callable[[], Body] | None = None
     bound: Callable[[], Tokens]
     """The most that it can use. A replayed call never asks."""
     most_bytes: int
@@ -40,10 +43,30 @@ class Outgoing:
     read: Callable[[Json], Awaitable[Reply | Failure]]
     dialect: Dialect | None = None
 
+    @property
+    def sent(self) -> Body:
+        return self.with_images() if self.with_images else self.body
+
 
 def chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
+    call = _chat_call(spec, live, request, seed)
+    if not (images := image_urls(request.messages)):
+        return call
+
+    def with_images() -> Body:
+        whole = replace(request, messages=with_bytes(request.messages, request.images))
+        return _chat_call(spec, live, whole, seed).body
+
+    def bound() -> Tokens:
+        text = call.bound()
+        return Tokens(text.input + MOST_TOKENS * len(images), text.output)
+
+    return replace(call, with_images=with_images, bound=bound)
+
+
+def _chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
     if request.for_application is not None:
-        return _application_call(spec, application_body(spec, request.for_application, seed))
+        return _application_call(spec, application_body(spec, request, seed))
     dialect, cap = DIALECTS[spec.generation.api], spec.generation.max_output_tokens
     body = dialect.body(spec, request, seed)
 

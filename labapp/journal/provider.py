@@ -52,7 +52,7 @@ class Provider:
     async def send(self, call: Outgoing, seconds_left: float = math.inf) -> Response:
         import aiohttp  # Slow to load, and most commands call no model.
 
-        model, body, loop = self._model, dict(call.body), asyncio.get_running_loop()
+        model, body, loop = self._model, dict(call.sent), asyncio.get_running_loop()
         if streams := model.stream and call.dialect is not None:
             body["stream"] = True
             if call.dialect is DIALECTS["chat"] and model.preset.takes_stream_options:

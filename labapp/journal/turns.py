@@ -20,7 +20,8 @@ def chain(body: Mapping[str, Json], turns: str = "messages") -> list[Link]:
     settings = {name: value for name, value in body.items() if name not in (turns, "seed")}
     contents = [settings, *body.get(turns, ())]
     if is_for_application(body):
-        contents = [{"files": settings.pop("files")}, settings]
+        given = {name: value for name, value in body.items() if name != "seed"}
+        contents = [{"files": given.pop("files")}, given]
     links, previous = [], ""
     for content in contents:
         links.append((turn_hash(previous, content), previous, content))

@@ -76,8 +76,9 @@ def _earlier_cases(sha: str, task: Task, variables: Collection[str]) -> Audited:
 
 def put_cases(cases: Sequence[Case]) -> str:
     # Without the origin: where a case was written down is no part of the experiment.
-    # And without slices where there are none, as in the first release.
-    left_out = ("origin",) if any(case.slice for case in cases) else ("origin", "slice")
+    # And without the fields that the first release lacked, where no case has them.
+    unused = [name for name in ("slice", "messages") if not any(getattr(c, name) for c in cases)]
+    left_out = ("origin", *unused)
     kept = [name for name in FIELDS if name not in left_out]
     return store.put_json([{name: getattr(case, name) for name in kept} for case in cases])
 

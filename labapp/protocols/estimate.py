@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from labapp.protocols.experiment import Experiment
+from methods.core import images
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, mean_bytes
+from methods.core.chat import text_of
 from methods.core.spend import Spend
 from methods.dialects.common import PROMPT_ALLOWANCE
 from methods.dialects.spec import ModelSpec, call_spend, worst_spend
@@ -44,8 +46,10 @@ def estimate_calls(sizes: Iterable[TrialSize], models: Mapping[str, ModelSpec]) 
         model = models[size.role]
         cap = model.generation.max_output_tokens
         reply = min(cap, math.ceil(size.reply_bytes / BYTES_PER_TOKEN))
-        likely = call_spend(model, math.ceil(size.prompt_bytes / BYTES_PER_TOKEN), reply)
-        worst = worst_spend(model, math.ceil(size.prompt_bytes) + PROMPT_ALLOWANCE, cap)
+        read = size.prompt_bytes / BYTES_PER_TOKEN + size.images * images.LIKELY_TOKENS
+        most = size.prompt_bytes + math.ceil(size.images) * images.MOST_TOKENS
+        likely = call_spend(model, math.ceil(read), reply)
+        worst = worst_spend(model, math.ceil(most) + PROMPT_ALLOWANCE, cap)
         total += Estimate(likely, worst, worst) * size.calls
     return total
 
@@ -86,5 +90,7 @@ def estimate_stages(experiment: Experiment) -> Estimate:
 
 
 def _judging(judge: Judge, item_bytes: float) -> TrialSize:
-    brief = sum(len(m["content"].encode()) + 64 for m in judge.request(Item("", ""), 1).messages)
+    brief = sum(
+        len(text_of(m["content"]).encode()) + 64 for m in judge.request(Item("", ""), 1).messages
+    )
     return TrialSize(judge.role, len(PASSES), brief + item_bytes, 250 * len(judge.criteria))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from methods.agent.tool import read_object
-from methods.core.chat import Message, Reply, ToolCall, assistant
+from methods.core.chat import Message, Reply, ToolCall, assistant, text_of
 from methods.core.wording import shorten
 
 RECENT_OUTPUTS = 8
@@ -40,9 +40,9 @@ def shown(messages: Sequence[Message], squeezed: bool) -> list[Message]:
     last_said = max((i for i, m in enumerate(messages) if m["role"] == "assistant"), default=0)
     aged = max(0, len(outputs) // RECENT_OUTPUTS - 1) * RECENT_OUTPUTS
     old = {index for index in (outputs if squeezed else outputs[:aged]) if index < last_said}
-    recent = 4 * OLD_CHARACTERS if squeezed else RECENT_CHARACTERS
+    limits = {True: OLD_CHARACTERS, False: 4 * OLD_CHARACTERS if squeezed else RECENT_CHARACTERS}
     return [
-        {**message, "content": shorten(message["content"], OLD_CHARACTERS if i in old else recent)}
+        {**message, "content": shorten(text_of(message["content"]), limits[i in old])}
         if message["role"] == "tool"
         else message
         for i, message in enumerate(messages)

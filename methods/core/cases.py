@@ -7,6 +7,8 @@ from statistics import fmean
 from typing import Literal
 
 from methods.core.canonical import Json, digest
+from methods.core.chat import Message
+from methods.core.conversation import Given
 
 Split = Literal["train", "validation", "heldout"]
 SPLITS: tuple[Split, ...] = ("train", "validation", "heldout")
@@ -32,6 +34,12 @@ class Case:
     """What a method's own kind of case needs for scoring. The target never receives it."""
     slice: str = ""
     """The class under which its score is shown, such as a customer's tier."""
+    messages: Sequence[Message] = ()
+    """Its turns, if it is a conversation or has an image. `input` is then their transcript."""
+
+    @property
+    def given(self) -> Given:
+        return self.messages or self.input
 
     @property
     def identity(self) -> str:

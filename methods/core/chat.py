@@ -1,7 +1,7 @@
 """What is asked of a model and what comes back, apart from any provider's wire format."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NotRequired, TypedDict
 
 from pydantic import BaseModel
@@ -32,11 +32,31 @@ class FunctionCall(TypedDict):
     function: Function
 
 
+class TextPart(TypedDict):
+    type: Literal["text"]
+    text: str
+
+
+class ImageUrl(TypedDict):
+    url: str
+    detail: NotRequired[str]
+
+
+class ImagePart(TypedDict):
+    type: Literal["image_url"]
+    image_url: ImageUrl
+
+
+Part = TextPart | ImagePart
+
+
 class Message(TypedDict):
     """One turn, whichever API carries it. Without `native` it is a Chat Completions message."""
 
     role: str
-    content: str
+    content: str | list[Part]
+    """Parts only in a user's turn that has an image."""
+    name: NotRequired[str]
     tool_calls: NotRequired[list[FunctionCall]]
     tool_call_id: NotRequired[str]
     native: NotRequired[Json]
@@ -55,6 +75,18 @@ def assistant(text: str) -> Message:
     return {"role": "assistant", "content": text}
 
 
+def text_of(content: Json) -> str:
+    """The text of a turn, which is a string or a list of parts."""
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content)
+    return content or ""
+
+
+def parts_of(message: Message) -> list[Part]:
+    content = message["content"]
+    return content if isinstance(content, list) else [{"type": "text", "text": content}]
+
+
 @dataclass(frozen=True)
 class Shape:
     """A named JSON schema: the form of a structured reply, or of a tool's arguments."""
@@ -70,7 +102,9 @@ class Request:
     reply_shape: Shape | None = None
     tools: Sequence[Shape] = ()
     for_application: Mapping[str, Json] | None = None
-    """What an application is sent, in place of all the above."""
+    """What an application is sent, with any messages and nothing else."""
+    images: Mapping[str, bytes] = field(default_factory=dict)
+    """Where to find those that the messages name by their hash."""
 
 
 class ToolCall(BaseModel, frozen=True):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 
 from methods.core.canonical import Json
-from methods.core.chat import Reply
+from methods.core.chat import Reply, Request
 from methods.dialects.common import PROMPT_ALLOWANCE, Body
 from methods.dialects.completion import read_tokens
 from methods.dialects.spec import ModelSpec
@@ -17,8 +17,10 @@ def is_for_application(body: Mapping[str, Json]) -> bool:
     return "model" not in body
 
 
-def application_body(model: ModelSpec, given: Body, seed: int) -> dict[str, Json]:
-    return {**given, **({"seed": seed} if model.generation.send_seed else {})}
+def application_body(model: ModelSpec, request: Request, seed: int) -> dict[str, Json]:
+    turns = {"messages": list(request.messages)} if request.messages else {}
+    seeded = {"seed": seed} if model.generation.send_seed else {}
+    return {**(request.for_application or {}), **turns, **seeded}
 
 
 def application_bound(body: Body) -> int:

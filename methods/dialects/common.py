@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from methods.core.canonical import Json
-from methods.core.chat import Flaw, Message, Native, Reply, ToolCall
+from methods.core.chat import Flaw, Message, Native, Part, Reply, ToolCall, text_of
 from methods.core.thinking import split_thinking
 from methods.dialects.spec import ModelSpec
 
@@ -39,11 +39,16 @@ def cache_points(roles: Sequence[str], goes_on: bool) -> set[int]:
     return {instructions - 1, len(roles) - (1 if goes_on else 2)} - {-1, -2}
 
 
-def text_of(content: Json) -> str:
-    """The text of a turn, which is a string or a list of parts."""
-    if isinstance(content, list):
-        return "".join(part.get("text") or "" for part in content)
-    return content or ""
+def content_of(content: Json) -> str | list[Part]:
+    """A turn's content in any of the APIs, read back. It has parts only if it has an image."""
+    parts: list[Part] = []
+    for part in content if isinstance(content, list) else ():
+        if image := part.get("image_url") or part.get("source"):
+            url = image if isinstance(image, str) else image["url"]
+            parts.append({"type": "image_url", "image_url": {"url": url}})
+        elif part.get("text"):
+            parts.append({"type": "text", "text": part["text"]})
+    return parts if any(part["type"] != "text" for part in parts) else text_of(content)
 
 
 def append(whole: Json, name: str, more: str) -> None:

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, ValidationError
 
 from methods.core.canonical import Json, digest
-from methods.core.chat import Flaw, Message, Reply, Request, system, user
+from methods.core.chat import Flaw, Message, Part, Reply, Request, parts_of, system, text_of, user
 from methods.core.structured import first_json
 from methods.dialects.common import (
     Body,
     append,
     cache_points,
+    content_of,
     native_of,
     reply_of,
-    text_of,
     without_nulls,
 )
 from methods.dialects.in_text import tool_call, within
@@ -60,7 +60,7 @@ def messages_body(model: ModelSpec, request: Request, seed: int) -> dict[str, Js
         ]
         body["tools"] = tools
     rules = list(takewhile(lambda message: message["role"] == "system", request.messages))
-    if instructions := [block for rule in rules for block in _text(rule["content"])]:
+    if instructions := [block for rule in rules for block in _text(text_of(rule["content"]))]:
         body["system"] = instructions
     body["messages"] = turns = _turns(model, request.messages[len(rules) :], _prefix_hash(body))
     if settings.cache_marks:
@@ -97,7 +97,7 @@ def _blocks(message: Message) -> list[Json]:
         result: sdk.ToolResultBlockParam = {
             "type": "tool_result",
             "tool_use_id": message["tool_call_id"],
-            "content": message["content"],
+            "content": text_of(message["content"]),
         }
         return [result]
     calls: list[sdk.ToolUseBlockParam] = [
@@ -109,7 +109,17 @@ def _blocks(message: Message) -> list[Json]:
         }
         for call in message.get("tool_calls", ())
     ]
-    return [*_text(message["content"]), *calls] or _text("(empty)")
+    said = [block for part in parts_of(message) for block in _part(part)]
+    return [*said, *calls] or _text("(empty)")
+
+
+def _part(part: Part) -> list[Json]:
+    if part["type"] == "text":
+        return _text(part["text"])
+    source = {"type": "url", "url": part["image_url"]["url"]}
+    if inline := re.fullmatch(r"data:([^;]+);base64,(.*)", source["url"]):
+        source = {"type": "base64", "media_type": inline[1], "data": inline[2]}
+    return [{"type": "image", "source": source}]
 
 
 def _text(text: str) -> list[Json]:
@@ -142,7 +152,7 @@ def _extend_hash(prefix: str, turn: Json) -> str:
 def conversation(body: Body) -> list[Message]:
     turns = [system(text_of(body["system"]))] if "system" in body else []
     for turn in body["messages"]:
-        said: Message = {"role": turn["role"], "content": text_of(turn["content"])}
+        said: Message = {"role": turn["role"], "content": content_of(turn["content"])}
         for block in turn["content"]:
             if block["type"] == "tool_result":
                 result = text_of(block["content"])

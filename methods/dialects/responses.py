@@ -6,8 +6,15 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, ValidationError
 
 from methods.core.canonical import Json
-from methods.core.chat import Flaw, Message, Reply, Request, assistant
-from methods.dialects.common import Body, cache_points, native_of, reply_of, text_of, without_nulls
+from methods.core.chat import Flaw, Message, Part, Reply, Request, assistant
+from methods.dialects.common import (
+    Body,
+    cache_points,
+    content_of,
+    native_of,
+    reply_of,
+    without_nulls,
+)
 from methods.dialects.in_text import tool_call, within
 from methods.dialects.spec import ModelSpec
 from methods.dialects.tokens import Count, Tokens
@@ -75,15 +82,24 @@ def _items(model: ModelSpec, message: Message) -> list[Json]:
     if native := native_of(message, model):
         mended = iter(calls)
         return [i | next(mended) if i["type"] == "function_call" else i for i in native.parts]
-    said = {"type": "message", "role": message["role"], "content": message["content"]}
-    return [said, *calls] if message["content"] or not calls else [*calls]
+    content = text if isinstance(text := message["content"], str) else [*map(_part, text)]
+    said = {"type": "message", "role": message["role"], "content": content}
+    return [said, *calls] if content or not calls else [*calls]
+
+
+def _part(part: Part) -> Json:
+    if part["type"] == "text":
+        return {"type": "input_text", "text": part["text"]}
+    image = part["image_url"]
+    return {"type": "input_image", "image_url": image["url"], "detail": image.get("detail", "auto")}
 
 
 def _mark(items: list[Json]) -> None:
     roles = [item.get("role", "") for item in items]
     for point in cache_points(roles, goes_on=False):
         point -= roles[point] == "assistant"  # Only input takes a mark.
-        if roles[point] in ("system", "user") and (text := text_of(items[point]["content"])):
+        text = items[point].get("content")
+        if roles[point] in ("system", "user") and text and isinstance(text, str):
             part: sdk.ResponseInputTextParam = {"type": "input_text", "text": text}
             part["prompt_cache_breakpoint"] = {"mode": "explicit"}
             items[point]["content"] = [part]
@@ -93,7 +109,7 @@ def conversation(body: Body) -> list[Message]:
     turns: list[Message] = []
     for item in body["input"]:
         if item["type"] == "message":
-            turns.append({"role": item["role"], "content": text_of(item["content"])})
+            turns.append({"role": item["role"], "content": content_of(item["content"])})
         elif item["type"] == "function_call_output":
             turns.append(
                 {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}

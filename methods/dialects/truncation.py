@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from methods.core.chat import Message
+from methods.core.chat import Message, text_of
 
 SMALLEST_WINDOW = 256
 SMALLEST_DEFAULT_WINDOW = 2048
@@ -18,7 +18,7 @@ def was_cut(messages: Sequence[Message], counted: int, cuts_to_window: bool) -> 
     if fills_a_window and cuts_to_window and counted >= SMALLEST_DEFAULT_WINDOW - 1:
         return True
     # Prose has about 4 characters to a token, and no word is less than one.
-    if sum(len(message["content"]) for message in messages) <= 5 * counted:
+    if sum(len(text_of(message["content"])) for message in messages) <= 5 * counted:
         return False
-    words = sum(len(WORD.findall(message["content"])) for message in messages)
+    words = sum(len(WORD.findall(text_of(message["content"]))) for message in messages)
     return fills_a_window or words > 1.1 * counted

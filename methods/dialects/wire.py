@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from methods.core.canonical import Json
 from methods.core.chat import Message, Request, assistant
-from methods.dialects.common import PROMPT_ALLOWANCE, Body, cache_points, native_of, text_of
+from methods.dialects.common import PROMPT_ALLOWANCE, Body, cache_points, content_of, native_of
 from methods.dialects.in_text import function_of, within
 from methods.dialects.spec import ModelSpec
 
@@ -48,7 +48,7 @@ def prompt_bound(body: Body) -> int:
 
 
 def conversation(body: Body) -> list[Message]:
-    return [turn | {"content": text_of(turn.get("content"))} for turn in body["messages"]]
+    return [turn | {"content": content_of(turn.get("content"))} for turn in body["messages"]]
 
 
 def _turns(model: ModelSpec, request: Request) -> list[Json]:

@@ -76,6 +76,7 @@ def as_example(case: Case, shown: Callable[[str], str] = str) -> Example:
         input=case.input,
         context=case.context,
         variables=dict(case.variables),
+        messages=list(case.messages),
         answer=shown(case.expected),
     )
 

@@ -42,6 +42,7 @@ class TrialSize:
     calls: float
     prompt_bytes: float
     reply_bytes: float
+    images: float = 0
 
 
 class Harness(Protocol):

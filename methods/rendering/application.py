@@ -9,6 +9,7 @@ from methods.core.bundle import Bundle, side_folder
 from methods.core.cases import Case
 from methods.core.chat import Message
 from methods.core.concurrency import without_waiting
+from methods.core.conversation import Given, transcript
 from methods.core.errors import AssayError
 from methods.rendering.generated.calls import last_messages
 from methods.rendering.generated.interfaces import Interface, has_code, pipeline_of
@@ -27,7 +28,7 @@ class PromptWithCode(Prompt):
             raise AssayError("This bundle calls the target several times: give open_prompt `ask`.")
 
     def messages(
-        self, input: str, context: str = "", variables: Mapping[str, str] | None = None
+        self, input: Given, context: str = "", variables: Mapping[str, str] | None = None
     ) -> list[Message]:
         """For a pipeline, the messages of its last call. Raises InterfaceError if code fails."""
 
@@ -37,7 +38,8 @@ class PromptWithCode(Prompt):
         async def ask(stage: Interface, messages: list[Message]) -> str:
             return self._ask(messages) if self._ask else ""
 
-        case = Case("", input, "", context, variables or {})
+        turns = () if isinstance(input, str) else input
+        case = Case("", transcript(input), "", context, variables or {}, messages=turns)
         return without_waiting(last_messages(self, self._pipeline, case, call, ask))
 
 

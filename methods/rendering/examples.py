@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from methods.core.bundle import Bundle
+from methods.core.canonical import Json
 from methods.core.records import read_as
 from methods.rendering.manifest import ExampleSetting, with_manifest
 
@@ -15,6 +16,8 @@ class Example(BaseModel, frozen=True, extra="forbid"):
     input: str
     context: str = ""
     variables: dict[str, str] = {}
+    messages: list[Json] = []
+    """Its turns, if it is a conversation."""
     answer: str
 
 

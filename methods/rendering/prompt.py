@@ -5,11 +5,13 @@ from os import PathLike
 from pathlib import Path
 
 from methods.core.bundle import Bundle, is_plain_path, side_folder
-from methods.core.chat import Message, assistant, system, user
+from methods.core.chat import Message, assistant, text_of, user
+from methods.core.conversation import Given, transcript
 from methods.core.errors import AssayError
 from methods.core.template import fill, variable_name, variables
 from methods.rendering.examples import ExamplePicker, read_examples
 from methods.rendering.manifest import read_manifest
+from methods.rendering.turns import last_question, one_system_turn, split_rules, with_question
 
 LEARNED = "learned_context"
 """The one variable that generated code fills, rather than a case."""
@@ -41,27 +43,45 @@ class Prompt:
         self._picker = ExamplePicker(read_examples(bundle), setting) if setting else None
 
     def messages(
-        self, input: str, context: str = "", variables: Mapping[str, str] | None = None
+        self, input: Given, context: str = "", variables: Mapping[str, str] | None = None
     ) -> list[Message]:
-        """The Chat Completions messages for one input."""
+        """The Chat Completions messages for one input, or for the turns of a conversation."""
         return self.render(input, context, variables or {}, "")
 
     def render(
-        self, input: str, context: str, variables: Mapping[str, str], learned: str
+        self, input: Given, context: str, variables: Mapping[str, str], learned: str
     ) -> list[Message]:
         """The same, given what generated code returned for this input."""
         parts = [fill(self._system, {LEARNED: learned}), "" if self.places_learned else learned]
-        messages = [system("\n\n".join(filter(None, parts)))] if any(parts) else []
-        for example in self._picker.pick(input, context) if self._picker else ():
-            question = self._question(example.input, example.context, example.variables, "")
-            messages += [question, assistant(example.answer)]
-        return [*messages, self._question(input, context, variables, learned)]
+        shown: list[Message] = []
+        for example in self._picker.pick(transcript(input), context) if self._picker else ():
+            asked = self._turns(
+                example.messages or example.input, example.context, example.variables, ""
+            )
+            shown += [*split_rules(asked)[1], assistant(example.answer)]
+        rules, turns = split_rules(self._turns(input, context, variables, learned))
+        return [*one_system_turn([*parts, *rules]), *shown, *turns]
 
     def render_stage(
         self, text: str, input: str, variables: Mapping[str, str], learned: str
     ) -> list[Message]:
         """One call of a pipeline: an interface's text takes the place of the input."""
         return self.render(text, "", _replacing(input, text, variables), learned)
+
+    def _turns(
+        self, input: Given, context: str, given: Mapping[str, str], learned: str
+    ) -> list[Message]:
+        if isinstance(input, str):
+            return [self._question(input, context, given, learned)]
+        asked = last_question(input)
+        names = {"input", *(variable_name(name) for name in given if given[name] == asked)}
+        if not self._template or names & self._variables:
+            filled = self._question(asked, context, given, learned)
+            return with_question(input, text_of(filled["content"]))
+        # A prompt that has no place for the user's words comes before the conversation.
+        placed, unplaced = (context, "") if "context" in self._variables else ("", context)
+        rule = self._question("", placed, given, learned)
+        return [{**rule, "role": "system"}, *with_question(input, whole_input(asked, unplaced))]
 
     def _question(
         self, input: str, context: str, given: Mapping[str, str], learned: str

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case
-from methods.core.chat import Message, Reply, Request
+from methods.core.chat import Message, Reply, Request, text_of
 from methods.core.steps import EMBEDDER, Steps, record_value
 from methods.core.wording import shorten
 from methods.framework.harness import Outcome, Trial, TrialSize, flaw_score
@@ -77,7 +77,9 @@ class RetrievalHarness:
         sizes = []
         for part in rewriter.parts if later and not self._settings.replay else ():
             sent = (rewriter.messages(part, c.input, c.private["history"], c.input) for c in later)
-            mean = fmean(sum(len(m["content"].encode()) + 16 for m in each) for each in sent)
+            mean = fmean(
+                sum(len(text_of(m["content"]).encode()) + 16 for m in each) for each in sent
+            )
             sizes.append(TrialSize(ROLES[part], len(later) / len(cases), mean, REPLY_BYTES))
         if isinstance(self._settings.retriever, Dense):
             sizes.append(TrialSize(EMBEDDER, 1, REPLY_BYTES, 0))

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from methods.core.bundle import Bundle
+from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Request
 from methods.core.steps import Steps
 from methods.core.template import variable_name
 from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
 from methods.framework.task import Material, Task, check_scorable
+from methods.rendering.turns import last_question
 from methods.scoring.base import Scorer
 
 
@@ -52,12 +54,15 @@ class ApplicationHarness:
         files = texts_of(bundle)
 
         async def trial(steps: Steps, key: str, case: Case) -> Outcome:
-            given = {
+            given: dict[str, Json] = {
                 "input": case.input,
                 "context": case.context,
                 "variables": dict(case.variables),
             }
-            request = Request((), for_application={**given, "files": files})
+            if case.messages:
+                given["input"] = last_question(case.messages)
+            given["files"] = files
+            request = Request(case.messages, for_application=given, images=steps.files)
             reply = await steps.ask(f"{key}/target", "target", request)
             return await score_reply(steps, key, self.scorer, case, reply)
 

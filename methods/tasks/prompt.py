@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Request
+from methods.core.conversation import likely_bytes
 from methods.core.errors import AssayError
+from methods.core.images import image_urls
 from methods.core.steps import Steps
 from methods.core.wording import first_few
 from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
@@ -50,23 +52,23 @@ class PromptHarness:
                 messages = (
                     await coded.last_messages(steps, key, case)
                     if coded
-                    else prompt.messages(case.input, case.context, case.variables)
+                    else prompt.messages(case.given, case.context, case.variables)
                 )
             except InterfaceError as error:
                 return Outcome(0.0, feedback=str(error), flaw="interface_error")
-            reply = await steps.ask(f"{key}/target", "target", Request(messages))
+            reply = await steps.ask(
+                f"{key}/target", "target", Request(messages, images=steps.files)
+            )
             return await score_reply(steps, key, self.scorer, case, reply)
 
         return trial
 
     def size(self, bundle: Bundle, cases: Sequence[Case]) -> list[TrialSize]:
         prompt = Prompt(bundle)
-        sent = sum(
-            len(message["content"].encode()) + 16
-            for case in cases
-            for message in prompt.messages(case.input, case.context, case.variables)
-        )
+        sent = sum(likely_bytes(prompt.messages(c.given, c.context, c.variables)) for c in cases)
         expected = sum(len(case.expected.encode()) for case in cases)
         # Even a one-word answer tends to come with a few words around it.
         calls, learned = len(pipeline_of(bundle)) or 1, LIKELY_CONTEXT_BYTES * has_code(bundle)
-        return [TrialSize("target", calls, sent / len(cases) + learned, expected / len(cases) + 32)]
+        images = sum(len(image_urls(case.messages)) for case in cases)
+        n = len(cases)
+        return [TrialSize("target", calls, sent / n + learned, expected / n + 32, images / n)]

@@ -69,7 +69,7 @@ async def last_messages(
     """The messages of the call that is scored, after any calls that lead up to it."""
     values = {"input": whole_input(case.input, case.context)}
     learned = await call(GET_CONTEXT, values)
-    messages = prompt.render(case.input, case.context, case.variables, learned)
+    messages = prompt.render(case.given, case.context, case.variables, learned)
     for stage in pipeline:
         text = await call(stage, values)
         messages = prompt.render_stage(text, case.input, case.variables, learned)

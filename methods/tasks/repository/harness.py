@@ -12,6 +12,7 @@ from methods.agent import COMMON_TOOLS, Agent, Arguments, Ending, Tool, describe
 from methods.agent.common import RunPython, python_argv
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
+from methods.core.chat import text_of
 from methods.core.steps import Steps
 from methods.core.wording import shorten
 from methods.core.workspace import Workspace, is_under
@@ -85,7 +86,7 @@ class RepositoryHarness:
         self, steps: Steps, key: str, prompt: Prompt, case: Case, copy: Workspace
     ) -> tuple[Agent, Ending]:
         *earlier, question = prompt.messages(case.input)
-        rules = [message["content"] for message in earlier if message["role"] == "system"]
+        rules = [text_of(message["content"]) for message in earlier if message["role"] == "system"]
         agent = Agent(
             steps,
             f"{key}/agent",
@@ -98,7 +99,7 @@ class RepositoryHarness:
             limits=self.bench.limits,
         )
         agent.messages += [message for message in earlier if message["role"] != "system"]
-        return agent, await agent.run(question["content"])
+        return agent, await agent.run(text_of(question["content"]))
 
     async def _test(
         self,
