@@ -21,11 +21,11 @@ from tests.support.world import scripted_model
 KEY = "sk-test-0123456789abcdef"
 
 
-def at_first(project, *replies):
+def at_first(small, *replies):
     """These replies, one call at a time, and then sound ones."""
     waiting = iter(replies)
-    project.model("scripted", concurrency=1)
-    project.provider.script = lambda seen: next(waiting, None) or scripted_model(seen)
+    small.model("scripted", concurrency=1)
+    small.provider.script = lambda seen: next(waiting, None) or scripted_model(seen)
 
 
 @pytest.mark.parametrize(
@@ -42,11 +42,11 @@ def at_first(project, *replies):
     ],
 )
 @pytest.mark.once
-def test_a_failure_is_retried_metered_and_never_scored(project, failure, state):
-    at_first(project, failure)
-    run = project.run()
+def test_a_failure_is_retried_metered_and_never_scored(small, failure, state):
+    at_first(small, failure)
+    run = small.run()
     assert (run.confirmation["baseline"], run.confirmation["candidate"]) == (0.25, 1)
-    assert run.usage.calls == len(project.provider.requests) == 81
+    assert run.usage.calls == len(small.provider.requests) == 25
     failed = run.calls.exclude(error="").get()
     assert (failed.state, failed.output_tokens) == (state, 4096 if state == "unknown" else 0)
     assert run.unknown_calls == (state == "unknown")
@@ -62,35 +62,35 @@ def test_a_failure_is_retried_metered_and_never_scored(project, failure, state):
     ],
 )
 @pytest.mark.once
-def test_a_refusal_pauses_at_once_and_resumes(project, refusal):
-    at_first(project, refusal)
-    run = project.run()
-    assert (run.status, len(project.provider.requests)) == ("paused", 1)
+def test_a_refusal_pauses_at_once_and_resumes(small, refusal):
+    at_first(small, refusal)
+    run = small.run()
+    assert (run.status, len(small.provider.requests)) == ("paused", 1)
     assert f"HTTP {refusal.status}" in run.reason
-    assert project.resume(run).verdict == "keep"
+    assert small.resume(run).verdict == "keep"
 
 
-def test_retries_end_in_a_pause_with_the_cause(project):
-    at_first(project, *[Http(503, "upstream is down")] * 6)
-    run = project.run()
+def test_retries_end_in_a_pause_with_the_cause(small):
+    at_first(small, *[Http(503, "upstream is down")] * 6)
+    run = small.run()
     assert (run.status, run.usage.calls) == ("paused", 6)
     assert "upstream is down" in run.reason
 
 
 @pytest.mark.once
-def test_retry_after_is_honoured(project):
+def test_retry_after_is_honoured(small):
     times, replies = [], iter([Http(429, headers={"Retry-After": "1"})])
-    project.model("scripted", concurrency=1)
-    project.provider.script = lambda seen: times.append(time.monotonic()) or next(replies, "x")
-    project.run()
+    small.model("scripted", concurrency=1)
+    small.provider.script = lambda seen: times.append(time.monotonic()) or next(replies, "x")
+    small.run()
     assert times[1] - times[0] >= 1
 
 
 @pytest.mark.once
-def test_a_hang_meets_the_timeout(project):
-    project.model("scripted", timeout=0.2, retries=0, concurrency=1)
-    project.provider.script = lambda seen: asyncio.sleep(3, "late")
-    run = project.run()
+def test_a_hang_meets_the_timeout(small):
+    small.model("scripted", timeout=0.2, retries=0, concurrency=1)
+    small.provider.script = lambda seen: asyncio.sleep(3, "late")
+    run = small.run()
     assert (run.status, run.unknown_calls, "no reply within" in run.reason) == ("paused", 1, True)
 
 
@@ -107,56 +107,56 @@ def test_a_hang_meets_the_timeout(project):
     ],
 )
 @pytest.mark.once
-def test_a_flawed_reply_scores_zero_and_stays_in_the_denominator(project, reply, flaw):
-    project.provider.script = lambda seen: reply if "Send" in seen.system else "general"
-    run = project.run()
-    assert (run.confirmation["groups"], run.confirmation["candidate"]) == (40, 0)
+def test_a_flawed_reply_scores_zero_and_stays_in_the_denominator(small, reply, flaw):
+    small.provider.script = lambda seen: reply if "Send" in seen.system else "general"
+    run = small.run()
+    assert (run.confirmation["groups"], run.confirmation["candidate"]) == (12, 0)
     assert {trial.flaw for trial in run.trials.filter(stage="candidate")} == {flaw}
-    assert verify(run).recomputed_scores == 80
+    assert verify(run).recomputed_scores == 24
 
 
-def test_a_cap_that_eats_the_first_replies_pauses_once(project):
-    project.model("scripted", concurrency=2)
-    project.provider.script = lambda seen: Say("", "length")
-    run = project.run()
+def test_a_cap_that_eats_the_first_replies_pauses_once(small):
+    small.model("scripted", concurrency=2)
+    small.provider.script = lambda seen: Say("", "length")
+    run = small.run()
     assert (run.status, "4,096" in run.reason) == ("paused", True)
-    assert project.resume(run).status == "finished"
+    assert small.resume(run).status == "finished"
 
 
-def test_missing_usage_stays_charged_at_the_reservation(project):
-    project.provider.script = lambda seen: Say(scripted_model(seen), usage=None)
-    run = project.run()
-    assert (run.verdict, run.unknown_calls, run.usage.input_tokens) == ("keep", 80, 0)
-    assert run.usage.picodollars > 80 * 4096 * 2 * 10**6
+def test_missing_usage_stays_charged_at_the_reservation(small):
+    small.provider.script = lambda seen: Say(scripted_model(seen), usage=None)
+    run = small.run()
+    assert (run.verdict, run.unknown_calls, run.usage.input_tokens) == ("keep", 24, 0)
+    assert run.usage.picodollars > 24 * 4096 * 2 * 10**6
 
 
-def test_usage_above_the_reservation_is_recorded_and_pauses(project):
-    at_first(project, Say("general", usage={"prompt_tokens": 10, "completion_tokens": 9000}))
-    run = project.run()
+def test_usage_above_the_reservation_is_recorded_and_pauses(small):
+    at_first(small, Say("general", usage={"prompt_tokens": 10, "completion_tokens": 9000}))
+    run = small.run()
     assert (run.status, run.usage.output_tokens, "max_tokens" in run.reason) == (
         "paused",
         9000,
         True,
     )
-    assert project.resume(run).usage.calls == 80
+    assert small.resume(run).usage.calls == 24
 
 
-def test_a_change_of_model_pauses_and_the_pin_survives_a_resume(project):
+def test_a_change_of_model_pauses_and_the_pin_survives_a_resume(small):
     names = itertools.chain(["snap-1"] * 5, ["snap-2"] * 2, itertools.repeat("snap-1"))
-    project.model("scripted", concurrency=1)
-    project.provider.script = lambda seen: Say(scripted_model(seen), model=next(names))
-    run = project.run()
+    small.model("scripted", concurrency=1)
+    small.provider.script = lambda seen: Say(scripted_model(seen), model=next(names))
+    run = small.run()
     assert (run.status, "'snap-2'" in run.reason) == ("paused", True)
-    assert project.resume(run).status == "paused"
-    assert project.resume(run).verdict == "keep"
+    assert small.resume(run).status == "paused"
+    assert small.resume(run).verdict == "keep"
 
 
-def test_the_key_is_sent_and_stored_nowhere(project, monkeypatch):
+def test_the_key_is_sent_and_stored_nowhere(small, monkeypatch):
     monkeypatch.setenv("TEST_KEY", KEY)
-    project.model("scripted", api_key_env="TEST_KEY")
-    at_first(project, Say(f"Your key is {KEY}"), Http(401, f"Wrong key {KEY}"))
-    run = project.run()
-    assert project.provider.requests[0].headers["Authorization"] == f"Bearer {KEY}"
+    small.model("scripted", api_key_env="TEST_KEY")
+    at_first(small, Say(f"Your key is {KEY}"), Http(401, f"Wrong key {KEY}"))
+    run = small.run()
+    assert small.provider.requests[0].headers["Authorization"] == f"Bearer {KEY}"
     assert "Wrong key [key]" in run.reason
     assert KEY not in str([*run.steps.values(), *run.calls.values(), *run.trials.values()])
     assert not [
@@ -166,16 +166,16 @@ def test_the_key_is_sent_and_stored_nowhere(project, monkeypatch):
     ]
 
 
-def test_a_key_that_was_not_named_is_not_sent(project, monkeypatch):
+def test_a_key_that_was_not_named_is_not_sent(small, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_ORG_ID", KEY)
-    project.run()
-    assert KEY not in str(project.provider.requests[0].headers)
+    small.run()
+    assert KEY not in str(small.provider.requests[0].headers)
 
 
-def test_nul_and_half_characters_in_a_reply_are_stored(project):
-    project.provider.script = lambda seen: "a\0b\ud83d"
-    assert verify(project.run()).recomputed_scores == 80
+def test_nul_and_half_characters_in_a_reply_are_stored(small):
+    small.provider.script = lambda seen: "a\0b\ud83d"
+    assert verify(small.run()).recomputed_scores == 24
 
 
 def test_reasoning_is_charged_and_not_scored():
@@ -185,9 +185,9 @@ def test_reasoning_is_charged_and_not_scored():
     assert (reply.reasoning, reply.text) == ("a", "b")
 
 
-def test_settings_shape_the_body(project):
+def test_settings_shape_the_body(small):
     request = Request([user("Hi")], Shape("answer", {"type": "object"}), [Shape("look", {})])
-    usual = chat_body(project.model("a", extra_body={"top_k": 1}).spec(), request, 7)
+    usual = chat_body(small.model("a", extra_body={"top_k": 1}).spec(), request, 7)
     assert usual.keys() >= {
         "max_tokens",
         "seed",
@@ -197,7 +197,7 @@ def test_settings_shape_the_body(project):
         "top_k",
     }
     off = {"temperature": None, "send_seed": False, "json_schema": False, "tools": False}
-    spec = project.model("b", base_url="https://api.openai.com/v1", **off).spec()
+    spec = small.model("b", base_url="https://api.openai.com/v1", **off).spec()
     lowered = chat_body(spec, request, 7)
     assert lowered.keys() == {"model", "messages", "max_completion_tokens"}
     assert all(word in lowered["messages"][0]["content"] for word in ('"object"', '"look"'))
@@ -206,12 +206,12 @@ def test_settings_shape_the_body(project):
     assert (call.name, call.arguments) == ("look", '{"at": 1}')
 
 
-def test_the_probe_tells_what_an_endpoint_obeys(project):
+def test_the_probe_tells_what_an_endpoint_obeys(small):
     def script(seen):
         return '{"total": 5}' if seen.shape else "1 2 3 " * 100
 
-    project.provider.script = script
-    findings = {finding.name: finding.passed for finding in probe(project.model("scripted"))}
+    small.provider.script = script
+    findings = {finding.name: finding.passed for finding in probe(small.model("scripted"))}
     assert findings == {
         "key and name": True,
         "output cap": False,

@@ -3,14 +3,16 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from hypothesis import given
 from hypothesis import strategies as st
 
 from labapp.base.lookup import save_valid
 from labapp.catalog.models import LanguageModel
-from labapp.gates.models import Charge, RateLimit, total
+from labapp.gates.models import Charge, RateLimit, RunModel, total
 from labapp.gates.sharing import fair_shares
 from labapp.lifecycle.deleting import delete_run
 from methods.core.errors import AssayError
@@ -115,3 +117,30 @@ def test_last_months_spend_does_not_count(project):
 def test_a_cap_needs_prices(database):
     with pytest.raises(AssayError, match="needs both prices"):
         save_valid(LanguageModel(name="m", base_url="http://127.0.0.1", model="m", monthly_usd=5))
+
+
+def test_a_renamed_model_keeps_its_paused_run_and_its_months_spend(project):
+    prices = {"input_price": 100, "output_price": 100, "max_output_tokens": 10}
+    model = project.model("scripted", monthly_usd=Decimal("0.10"), **prices)
+    run = project.run()
+    model.name = "renamed"
+    model.save()
+    project.model("scripted", model="another")
+    sent = len(project.provider.requests)
+    assert project.resume(run).reason.startswith("renamed has cost $0.0")
+    assert len(project.provider.requests) == sent
+
+    LanguageModel.objects.filter(name="renamed").update(monthly_usd=5)
+    assert project.resume(run).verdict == "keep"
+    assert not Charge.objects.filter(model=LanguageModel.objects.get(name="scripted").identity)
+
+
+def test_the_migration_finds_a_model_that_was_renamed_before_it(project):
+    run = project.freeze()
+    RunModel.objects.all().delete()
+    LanguageModel.objects.update(name="renamed", identity="")
+    for name, spent in (("scripted", 3), ("renamed", 4)):
+        Charge.objects.create(model=name, month="2020-01", run_id=run.id, picodollars=spent)
+    import_module("labapp.gates.migrations.0004_link_models").link(apps, None)
+    assert list(Charge.objects.values_list("model", "picodollars")) == [("renamed", 7)]
+    assert project.resume(run).verdict == "keep"
