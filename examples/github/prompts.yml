@@ -19,8 +19,7 @@ jobs:
       - name: Compare
         env: {OPENAI_API_KEY: "${{ secrets.OPENAI_API_KEY }}"}
         run: |
-          assay model add small --base-url https://api.openai.com/v1 --model gpt-4.1-mini \
-            --api-key-env OPENAI_API_KEY
+          assay model add small openai/gpt-6-luna
           assay run change/prompts/check.yaml --require no-regression \
             --junit junit.xml --summary "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4

@@ -1,5 +1,6 @@
 """Plans and runs in words, for the terminal."""
 
+from labapp.evidence.queries import flaw_counts
 from labapp.evidence.remarks import cost_in_words, notes_on, render_call
 from labapp.lifecycle.controls import Proposal
 from labapp.runs.models import Run, Status
@@ -66,6 +67,9 @@ def describe_run(run: Run) -> str:
             rows["Set aside"] = (
                 f"{count(result.set_aside, 'held-out case')} that the candidate quotes"
             )
+        if flaws := flaw_counts(run):
+            each = (f"{n:,} {flaw.replace('_', ' ')} of the {side}'s" for side, flaw, n in flaws)
+            rows["Scored 0"] = f"as unusable replies: {', '.join(each)}"
         by_loss = sorted(result.slices, key=lambda each: each.candidate - each.baseline)
         if by_loss:
             rows["Slices"] = first_few(list(map(str, by_loss)), SHOWN_SLICES, NEXT_LINE)
@@ -81,6 +85,10 @@ def describe_run(run: Run) -> str:
         f"{count(usage.calls, 'call')}, {usage.input_tokens:,} tokens in, "
         f"{usage.output_tokens:,} out, {cost_in_words(run)}"
     )
+    if usage.cached_tokens:
+        saved = usage.saved_picodollars
+        rows["Cached"] = f"{usage.cached_tokens:,} of those input tokens"
+        rows["Cached"] += f", which saved ${dollars(saved)}" if saved > 0 else ""
     if run.unknown_calls:
         rows["Unknown"] = (
             f"{count(run.unknown_calls, 'call')} of those, charged at the worst case: "

@@ -4,6 +4,7 @@ import math
 
 from pydantic import BaseModel
 
+from labapp.catalog.prices import model_warnings
 from labapp.protocols.estimate import Estimate, estimate_calls, estimate_stages, estimate_trial
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.looks import looks_so_far
@@ -171,7 +172,7 @@ def _power(experiment: Experiment) -> Power:
 def _warnings(
     experiment: Experiment, power: Power | None, short_of: str | None, reached: int | None
 ) -> list[str]:
-    warnings = list(experiment.data_warnings)
+    warnings = [*experiment.data_warnings, *model_warnings(experiment.models)]
     if quoted := experiment.set_aside:
         where = first_few([case.origin for case in quoted], 3, "; ")
         warnings.append(

@@ -11,10 +11,11 @@ from tests.support.provider import DROP, Http, Say
 from tests.support.world import scripted_model, tickets
 
 
-def with_faults(seed):
+def with_faults(provider, seed):
     rng = random.Random(seed)
 
-    def script(seen):
+    async def script(seen):
+        await asyncio.sleep(0.25 if provider.most_in_flight < 64 else 0.01)
         faults = [Http(429), Http(500), DROP, Http(200, "{"), Say("general", usage=None)]
         return rng.choice(faults) if rng.random() < 0.15 else scripted_model(seen)
 
@@ -30,7 +31,7 @@ def test_no_limit_is_passed_at_64_calls_in_flight_with_faults(project, budget):
     project.model("scripted", concurrency=64, max_output_tokens=200, retries=20)
     project.cases("train", tickets("train", 256))
     project.cases("validation", tickets("validation", 70))
-    provider.script, provider.delay = with_faults(1), 0.25
+    provider.script = with_faults(provider, 1)
     run = project.run(
         "ace", budget=budget, options={"batch_size": 128, "epochs": 50, "checkpoints": 100}
     )

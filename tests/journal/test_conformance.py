@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 
+from labapp.console.describe import describe_run
 from labapp.evidence.run_object import run_object
 from labapp.evidence.verify import verify
 from labapp.journal.inspection import step_object
@@ -60,6 +61,7 @@ def test_a_run_resumes_and_verifies_and_its_bill_is_exact(checked, client, accou
     assert (usage["input_tokens"], usage["cached_tokens"]) == (2400, 1440)
     # For each call: 30 at $1, 60 at $0.10 and 10 at $1.25; 5 at $2 and 15 at $3.
     assert (usage["usd"], usage["cache_saved_usd"]) == ("0.002484", "0.001236")
+    assert "1,440 of those input tokens, which saved $0.001236" in describe_run(run)
     # A comparison of costs does not depend on whose prompt happened to be cached.
     assert {trial.picodollars for trial in run.trials.all()} == {155 * PICO // 10**6}
 

@@ -10,8 +10,10 @@ from contextlib import closing
 import pytest
 from aiohttp import web
 
+from labapp.console.describe import describe_run
 from labapp.evidence.verify import verify
 from labapp.journal.provider import retry_after
+from labapp.protocols.models import Look
 from labapp.runs.models import Run
 from methods.core.chat import system
 from methods.core.spend import PICO
@@ -150,6 +152,7 @@ def test_one_flagged_input_is_counted_and_blocks_nothing(small, client, account)
     run = small.run()
     assert (run.status, run.trials.filter(flaw="filtered").count()) == ("finished", 2)
     client.force_login(account("viewer"))
+    assert "1 filtered of the baseline's, 1 filtered of the candidate's" in describe_run(run)
     assert "scored 0 as unusable" in client.get(f"/runs/{run}/").text
 
 
@@ -168,9 +171,11 @@ def test_a_provider_that_is_down_pauses_the_run_and_costs_nothing(small):
         run = small.run(budget={"calls": 24, "usd": 0.05})
     assert (run.status, run.usage.calls, run.usage.picodollars) == ("paused", 0, 0)
     assert "could not be reached (connection refused)" in run.reason
+    assert not Look.objects.exists()
     small.model("scripted")
     run = small.resume(run)
     assert (run.status, run.usage.calls, verify(run).recomputed_scores) == ("finished", 24, 24)
+    assert run.confirmation["look"] == Look.objects.count() == 1
 
 
 def test_one_call_retries_for_all_and_the_page_says_so(project, client, account):

@@ -17,7 +17,6 @@ from hypothesis import strategies as st
 from labapp.accounts.users import api_token
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel
-from labapp.catalog.prices import model_warnings
 from labapp.journal.probe import probe
 from methods.dialects.providers import PRESETS
 from methods.dialects.tokens import Tokens
@@ -112,13 +111,12 @@ def test_what_is_given_outranks_the_preset_and_another_model_gets_its_own_prices
     assert model("edit", "m", "ollama/small").api == "chat"
 
 
-def test_old_prices_are_a_warning():
-    spec = known("openai", "gpt-6-luna").spec()
-    assert model_warnings({"target": spec}) == []
-    [warning] = model_warnings(
-        {"target": spec.model_copy(update={"prices_date": date(2020, 1, 2)})}
-    )
-    assert "2020-01-02" in warning
+def test_old_prices_are_a_warning_in_the_plan(small):
+    small.model("scripted", prices_date=known("openai", "gpt-6-luna").prices_date)
+    usual = set(small.propose().plan.warnings)
+    small.model("scripted", prices_date=date(2020, 1, 2))
+    [warning] = set(small.propose().plan.warnings) - usual
+    assert "2020-01-02" in warning and not any("prices" in each for each in usual)
 
 
 @pytest.mark.parametrize(
