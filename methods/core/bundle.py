@@ -1,7 +1,7 @@
 """A bundle: the immutable, content-addressed set of files that a model reads."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from io import StringIO
@@ -32,11 +32,14 @@ class Bundle:
     """The prompt files, in the order that the model reads them."""
     files: Mapping[str, bytes]
     """Every file by its path: the prompts, and whatever is in the side folder."""
+    model: str = ""
+    """The registered model that reads it, if that is another than the protocol's target."""
 
     @cached_property
     def listing(self) -> Json:
         hashes = {path: sha256(data) for path, data in self.files.items()}
-        return {"prompts": list(self.prompts), "files": hashes}
+        model = {"model": self.model} if self.model else {}
+        return {"prompts": list(self.prompts), "files": hashes, **model}
 
     @cached_property
     def sha256(self) -> str:
@@ -59,7 +62,11 @@ class Bundle:
     def with_files(self, changes: Mapping[str, bytes | None]) -> "Bundle":
         """A copy with these files written, or removed where the content is None."""
         merged = {**self.files, **changes}
-        return Bundle(self.prompts, {p: data for p, data in merged.items() if data is not None})
+        return replace(self, files={p: data for p, data in merged.items() if data is not None})
+
+    def on(self, model: str) -> "Bundle":
+        """The same files, read by that model."""
+        return self if model == self.model else replace(self, model=model)
 
     def with_text(self, path: str, text: str) -> "Bundle":
         """A copy with one file's text replaced, keeping its byte order mark if it has one."""

@@ -85,7 +85,7 @@ def put_bundle(bundle: Bundle) -> str:
 def get_bundle(sha: str) -> Bundle:
     listing = get_json(sha)
     files = {path: get(file_sha) for path, file_sha in listing["files"].items()}
-    return Bundle(tuple(listing["prompts"]), files)
+    return Bundle(tuple(listing["prompts"]), files, listing.get("model", ""))
 
 
 def bundle_blobs(sha: str) -> set[str]:
