@@ -10,6 +10,7 @@ from labapp.evidence.reports import DOWNLOADS
 from labapp.lifecycle.controls import CONTROLS
 from labapp.web.views import (
     accounts,
+    answers,
     changes,
     claim_evidence,
     claims,
@@ -32,6 +33,7 @@ one_run = [
     path("steps/", evidence.steps, name="steps"),
     path("step/", evidence.step, name="step"),
     path("blobs/<slug:sha>/", evidence.blob, name="blob"),
+    path("images/<slug:sha>/", evidence.image, name="image"),
     path("ledger/", claims.ledger, name="ledger"),
     path("ledger/<slug:claim_id>/<int:number>/", claim_evidence.evidence, name="evidence"),
     path("plots/<slug:sha>/", claim_evidence.plot, name="plot"),
@@ -58,6 +60,7 @@ urlpatterns = [
     path("datasets/", datasets.datasets, name="datasets"),
     path("datasets/uploads/<int:upload_id>/", datasets.upload, name="upload"),
     path("datasets/<int:version_id>/", datasets.dataset, name="dataset"),
+    path("datasets/<int:version_id>/answers/", answers.answers, name="answers"),
     path("changes/", changes.changes, name="changes"),
     *(
         path(f"changes/<slug:change_id>/{name}/", changes.act, {"action": name}, name=name)

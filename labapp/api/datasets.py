@@ -1,24 +1,72 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins, parsers
+from rest_framework import serializers as s
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
+from labapp.datasets.answers import open_cases, save_answers, unseal
 from labapp.datasets.models import Upload, Version
 from labapp.datasets.reading import Reading
 from labapp.datasets.splits import Ratios
-from labapp.datasets.versions import preview, receive, split_upload, table_of, visible_sample
+from labapp.datasets.versions import (
+    already_saved,
+    preview,
+    receive,
+    split_upload,
+    table_of,
+    visible_sample,
+)
 from labapp.protocols.looks import looks_at
+from methods.core.cases import SPLITS
 from methods.core.settings import validate
+
+SETTINGS = [name for name in Reading.model_fields if name != "columns"]
+
+
+class Preview(shapes.Preview):
+    notes = s.ListField(child=s.CharField())
+
+
+class SplitRequest(shapes.SplitRequest):
+    header_row = s.IntegerField(required=False)
+    separator = s.CharField(required=False, trim_whitespace=False)
+    system_turns = s.ChoiceField(["drop", "keep"], required=False)
+    log = s.BooleanField(required=False, allow_null=True)
+    with_prompt = s.CharField(required=False)
+    sample = s.IntegerField(required=False)
+    sample_seed = s.IntegerField(required=False)
+
+
+class CasesQuery(s.Serializer[Any]):
+    split = s.ChoiceField(SPLITS, default="train")
+
+
+class OpenCaseObject(s.Serializer[Any]):
+    id = s.CharField(source="case.id")
+    input = s.CharField(source="case.input")
+    expected = s.CharField(source="case.expected")
+    reply = s.CharField(help_text="The logged one, if any.")
+    images = s.ListField(child=s.CharField(), help_text="As data URLs.")
+
+
+class Answers(s.Serializer[Any]):
+    answers = s.DictField(child=s.CharField(allow_blank=True), help_text="By the case's id.")
 
 
 class VersionObject(shapes.VersionObject):
+    notes = s.JSONField()
+
+    class Meta(shapes.VersionObject.Meta):
+        fields = [*shapes.VersionObject.Meta.fields, "notes", "parent"]
+
     def to_representation(self, instance: Version) -> dict[str, Any]:
         return super().to_representation(instance) | {"sample": visible_sample(instance)}
 
@@ -27,7 +75,7 @@ class Uploads(mixins.DestroyModelMixin, Endpoint):
     """Your files that are not split yet."""
 
     queryset = Upload.objects.all()
-    serializer_class = shapes.Preview
+    serializer_class = Preview
     parser_classes = [parsers.JSONParser, parsers.MultiPartParser]
     needs = {"*": "run"}
 
@@ -41,30 +89,55 @@ class Uploads(mixins.DestroyModelMixin, Endpoint):
         upload = receive(request.user, **valid(shapes.NewUpload, request))
         return Response({"id": upload.pk, "name": upload.name}, 201)
 
-    @extend_schema(parameters=[OpenApiParameter("encoding"), OpenApiParameter("sheet")])
+    @extend_schema(parameters=[OpenApiParameter(name) for name in SETTINGS])
     def retrieve(self, request: Request, pk: str) -> Response:
         table = table_of(self.get_object(), validate(Reading, request.query_params.dict()))
-        return Response(
-            {"columns": table.columns, "cases": len(table.rows), "rows": preview(table)}
-        )
+        shown = {"columns": table.columns, "rows": preview(table), "notes": table.notes}
+        return Response(shown | {"cases": len(table.rows)})
 
-    @extend_schema(request=shapes.SplitRequest, responses={201: VersionObject})
+    @extend_schema(request=SplitRequest, responses={201: VersionObject})
     @action(detail=True, methods=["post"])
     def split(self, request: Request, pk: str) -> Response:
-        """Turn it into a version of a data set."""
-        settings = valid(shapes.SplitRequest, request)
+        """Turn it into a version of a data set. `remark` says if that existed already."""
+        began = timezone.now()
+        settings = valid(SplitRequest, request)
         ratios = validate(Ratios, settings.pop("split"), "split")
         version = split_upload(self.get_object(), validate(Reading, settings), ratios)
-        return Response(VersionObject(version).data, 201)
+        return Response(
+            {**VersionObject(version).data, "remark": already_saved(version, began)}, 201
+        )
 
 
 class Datasets(mixins.ListModelMixin, Endpoint):
     queryset = Version.objects.defer("heldout_hashes")
     serializer_class = VersionObject
     filterset_fields = ["name"]
+    needs = {"cases": "run", "unseal": "run", "answers": "run"}
 
     def retrieve(self, request: Request, pk: str) -> Response:
         """Also gives `looks`: how often its held-out cases have been looked at."""
         looks = looks_at(version := self.get_object())
         met = {"looks": looks.number, "heldout_cases_met": looks.cases_met}
         return Response({**VersionObject(version).data, **met})
+
+    @extend_schema(parameters=[CasesQuery], responses=OpenCaseObject(many=True))
+    @action(detail=True, filterset_fields=[])
+    def cases(self, request: Request, pk: str) -> Response:
+        """A split's cases, for answering. The held-out ones need `unseal` first."""
+        (query := CasesQuery(data=request.query_params)).is_valid(raise_exception=True)
+        found = open_cases(request.user, self.get_object(), query.validated_data["split"])
+        return self.paged(found, OpenCaseObject)
+
+    @extend_schema(request=None, responses={204: None})
+    @action(detail=True, methods=["post"])
+    def unseal(self, request: Request, pk: str) -> Response:
+        """Open the held-out cases to yourself. The plan of every run on them then names you."""
+        unseal(request.user, self.get_object())
+        return Response(status=204)
+
+    @extend_schema(request=Answers, responses={201: VersionObject})
+    @action(detail=True, methods=["post"])
+    def answers(self, request: Request, pk: str) -> Response:
+        """Add or correct expected answers, as a new version with the same split."""
+        saved = save_answers(request.user, self.get_object(), valid(Answers, request)["answers"])
+        return Response(VersionObject(saved).data, 201)

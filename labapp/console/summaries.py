@@ -13,7 +13,7 @@ SUMMARIES = {
     "model": "Register, list or probe models.",
     "repo": "Register or list the repositories that changes may be applied to.",
     "user": "Add an account, set its password, or print its API token.",
-    "dataset": "Show a file's cases as Assay reads them.",
+    "dataset": "Show a file's cases as Assay reads them, or save it as a data set.",
     "validate": "Audit a protocol and show its plan. Spends nothing.",
     "run": "Freeze a protocol and run it.",
     "runs": "List runs, newest first.",

@@ -6,6 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel
 
+from labapp.datasets.grid import NO_HEADER
+from labapp.datasets.images import NAMES_AN_IMAGE
+from labapp.datasets.table import Table
+from labapp.datasets.turns import LIST_OF_TURNS
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
 
@@ -17,8 +21,16 @@ USUAL: Mapping[str, tuple[str, ...]] = {
     "group": ("group",),
     "weight": ("weight",),
     "slice": ("slice",),
+    "messages": ("messages",),
+    "image": ("image", "images"),
 }
 MEANING = {"input": "inputs", "expected": "expected answers"}
+LOOKS = {"messages": LIST_OF_TURNS, "image": NAMES_AN_IMAGE}
+"""A column with one of these names may hold something else, so its cells must look the part."""
+CHECKS = "checks"
+"""Stands in for the expected answers, where there are none."""
+ADDED_PARTS = ("slice", "messages", "image")
+"""Since the first release. A version's hash has them only when they are used."""
 
 
 def folded(name: str) -> str:
@@ -35,15 +47,21 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
     group: str | None = None
     weight: str | None = None
     slice: str | None = None
+    messages: str | None = None
+    image: str | None = None
 
-    def is_header(self, cells: Sequence[str]) -> bool:
+    def likeness(self, cells: Sequence[str]) -> float:
+        """1 for a header that names the inputs and the answers, and a half for one of them."""
         names = {folded(cell) for cell in cells if len(cell) < 200}
-        inputs = [self.input] if self.input else [*USUAL["input"], self.context or "context"]
-        answers = [self.expected] if self.expected else USUAL["expected"]
-        return all(names & set(map(folded, wanted)) for wanted in (inputs, answers))
+        others = (self.context or "context", self.messages or "messages", self.image or "image")
+        wanted = [[self.input] if self.input else [*USUAL["input"], *others]]
+        if self.expected != "":
+            wanted.append([self.expected] if self.expected else [*USUAL["expected"], CHECKS])
+        return sum(bool(names & set(map(folded, each))) for each in wanted) / len(wanted)
 
-    def candidates(self, columns: Sequence[str]) -> dict[str, list[str]]:
+    def candidates(self, table: Table) -> dict[str, list[str]]:
         """For each part, the columns that could play it."""
+        columns = table.columns
         chosen = {part: folded(name) for part, name in self if name is not None}
         found = {
             part: [
@@ -54,18 +72,36 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
             ]
             for part, usual in USUAL.items()
         }
-        if not found["input"] and not self.input:
+        if self.messages is None:
+            # The column of inputs may hold conversations, and theirs may hold the answers too.
+            named = [column for column in columns if folded(column) in USUAL["messages"]]
+            own = named if chosen.get("expected") in USUAL["messages"] else found["messages"]
+            found["messages"] = [*own, *found["input"]]
+        for part, looks in LOOKS.items():
+            if part not in chosen:
+                found[part] = [c for c in found[part] if any(map(looks.match, table.filled(c)))][:1]
+        found["input"] = [column for column in found["input"] if column not in found["messages"]]
+        if not (found["input"] or found["messages"] or found["image"] or self.input):
             found["input"], found["context"] = found["context"], []
+        if not found["expected"] and self.expected is None:
+            found["expected"] = [column for column in columns if folded(column) == CHECKS]
         return found
 
-    def resolve(self, file: str, columns: Sequence[str]) -> dict[str, str]:
+    def resolve(self, table: Table, needs_answers: bool = False) -> dict[str, str]:
         """The table's own name for each part that it has."""
-        found = self.candidates(columns)
+        file, columns, found = table.name, table.columns, self.candidates(table)
+        spare = {
+            "input": bool(found["messages"] or found["image"]),
+            "expected": not needs_answers or self.expected == "",
+        }
         for part, name in self:
-            if name and not found[part] and (part != "context" or self.input):
+            moved = (part == "input" and folded(name or "") in map(folded, found["messages"])) or (
+                part == "context" and not self.input
+            )
+            if name and not found[part] and not moved:
                 raise AssayError(f"{file} has no column {name!r}. {suggest(name, columns)}")
         for part, meaning in MEANING.items():
-            if len(found[part]) != 1:
+            if len(found[part]) > 1 or not (found[part] or spare[part]):
                 usual = first_few(USUAL[part])
                 problem = (
                     f"has more than one column that could hold the {meaning}: "
@@ -76,10 +112,12 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
                 raise AssayError(
                     f"{file} {problem}. Its columns are: {first_few(columns, 30)}. Say which is "
                     f"which under `data` in the protocol:\n  {_example_line(found, columns)}"
+                    + f"\n{NO_HEADER}"
+                    * bool(table.header_row and not any(found.values()))
                 )
-        if found["input"] == found["expected"]:
+        if found["expected"] and found["input"] == found["expected"]:
             raise AssayError(f"{file}: the input and the expected answer are the same column.")
-        if found["context"] == found["expected"]:
+        if found["expected"] and found["expected"] in (found["context"], found["image"]):
             raise AssayError(f"{file}: the context would show the model the expected answer.")
         return {part: names[0] for part, names in found.items() if names}
 

@@ -3,15 +3,14 @@
 import csv
 import io
 from collections.abc import Iterator
-from itertools import islice
 
 from labapp.datasets.grid import (
-    TOP_ROWS,
-    IsHeader,
+    Header,
     Line,
     filled_lines,
     grid_table,
     header_position,
+    top_lines,
     width,
 )
 from labapp.datasets.table import MAX_BYTES, Table
@@ -21,27 +20,30 @@ SEPARATORS = ",;\t|"
 csv.field_size_limit(MAX_BYTES)
 
 
-def _header(text: str, separator: str, is_header: IsHeader) -> Line:
+def _from_header(text: str, separator: str, wanted: Header) -> list[Line]:
     start = io.StringIO(text[:100_000], newline=None)
-    top = list(islice(filled_lines(csv.reader(start, delimiter=separator)), TOP_ROWS))
-    return top[header_position(top, is_header)] if top else (0, [])
+    top = top_lines(filled_lines(csv.reader(start, delimiter=separator)), wanted)
+    return top[header_position(top, wanted) :] if top else [(0, [])]
 
 
-def _separator(text: str, is_header: IsHeader) -> str:
-    """The separator under which the header names the columns. Cells are no guide: a semicolon
-    file may well hold more commas than semicolons."""
+def _separator(text: str, wanted: Header) -> str:
+    """The separator under which the header names the columns, or else most rows are as wide
+    as it. Counting is no guide: a semicolon file may well hold more commas than semicolons."""
 
-    def fit(separator: str) -> tuple[bool, int, int]:
-        number, header = _header(text, separator, is_header)
-        return is_header(header), -number if width(header) > 1 else -len(text), width(header)
+    def fit(separator: str) -> tuple[float, int, int, int]:
+        (number, header), *rows = _from_header(text, separator, wanted)
+        even = sum(len(cells) == len(header) for _, cells in rows)
+        if width(header) < 2:  # One column is what a wrong separator gives.
+            return wanted.likeness(header), -1, even, 0
+        return wanted.likeness(header), even, -number, width(header)
 
     return max(SEPARATORS, key=fit)
 
 
-def read_delimited(name: str, text: str, is_header: IsHeader) -> Table:
-    separator = _separator(text, is_header)
+def read_delimited(name: str, text: str, wanted: Header, separator: str | None) -> Table:
+    separator = separator or _separator(text, wanted)
     # Typed by hand as "input, expected": the space is then part of the separator.
-    spaced = all(cell.startswith(" ") for cell in _header(text, separator, is_header)[1][1:])
+    spaced = all(cell.startswith(" ") for cell in _from_header(text, separator, wanted)[0][1][1:])
 
     def grid() -> Iterator[list[str]]:
         source = io.StringIO(text, newline=None)
@@ -58,4 +60,4 @@ def read_delimited(name: str, text: str, is_header: IsHeader) -> Table:
                 f"with one ({error}). Write a quote inside a quoted cell twice."
             ) from None
 
-    return grid_table(name, grid(), is_header)
+    return grid_table(name, grid(), wanted)

@@ -8,6 +8,7 @@ from methods.core.wording import count, first_few
 from methods.stats.verdict import FEWEST_GROUPS
 
 LOPSIDED = 0.8
+NO_ANSWERS = "No case has an expected answer. Add some, or score with a person, checks or a rubric."
 
 
 def find_problems(splits: Splits) -> list[str]:
@@ -19,11 +20,11 @@ def find_problems(splits: Splits) -> list[str]:
     disputed = [group for group in repeated if len({normalise(c.expected) for c in group}) > 1]
     unanswered = [[case] for case in cases if not case.expected.strip()]
 
-    findings = []
+    findings = [NO_ANSWERS] if (bare := len(unanswered) == len(cases)) else []
     for groups, text in (
         (repeated, "Repeated inputs, each kept in one split as one group"),
         (disputed, "Copies of an input that expect different answers"),
-        (unanswered, "Cases with no expected answer, which most scorers refuse"),
+        (unanswered * (not bare), "Cases with no expected answer, which most scorers refuse"),
     ):
         rows = [" and ".join(c.origin.rpartition(", ")[2] for c in group[:3]) for group in groups]
         findings += [f"{text}: {first_few(rows, 5, '; ')}."] if rows else []

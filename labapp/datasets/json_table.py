@@ -1,6 +1,7 @@
 """JSON records as a table, with every number as it was written."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -10,6 +11,8 @@ from methods.core.errors import AssayError
 from methods.core.records import read_records
 
 MAX_DEPTH = 100
+WHOLE = ("observations",)
+"""A file with such a key is one record: a trace, as Langfuse downloads it."""
 
 
 class Number(str):
@@ -49,12 +52,20 @@ def _cell(value: Json) -> str:
     return text
 
 
+def write_json_lines(table: Table) -> bytes:
+    """What `read_json` reads back, cell for cell."""
+    rows = ({c: row.cells.get(c, "") for c in table.columns} for row in table.rows)
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+
+
 def read_json(name: str, text: str) -> Table:
     # By folded name, so that records which differ in letter case share a column.
     columns: dict[str, str] = {}
 
     def rows() -> Iterator[Row]:
-        for number, place, record in read_records(name, text, "row", _DECODER):
+        for number, place, record in read_records(
+            re.sub(r"(?i)\.gz$", "", name), text, "row", _DECODER, WHOLE
+        ):
             try:
                 cells = {
                     columns.setdefault(key.strip().casefold(), _cell(key).strip()): _cell(value)

@@ -37,8 +37,16 @@ class Version(models.Model):
     sizes = JsonText(help_text="Cases and groups, by split.")
     findings = JsonText()
     sample = JsonText(help_text="A few cases that are not held out.")
-    uploader = models.ForeignKey(User, models.PROTECT)
+    uploader = models.ForeignKey(User, models.PROTECT, null=True, help_text="None for a command.")
     created = models.DateTimeField(auto_now_add=True)
+    parent = models.OneToOneField(
+        "self",
+        models.SET_NULL,
+        null=True,
+        related_name="child",
+        help_text="Before its answers were edited.",
+    )
+    notes = JsonText(null=True, help_text="How it was read, and what has been edited since.")
 
     class Meta:
         ordering = ["-created"]
@@ -49,6 +57,17 @@ class Version(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.pk])
+
+
+class Unsealing(models.Model):
+    """Someone has read a split's held-out cases, in order to answer them."""
+
+    version = models.ForeignKey(Version, models.CASCADE)
+    reader = models.ForeignKey(User, models.PROTECT)
+    created = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.reader} read {self.version}"
 
 
 class Placement(models.Model):

@@ -1,93 +1,151 @@
 """From a file's bytes to cases."""
 
+import gzip
+import io
 import math
 import re
+import zlib
 from collections.abc import Collection, Mapping
 from pathlib import PurePath
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BeforeValidator, Field
 
 from labapp.datasets.columns import Columns, folded
+from labapp.datasets.conversations import Conversations, with_sessions
 from labapp.datasets.delimited import read_delimited
+from labapp.datasets.grid import Header
 from labapp.datasets.json_table import read_json
-from labapp.datasets.table import Row, Table, check_size
+from labapp.datasets.logs.table import LogSettings, is_log, log_table
+from labapp.datasets.parquet import read_parquet
+from labapp.datasets.table import MAX_BYTES, Row, Table, check_size
 from labapp.datasets.workbook import read_workbook
 from methods.core.cases import Case
+from methods.core.conversation import transcript
 from methods.core.errors import AssayError
 from methods.core.records import decode
 from methods.core.wording import first_few
 
-SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx")
+SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
+GZIP = ".gz"
 PART_OF_A_QUESTION = re.compile(
     r"(answer_)?(choices?|options?)(_?[a-z0-9])?|candidates|endings?[0-9]?|sol[12]|passages?"
-    r"|paragraph|contexts?|documents?|premise|hypothesis"
+    r"|paragraph|contexts?|documents?|premise|hypothesis|images?"
 )
 
 
-class Reading(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
+Separator = Annotated[
+    str,
+    Field(pattern=r'^[^"\r\n\x00]$'),
+    BeforeValidator(lambda written: "\t" if written in ("tab", "\\t") else written),
+]
+
+
+class Reading(LogSettings, frozen=True, extra="forbid", coerce_numbers_to_str=True):
     """How to read a data file."""
 
     columns: Columns = Columns()
     encoding: str | None = None
     sheet: str | None = None
+    header_row: int | None = Field(None, ge=0)
+    """Rows count from 1. With 0 there is no header, and the columns are named 1, 2 and so on."""
+    separator: Separator | None = None
+    system_turns: Literal["drop", "keep"] = "drop"
 
 
 def check_kind(name: str) -> str:
-    suffix = PurePath(name).suffix.lower()
+    suffix = PurePath(name.lower().removesuffix(GZIP)).suffix
     if suffix not in SUFFIXES:
-        raise AssayError(f"{name} is not of a kind that Assay reads: {first_few(SUFFIXES)}.")
+        kinds = f"{first_few(SUFFIXES)}, or one of those with {GZIP}"
+        raise AssayError(f"{name} is not of a kind that Assay reads: {kinds}.")
     return suffix
 
 
 def read_table(name: str, data: bytes, reading: Reading) -> Table:
+    table = _as_written(name, data, reading)
+    if reading.log or (reading.log is None and is_log(table, reading.columns)):
+        return log_table(table, reading)
+    if reading.sample or reading.with_prompt:
+        raise AssayError(f"`sample` and `with_prompt` are for logs, and {name} is not read as one.")
+    return table
+
+
+def _unzipped(name: str, data: bytes) -> bytes:
+    try:
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise AssayError(f"{name} is not a whole gzip file: {error}.") from None
+    check_size(f"{name}, unpacked,", len(data))
+    return data
+
+
+def _as_written(name: str, data: bytes, reading: Reading) -> Table:
     check_size(name, len(data))
-    suffix = check_kind(name)
+    suffix, header = check_kind(name), Header(reading.columns.likeness, reading.header_row)
+    data = _unzipped(name, data) if name.lower().endswith(GZIP) else data
     if suffix == ".xlsx":
-        return read_workbook(name, data, reading.sheet, reading.columns.is_header)
+        return read_workbook(name, data, reading.sheet, header)
+    if suffix == ".parquet":
+        return read_parquet(name, data)
     advice = "Save it as UTF-8, or name its encoding with the `encoding` setting (such as cp1252)."
     text = decode(name, data, reading.encoding, advice)
     if not text.strip():
         raise AssayError(f"{name} is empty.")
     if suffix in (".csv", ".tsv"):
-        return read_delimited(name, text, reading.columns.is_header)
+        return read_delimited(name, text, header, reading.separator)
     return read_json(name, text)
 
 
 def table_cases(
-    table: Table, columns: Columns, variables: Collection[str] = (), id_prefix: str = ""
+    table: Table,
+    columns: Columns,
+    variables: Collection[str] = (),
+    id_prefix: str = "",
+    conversations: Conversations | None = None,
 ) -> list[Case]:
     """The table's cases, each with the columns that the prompt's variables name."""
-    parts = columns.resolve(table.name, table.columns)
+    parts, conversations = columns.resolve(table), conversations or Conversations()
     named = _variable_columns(table, parts, variables)
+    # The prompt may place a column itself, as text.
     if parts.get("context") in named.values() and "context" not in variables:
-        del parts["context"]  # The prompt places that column itself, under another name.
+        del parts["context"]
+    if parts.get("messages") in named.values():
+        parts.setdefault("input", parts.pop("messages"))
+    has_turns = bool(parts.keys() & {"messages", "image"})
+    expects_reply = "expected" in parts and parts["expected"] == parts.get("messages")
 
     def case(position: int, row: Row) -> Case:
         origin = f"{table.name}, row {row.number}"
         cell = {part: row.cells.get(column, "") for part, column in parts.items()}
-        for part in ("input", "id"):
+        for part in ("id",) if has_turns else ("input", "id"):
             if part in cell and not cell[part].strip():
                 raise AssayError(f"{origin}: the {part} (column {parts[part]!r}) is empty.")
-        if not cell["expected"].strip() and parts["expected"] not in row.cells:
+        if "expected" in parts and parts["expected"] not in row.cells:
             raise AssayError(f"{origin}: the column {parts['expected']!r} is missing.")
+        try:
+            turns, reply = conversations.read(cell, expects_reply) if has_turns else ([], "")
+        except AssayError as error:
+            raise AssayError(f"{origin}: {error.message}") from None
         return Case(
             id=cell.get("id", "").strip() or f"{id_prefix}{position}",
-            input=cell["input"],
-            expected=cell["expected"],
+            input=transcript(turns or cell["input"]),
+            expected=reply if expects_reply else cell.get("expected", ""),
             context=cell.get("context", ""),
             variables={name: row.cells.get(column, "") for name, column in named.items()},
             group=cell.get("group", "").strip(),
             weight=_weight(origin, cell.get("weight", "")),
             origin=origin,
             slice=cell.get("slice", "").strip(),
+            messages=turns or (),
         )
 
-    return [case(position, row) for position, row in enumerate(table.rows, 1)]
+    cases = [case(position, row) for position, row in enumerate(table.rows, 1)]
+    return with_sessions(cases) if "messages" in parts else cases
 
 
 def unsent_columns(table: Table, columns: Columns, variables: Collection[str]) -> list[str]:
     """A warning of columns that look like part of the question, and that nothing sends."""
-    parts = columns.resolve(table.name, table.columns)
+    parts = columns.resolve(table)
     used = {*map(folded, parts.values()), *map(folded, variables)}
     unused = [column for column in table.columns if folded(column) not in used]
     lettered = [column for column in unused if folded(column) in "abcdef" and len(column) == 1]
@@ -110,8 +168,8 @@ def _variable_columns(
     for name in sorted(variables):
         if name == "input" or (name == "context" and "context" in parts):
             continue
-        column = parts["expected"] if name == "expected" else by_name.get(folded(name))
-        if column == parts["expected"]:
+        column = parts.get("expected") if name == "expected" else by_name.get(folded(name))
+        if column and column == parts.get("expected"):
             raise AssayError(
                 f"The prompt's {{{{{name}}}}} would show the model the expected answer."
             )
@@ -121,7 +179,8 @@ def _variable_columns(
                 f"Its columns are: {first_few(table.columns, 30)}."
             )
         named[name] = column
-    if variables and "input" not in variables and parts["input"] not in named.values():
+    is_placed = "input" in variables or parts.get("input") in named.values()
+    if variables and not is_placed and not parts.keys() & {"messages", "image"}:
         raise AssayError(
             "A prompt with variables becomes the user message, and this one never uses the input "
             f"(column {parts['input']!r}). Add {{{{input}}}} to it."

@@ -1,12 +1,12 @@
 """A table of text cells, and the limits on one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from methods.core.errors import AssayError
 
 MAX_BYTES = 200 * 2**20
+MAX_UNPACKED_BYTES = 2**30
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1000
 
@@ -23,6 +23,15 @@ class Table:
     name: str
     columns: Sequence[str]
     rows: Sequence[Row]
+    notes: Sequence[str] = ()
+    """What its reader should know of how it was read."""
+    header_row: int = 0
+    """Of a grid that has one."""
+    is_log: bool = False
+    """Whether its rows were made from logged requests."""
+
+    def filled(self, column: str) -> Iterator[str]:
+        return (cell for row in self.rows if (cell := row.cells.get(column, "")).strip())
 
 
 def check_size(name: str, size: int, most: int = MAX_BYTES) -> None:
@@ -36,9 +45,13 @@ def check_width(name: str, columns: int) -> None:
 
 
 def collect(name: str, rows: Iterable[Row]) -> list[Row]:
-    kept = list(islice(rows, MAX_ROWS + 1))
-    if len(kept) > MAX_ROWS:
-        raise AssayError(f"{name} has more than the limit of {MAX_ROWS:,} cases.")
+    kept, size = [], 0
+    for row in rows:
+        kept.append(row)
+        if len(kept) > MAX_ROWS:
+            raise AssayError(f"{name} has more than the limit of {MAX_ROWS:,} cases.")
+        if (size := size + sum(map(len, row.cells.values()))) > MAX_UNPACKED_BYTES:
+            raise AssayError(f"{name} unpacks to more than the limit of 1 GB.")
     if not kept:
         raise AssayError(f"{name} has no cases.")
     return kept

@@ -1,41 +1,80 @@
 """Uploading a file, splitting it into a version, and reading that version back."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import compress
 
 import numpy as np
+from django.contrib.auth.models import User
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from numpy.typing import NDArray
 
 from labapp.accounts.roles import Visitor, require
 from labapp.base.artifacts import store
-from labapp.datasets.columns import Columns
+from labapp.datasets.columns import ADDED_PARTS, Columns
+from labapp.datasets.conversations import Conversations
 from labapp.datasets.findings import find_problems
 from labapp.datasets.giveaways import check_giveaways
-from labapp.datasets.models import Upload, Version
+from labapp.datasets.images import Images
+from labapp.datasets.json_table import write_json_lines
+from labapp.datasets.models import Upload, Version, find_version
 from labapp.datasets.placing import placed_before, remember, split_by_ratio
 from labapp.datasets.reading import Reading, check_kind, read_table, table_cases, unsent_columns
 from labapp.datasets.rows import Hashes, Rows, as_hashes, from_bytes, text_hash
 from labapp.datasets.splits import Audited, Ratios, Splits, group_count
 from labapp.datasets.table import Table, check_size
-from methods.core.canonical import digest
-from methods.core.cases import SPLITS
+from labapp.datasets.turns import LIST_OF_TURNS, parse_json, read_turns
+from methods.core.canonical import Json, digest
+from methods.core.cases import SPLITS, Case
+from methods.core.conversation import transcript
 from methods.core.errors import AssayError
+from methods.core.images import with_urls
 from methods.core.wording import shorten
 
 SAMPLE = 20
 PREVIEW = 8
+FIRST_SETTINGS = {"encoding", "sheet"}
+"""The first release's. Later ones are in a version's hash only when they are used."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and how to read it."""
+
+    filename: str
+    data: bytes
+    reading: Reading
+
+    @classmethod
+    def rewritten(cls, table: Table, reading: Reading, parts: dict[str, str]) -> "Source":
+        plain = Reading(columns=_mapped(parts), system_turns=reading.system_turns)
+        return cls(f"{_stem(table.name)}.jsonl", write_json_lines(table), plain)
+
+
+def _stem(filename: str) -> str:
+    return re.sub(r"(?i)\.gz$", "", filename).rpartition(".")[0]
+
+
+def _mapped(parts: dict[str, str]) -> Columns:
+    return Columns(**dict.fromkeys(Columns.model_fields, "") | parts)
+
+
+def dataset_name(name: str, filename: str) -> str:
+    name = name.strip() or re.sub(r"[^\w.-]+", "-", _stem(filename)).strip("-.")[:100]
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise AssayError("Name the data set with up to 100 letters, digits and . _ - only.")
+    return name
 
 
 def receive(visitor: Visitor, name: str, file: "UploadedFile") -> Upload:
     uploader, filename = require(visitor, "run"), file.name or ""
     check_size(filename, file.size or 0)
     check_kind(filename)
-    name = name.strip() or re.sub(r"[^\w.-]+", "-", filename.rpartition(".")[0]).strip("-.")[:100]
-    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
-        raise AssayError("Name the data set with up to 100 letters, digits and . _ - only.")
+    name = dataset_name(name, filename)
     return Upload.objects.create(
         name=name, filename=filename, file_sha256=store.put(file.read()), uploader=uploader
     )
@@ -46,55 +85,108 @@ def table_of(source: Upload | Version, reading: Reading) -> Table:
 
 
 def split_upload(upload: Upload, reading: Reading, ratios: Ratios) -> Version:
-    """Turn an upload into a version. From here on, nobody is shown its held-out rows."""
-    table = table_of(upload, reading)
-    parts = reading.columns.resolve(table.name, table.columns)
-    if last := Version.objects.filter(name=upload.name).first():  # It may be the first release's.
+    """Turn an upload into a version. From here on, nobody is shown its held-out rows unasked."""
+    source = Source(upload.filename, store.get(upload.file_sha256), reading)
+    version = add_version(upload.name, source, ratios, upload.uploader)
+    upload.delete()
+    return version
+
+
+def add_version(name: str, source: Source, ratios: Ratios, user: User | None) -> Version:
+    reading = source.reading
+    table = read_table(source.filename, source.data, reading)
+    parts, conversations = reading.columns.resolve(table), conversations_for(reading)
+    if last := Version.objects.filter(name=name).first():  # It may be the first release's.
         remember(Ratios.model_validate(last.ratios), read_version(last, ()).splits)
-    splits = split_by_ratio(table_cases(table, reading.columns), ratios, placed_before).splits
-    warnings = check_giveaways(splits)
-    # The first release had no slices, and the same file must give the same version.
-    unmapped = dict.fromkeys(Columns.model_fields.keys() - {"slice"}, "")
+    cases = table_cases(table, reading.columns, conversations=conversations)
+    splits = split_by_ratio(cases, ratios, placed_before).splits
+    if table.is_log:  # The rest of the log is not kept.
+        source = Source.rewritten(table, reading, parts)
+    else:
+        source = replace(source, reading=reading.model_copy(update={"columns": _mapped(parts)}))
+    notes = [*table.notes, *conversations.warnings]
+    facts = version_facts(source, splits) | {"ratios": ratios.model_dump(mode="json")}
+    sha = digest([facts["file_sha256"], facts["reading"], facts["members_sha256"]])
+    with transaction.atomic():
+        version, _ = Version.objects.get_or_create(
+            name=name, sha256=sha, defaults=facts | {"uploader": user, "notes": notes}
+        )
+        remember(ratios, splits)
+    return version
+
+
+def already_saved(version: Version, began: datetime) -> str:
+    """What to say when saving has made nothing new."""
+    if version.created >= began:
+        return ""
+    said = f"Nothing new was saved: this file, read and split this way, is already {version}."
+    if (newest := find_version(version.name)) != version:
+        said += f" The name alone still means the newest version, {newest}."
+    return said
+
+
+def version_facts(source: Source, splits: Splits) -> dict[str, Json]:
     members = {split: [case.id for case in cases] for split, cases in splits.items()}
-    members_sha256 = store.put_json(members)
-    facts = {
-        "filename": upload.filename,
-        "file_sha256": upload.file_sha256,
-        "reading": reading.model_dump(mode="json") | {"columns": unmapped | parts},
-        "ratios": ratios.model_dump(mode="json"),
-        "members_sha256": members_sha256,
+    reading = source.reading
+    settings = reading.model_dump(mode="json", exclude_defaults=True, exclude={"log"})
+    settings |= reading.model_dump(mode="json", include=FIRST_SETTINGS)
+    columns = {part: name for part, name in reading.columns if name or part not in ADDED_PARTS}
+    return {
+        "filename": source.filename,
+        "file_sha256": store.put(source.data),
+        "reading": settings | {"columns": columns},
+        "members_sha256": store.put_json(members),
         "heldout_hashes": Rows(splits["heldout"]).loosest.tobytes(),
         "sizes": {s: {"cases": len(c), "groups": group_count(c)} for s, c in splits.items()},
-        "findings": [*find_problems(splits), *warnings, *_held_out_elsewhere(splits)],
+        "findings": [
+            *find_problems(splits),
+            *check_giveaways(splits),
+            *_held_out_elsewhere(splits),
+        ],
         "sample": [
             {
                 "id": case.id,
-                "keys": [
-                    f"{key:x}"
-                    for key in {text_hash(case.input), text_hash(case.input, case.context)}
-                ],
+                "keys": [f"{key:x}" for key in _keys(case)],
                 "input": shorten(case.input, 500),
                 "expected": shorten(case.expected, 200),
             }
             for case in splits["train"][:SAMPLE]
         ],
-        "uploader": upload.uploader,
     }
-    sha = digest([upload.file_sha256, facts["reading"], members_sha256])
-    with transaction.atomic():
-        version, _ = Version.objects.get_or_create(name=upload.name, sha256=sha, defaults=facts)
-        remember(ratios, splits)
-        upload.delete()
-    return version
+
+
+def conversations_for(reading: Reading, images: Images | None = None) -> Conversations:
+    return Conversations(reading.system_turns == "keep", images or Images())
+
+
+def reading_of(version: Version) -> Reading:
+    stored = {**version.reading, "columns": _mapped(version.reading["columns"]), "log": False}
+    return Reading.model_validate(stored)
 
 
 def read_version(version: Version, variables: Collection[str]) -> Audited:
-    columns = {"slice": ""} | version.reading["columns"]
-    reading = Reading.model_validate(version.reading | {"columns": columns})
+    reading = reading_of(version)
     table, members = table_of(version, reading), store.get_json(version.members_sha256)
-    cases = {case.id: case for case in table_cases(table, reading.columns, variables)}
+    conversations = conversations_for(reading)
+    read = table_cases(table, reading.columns, variables, conversations=conversations)
+    cases = {case.id: case for case in read}
     splits = {split: [cases[case_id] for case_id in members[split]] for split in SPLITS}
-    return Audited(splits, [], warnings=unsent_columns(table, reading.columns, variables))
+    warnings = unsent_columns(table, reading.columns, variables)
+    return Audited(splits, [], conversations.images.files, warnings)
+
+
+def _keys(case: Case) -> set[int]:
+    return {text_hash(case.input), text_hash(case.input, case.context)}
+
+
+def not_held_out(cases: Sequence[Case]) -> list[Case]:
+    keys = [(number, key) for number, case in enumerate(cases) for key in _keys(case)]
+    hidden = _hidden(keys)
+    return [case for number, case in enumerate(cases) if number not in hidden]
+
+
+def _hidden(keys: Sequence[tuple[int, int]]) -> set[int]:
+    return set(compress((n for n, _ in keys), _held_out(as_hashes(key for _, key in keys))))
 
 
 def _held_out(keys: Hashes) -> NDArray[np.bool_]:
@@ -122,7 +214,7 @@ def visible_sample(version: Version) -> list[dict[str, str]]:
         for number, case in enumerate(version.sample)
         for key in case.get("keys", [f"{text_hash(case['input']):x}"])
     ]
-    hidden = set(compress((n for n, _ in keys), _held_out(as_hashes(key for _, key in keys))))
+    hidden = _hidden(keys)
     return [
         {name: case[name] for name in ("id", "input", "expected")}
         for number, case in enumerate(version.sample)
@@ -132,4 +224,11 @@ def visible_sample(version: Version) -> list[dict[str, str]]:
 
 def preview(table: Table) -> list[list[str]]:
     rows = table.rows[:PREVIEW]
-    return [[shorten(row.cells.get(column, ""), 300) for column in table.columns] for row in rows]
+    return [[_shown(row.cells.get(column, "")) for column in table.columns] for row in rows]
+
+
+def _shown(cell: str) -> str:
+    with suppress(AssayError):
+        if LIST_OF_TURNS.match(cell):
+            cell = transcript(with_urls(read_turns(parse_json(cell)), lambda url: ""))
+    return shorten(cell, 60 if cell.startswith("data:") else 300)

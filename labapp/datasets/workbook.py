@@ -8,12 +8,11 @@ from datetime import date, time
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from labapp.datasets.grid import IsHeader, grid_table
-from labapp.datasets.table import Table
+from labapp.datasets.grid import Header, grid_table
+from labapp.datasets.table import MAX_UNPACKED_BYTES, Table
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
 
-MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 20_000_000
 FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,7})["'][^<>/]{0,200}>""")
 
@@ -48,7 +47,7 @@ def _text(cell: object) -> str:
     return str(cell).replace("\r\n", "\n")
 
 
-def read_workbook(name: str, data: bytes, sheet: str | None, is_header: IsHeader) -> Table:
+def read_workbook(name: str, data: bytes, sheet: str | None, wanted: Header) -> Table:
     try:
         _check_extent(name, data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -63,4 +62,4 @@ def read_workbook(name: str, data: bytes, sheet: str | None, is_header: IsHeader
         titles = first_few([repr(each.name) for each in filled])
         raise AssayError(f"{name} has several sheets: {titles}. Name one with the `sheet` setting.")
     grid = filled[0].to_python(skip_empty_area=False) if filled else []
-    return grid_table(name, ([_text(cell) for cell in row] for row in grid), is_header)
+    return grid_table(name, ([_text(cell) for cell in row] for row in grid), wanted)

@@ -9,6 +9,7 @@ from labapp.runs.models import SIDES, Trial
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
+from methods.core.images import image_urls
 from methods.core.spend import Spend
 from methods.core.wording import shorten
 from methods.framework.harness import Outcome
@@ -66,6 +67,7 @@ class Evaluator:
         if tried.key in self._kept:
             return
         case, outcome, cost = tried.case, tried.outcome, tried.cost
+        images = image_urls(case.messages)
         row = Trial(
             run_id=self._steps.journal.run_id,
             key=tried.key,
@@ -82,7 +84,7 @@ class Evaluator:
             score=outcome.score,
             flaw=outcome.flaw,
             reply_key=outcome.reply_key,
-            details=dict(outcome.details),
+            details={**outcome.details, **({"images": images} if images else {})},
             tokens=cost.tokens,
             picodollars=cost.picodollars,
             milliseconds=cost.milliseconds,

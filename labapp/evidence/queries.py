@@ -7,10 +7,12 @@ from django.db.models import Count, Q, QuerySet
 
 from labapp.base.artifacts import store
 from labapp.journal.models import Step
+from labapp.protocols.cases import get_cases
 from labapp.protocols.frozen import build_task
 from labapp.runs.models import Run, Trial
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
+from methods.core.images import PREFIX, image_urls
 
 CASE_FILTERS = {
     "all": Q(),
@@ -86,6 +88,21 @@ def blob(run: Run, sha: str) -> bytes:
     if not run.blobs.filter(sha256=sha).exists() or (_is_sealed(run, sha) and not run.has_looked):
         raise AssayError(f"Run {run} has no such file.", "not_found")
     return store.get(sha)
+
+
+def image(run: Run, sha: str) -> bytes:
+    frozen, name = run.protocol.frozen, PREFIX + sha
+    seen = (
+        case
+        for split, blob in frozen.cases.items()
+        if split != "heldout"
+        for case in get_cases(blob)
+    )
+    if name in frozen.files and (
+        run.has_looked or any(name in image_urls(c.messages) for c in seen)
+    ):
+        return store.get(sha)
+    raise AssayError(f"Run {run} has no such image.", "not_found")
 
 
 def _is_sealed(run: Run, sha: str) -> bool:

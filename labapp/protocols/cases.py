@@ -2,13 +2,16 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields, replace
+from pathlib import PurePath
 
 from labapp.base.artifacts import store
+from labapp.datasets.answers import cautions
+from labapp.datasets.images import Images
 from labapp.datasets.models import find_version
 from labapp.datasets.placing import placed_before, split_by_ratio
 from labapp.datasets.reading import read_table, table_cases, unsent_columns
 from labapp.datasets.splits import Audited, audit
-from labapp.datasets.versions import read_version
+from labapp.datasets.versions import conversations_for, read_version
 from labapp.protocols.host import HostFiles
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Data
@@ -23,7 +26,29 @@ LEFT_OUT = "left_out"
 
 
 def load_cases(
-    data: Data, task: Task, variables: Collection[str], sources: Sources, files: Mapping[str, bytes]
+    data: Data,
+    task: Task,
+    variables: Collection[str],
+    sources: Sources,
+    files: Mapping[str, bytes],
+    needs_answers: bool = True,
+) -> Audited:
+    audited = _load(data, task, variables, sources, files, needs_answers)
+    if data.unanswered == "refuse":
+        return audited
+    bare = [c for cases in audited.splits.values() for c in cases if not c.expected.strip()]
+    splits = {s: [c for c in cases if c.expected.strip()] for s, cases in audited.splits.items()}
+    dropped = [*audited.dropped, *(f"{case.origin} has no expected answer" for case in bare)]
+    return replace(audited, splits=splits, dropped=dropped)
+
+
+def _load(
+    data: Data,
+    task: Task,
+    variables: Collection[str],
+    sources: Sources,
+    files: Mapping[str, bytes],
+    needs_answers: bool,
 ) -> Audited:
     host = HostFiles(sources)
     kept: dict[str, bytes] = {}
@@ -35,8 +60,14 @@ def load_cases(
         own = task.read_cases(file.name, file.data, files)
         if own is None:
             table = read_table(file.name, file.data, data)
-            warnings.extend(unsent_columns(table, data.columns, variables))
-            return table_cases(table, data.columns, variables, id_prefix)
+            data.columns.resolve(table, needs_answers)
+            beside = Images(lambda path: sources.read(str(PurePath(written).parent / path)).data)
+            conversations = conversations_for(data, beside)
+            cases = table_cases(table, data.columns, variables, id_prefix, conversations)
+            kept.update(beside.files)
+            unsent = unsent_columns(table, data.columns, variables)
+            warnings[:] = [*table.notes, *conversations.warnings, *unsent] or warnings
+            return cases
         own = [replace(case, origin=case.origin or f"{file.name}, {case.id}") for case in own]
         own = task.freeze_cases(own, file.data, host, kept)
         left_out.extend(f"{c.origin} ({c.private[LEFT_OUT]})" for c in own if LEFT_OUT in c.private)
@@ -44,8 +75,9 @@ def load_cases(
 
     drop = data.duplicates == "drop"
     if data.dataset:
-        stored = read_version(find_version(data.dataset), variables)
-        return replace(audit(stored.splits, drop), warnings=stored.warnings)
+        stored = read_version(version := find_version(data.dataset), variables)
+        said = [*stored.warnings, *cautions(version)]
+        return replace(audit(stored.splits, drop), files=stored.files, warnings=said)
     if data.protocol:
         return _earlier_cases(data.protocol, task, variables)
     if data.file and data.split:
@@ -53,7 +85,7 @@ def load_cases(
     else:
         named = {split: name for split in SPLITS if (name := getattr(data, split))}
         audited = audit({split: read(name, f"{split}-") for split, name in named.items()}, drop)
-    return Audited(audited.splits, [*left_out, *audited.dropped], kept, warnings[-1:])
+    return Audited(audited.splits, [*left_out, *audited.dropped], kept, warnings)
 
 
 def _earlier_cases(sha: str, task: Task, variables: Collection[str]) -> Audited:

@@ -126,7 +126,8 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
     if not protocol.data:
         raise AssayError("data: this key is required.")
     variables = experiment.task.variables(experiment.baseline)
-    audited = load_cases(protocol.data, experiment.task, variables, sources, experiment.files)
+    task, needs_answers = experiment.task, bool(experiment.scorer.problem_with(""))
+    audited = load_cases(protocol.data, task, variables, sources, experiment.files, needs_answers)
     for split in experiment.method.splits():
         if not audited.splits[split]:
             raise AssayError(f"data: {protocol.method} needs {split} cases, and there are none.")

@@ -77,12 +77,14 @@ class Data(Reading, Section, frozen=True):
     protocol: str | None = Field(None, pattern=r"^[0-9a-f]{8,64}$")
     """An earlier frozen protocol, by its hash, whose cases are used again."""
     duplicates: Literal["refuse", "drop"] = "refuse"
+    unanswered: Literal["refuse", "drop"] = "refuse"
+    """What to do with a case that has no expected answer, where the scorer needs one."""
 
     @model_validator(mode="after")
     def _one_layout(self) -> Self:
         self.exactly_one("heldout", "file", "dataset", "protocol")
         for name in ("dataset", "protocol"):
-            if getattr(self, name) and self.model_fields_set - {name, "duplicates"}:
+            if getattr(self, name) and self.model_fields_set - {name, "duplicates", "unanswered"}:
                 raise ValueError(f"a `{name}` is read and split already, so it takes no other key")
         if bool(self.file) != bool(self.split) or (self.file and (self.train or self.validation)):
             raise ValueError("give either a file for each split, or `file` with `split`")

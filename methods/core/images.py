@@ -30,7 +30,8 @@ def media_type(data: bytes) -> str | None:
 
 
 def data_url(data: bytes) -> str:
-    return f"data:{media_type(data)};base64,{base64.b64encode(data).decode()}"
+    kind = media_type(data) or "application/octet-stream"
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
 
 
 def image_urls(messages: Iterable[Message]) -> list[str]:

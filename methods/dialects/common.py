@@ -44,7 +44,8 @@ def content_of(content: Json) -> str | list[Part]:
     parts: list[Part] = []
     for part in content if isinstance(content, list) else ():
         if image := part.get("image_url") or part.get("source"):
-            url = image if isinstance(image, str) else image["url"]
+            url = image if isinstance(image, str) else image.get("url")
+            url = url or f"data:{image['media_type']};base64,{image['data']}"
             parts.append({"type": "image_url", "image_url": {"url": url}})
         elif part.get("text"):
             parts.append({"type": "text", "text": part["text"]})

@@ -9,6 +9,7 @@ from typing import ClassVar, Literal, Protocol
 
 from pydantic import BaseModel
 
+from methods.core import images
 from methods.core.bundle import Bundle
 from methods.core.canonical import sha256
 from methods.core.cases import Case
@@ -98,7 +99,7 @@ class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True
 
     def is_sealed(self, name: str) -> bool:
         """Whether a frozen file is one that the cases brought, which no method may read."""
-        return False
+        return name.startswith(images.PREFIX)
 
     def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
         """Raise AssayError for anything that would fail later, while nothing is spent."""
@@ -127,4 +128,6 @@ class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True
 def check_scorable(cases: Sequence[Case], scorer: Scorer) -> None:
     if problems := [f"{c.origin}: {p}" for c in cases if (p := scorer.problem_with(c.expected))]:
         listed = first_few(problems, 5, "; ")
-        raise AssayError(f"The {scorer.name} scorer cannot use every case. {listed}.")
+        bare = any(not case.expected.strip() for case in cases)
+        advice = " `unanswered: drop` under `data` leaves out those with no answer." * bare
+        raise AssayError(f"The {scorer.name} scorer cannot use every case. {listed}.{advice}")

@@ -18,7 +18,9 @@ CLEAN = [("Größe, bitte", "1,5"), ("007", "NA")]
 def read(name, data, **settings):
     reading = Reading(**settings)
     data = data if isinstance(data, bytes) else data.encode()
-    cases = table_cases(read_table(name, data, reading), reading.columns)
+    table = read_table(name, data, reading)
+    reading.columns.resolve(table, needs_answers=True)
+    cases = table_cases(table, reading.columns)
     return [(case.input, case.expected) for case in cases]
 
 
@@ -127,6 +129,38 @@ def test_named_columns_settle_an_ambiguity():
     assert read("a.csv", "question,prompt,answer\na,b,c", columns=Columns(input="Prompt")) == [
         ("b", "c")
     ]
+
+
+OWN_NAMES = [("Ticket text", "Queue"), ("Reset it, please", "account"), ("Late", "shipping")]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.csv", "Tickets, March\n" + "".join(f"{a};{b}\n" for a, b in OWN_NAMES)),
+        ("a.csv", "Tickets\tMarch\n" + "".join(f"{a}\t{b}\tx{b}\n" for a, b in OWN_NAMES)),
+        ("a.xlsx", workbook(Cases=[["Tickets", "March"], [], *OWN_NAMES])),
+    ],
+    ids=range(3),
+)
+def test_a_title_is_passed_over_whatever_the_columns_are_called(name, data):
+    with pytest.raises(AssayError, match="Its columns are: Ticket text, Queue"):
+        read(name, data)
+    assert read(name, data, columns=Columns(input="ticket text", expected="queue")) == OWN_NAMES[1:]
+
+
+def test_the_header_row_and_the_separator_can_be_chosen():
+    text, numbered = "a,x\nb,y\nc,x\n", Columns(input="1", expected="2")
+    with pytest.raises(AssayError, match=r"no header.*header_row: 0"):
+        read("a.csv", text)
+    assert "looks like a case" in read_table("a.csv", text.encode(), Reading()).notes[0]
+    assert read("a.csv", text, header_row=0, columns=numbered) == [*zip("abc", "xyx", strict=True)]
+    assert read("a.csv", text, header_row=2, columns=Columns(input="b", expected="y")) == [
+        ("c", "x")
+    ]
+    assert read("a.csv", "input:label\na, b:c", separator=":") == [("a, b", "c")]
+    with pytest.raises(AssayError, match="row 9: it is empty"):
+        read("a.csv", text, header_row=9)
 
 
 def test_too_many_rows_are_refused():

@@ -1,65 +1,26 @@
 from typing import Any
 
-from django import forms
+from django.contrib import messages
 from django.db.models import Count, Max
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 
 from labapp.accounts.roles import require
-from labapp.datasets.columns import Columns
+from labapp.datasets.answers import cautions
 from labapp.datasets.models import Upload, Version
-from labapp.datasets.reading import SUFFIXES, Reading
-from labapp.datasets.splits import Ratios
-from labapp.datasets.table import Table
-from labapp.datasets.versions import preview, receive, split_upload, table_of, visible_sample
+from labapp.datasets.versions import (
+    already_saved,
+    preview,
+    receive,
+    split_upload,
+    table_of,
+    visible_sample,
+)
 from labapp.protocols.looks import looks_at
+from labapp.web.forms.datasets import PARTS, ReadingForm, SplitForm, UploadForm
 from labapp.web.helpers import allowed, page_of, refusals_as_messages
 from methods.core.cases import SPLITS
-from methods.core.settings import validate
-
-PARTS = {
-    "input": "What the model is given.",
-    "expected": "The right answer.",
-    "context": "Extra input, if any.",
-    "id": "Else the row's number.",
-    "group": "Related cases stay in one split.",
-    "weight": "How much the case counts.",
-    "slice": "Classes to report apart. Else the answers.",
-}
-
-
-class UploadForm(forms.Form):
-    file = forms.FileField(
-        widget=forms.FileInput({"accept": ",".join(SUFFIXES)}),
-        help_text="CSV, TSV, JSON, JSONL or XLSX, up to 200 MB.",
-    )
-    name = forms.CharField(
-        required=False, help_text="Else the file's name. A name in use gets a new version."
-    )
-
-
-class SplitForm(forms.Form):
-    train = forms.FloatField(label="Train %", initial=40, min_value=0, max_value=100)
-    validation = forms.FloatField(label="Validation %", initial=20, min_value=0, max_value=100)
-    heldout = forms.FloatField(label="Held-out %", initial=40, min_value=0.01, max_value=100)
-    seed = forms.IntegerField(label="Split seed", initial=0)
-
-    def __init__(self, data: Any, table: Table) -> None:
-        super().__init__(data)
-        guesses = Columns().candidates(table.columns)
-        for part, help_text in PARTS.items():
-            self.fields[part] = forms.ChoiceField(
-                choices=[("", "None"), *((column, column) for column in table.columns)],
-                required=part in ("input", "expected"),
-                initial=guesses[part][0] if len(guesses[part]) == 1 else "",
-                help_text=help_text,
-            )
-
-    def settings(self) -> tuple[Columns, Ratios]:
-        data = self.cleaned_data
-        shares = {split: data[split] / 100 for split in SPLITS}
-        columns = Columns(**{part: data[part] for part in PARTS})
-        return columns, validate(Ratios, {**shares, "seed": data["seed"]}, "The split")
 
 
 @allowed("view")
@@ -93,20 +54,20 @@ def upload(request: HttpRequest, upload_id: int) -> HttpResponse:
     if "discard" in request.POST:
         upload.delete()
         return redirect("datasets")
-    reading = Reading(
-        encoding=request.GET.get("encoding") or None, sheet=request.GET.get("sheet") or None
-    )
-    context: dict[str, Any] = {"upload": upload, "reading": reading}
+    reading_form = ReadingForm(request.GET)
+    context: dict[str, Any] = {"upload": upload, "reading": reading_form}
     with refusals_as_messages(request):
-        table = table_of(upload, reading)
+        table = table_of(upload, reading := reading_form.reading())
         form = SplitForm(request.POST or None, table)
         context |= {"table": table, "rows": preview(table), "form": form}
         context["mapping"] = [form[part] for part in PARTS]
         if form.is_valid():
             columns, ratios = form.settings()
-            return redirect(
-                split_upload(upload, reading.model_copy(update={"columns": columns}), ratios)
-            )
+            reading = reading.model_copy(update={"columns": columns, "log": table.is_log})
+            began, version = timezone.now(), split_upload(upload, reading, ratios)
+            if remark := already_saved(version, began):
+                messages.info(request, remark)
+            return redirect(version)
     return render(request, "datasets/upload.html", context)
 
 
@@ -117,6 +78,7 @@ def dataset(request: HttpRequest, version_id: int) -> HttpResponse:
         "version": version,
         "sizes": [(split, version.sizes[split]) for split in SPLITS],
         "looks": looks_at(version),
+        "cautions": cautions(version),
         "sample": visible_sample(version),
         "versions": Version.objects.filter(name=version.name).only("name", "sha256", "created")[
             :50

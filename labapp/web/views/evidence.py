@@ -15,6 +15,7 @@ from labapp.journal.inspection import step_object
 from labapp.runs.models import SIDES, Run, find_run
 from labapp.web.downloads import download
 from labapp.web.helpers import Context, allowed, page_of, run_page
+from methods.core.images import media_type
 
 STEPS_OPENED = 3
 """A trial with more steps than this, an agent's, links to them instead."""
@@ -68,6 +69,12 @@ def steps(request: HttpRequest, run: Run) -> Context:
 def step(request: HttpRequest, run: Run) -> Context:
     found = get_object_or_404(visible_steps(run), key=request.GET.get("key", ""))
     return {"step": step_object(found)}
+
+
+@allowed("view")
+def image(request: HttpRequest, run_id: str, sha: str) -> HttpResponse:
+    data = queries.image(find_run(run_id), sha)
+    return HttpResponse(data, media_type(data))
 
 
 @allowed("view")

@@ -2,14 +2,43 @@ import argparse
 from pathlib import Path
 
 from django.core.management import CommandParser
+from django.utils import timezone
 
-from labapp.console.command import AssayCommand, say, say_json
+from labapp.console.command import AssayCommand, migrate_if_needed, note, say, say_json
 from labapp.datasets.columns import Columns
+from labapp.datasets.images import Images
 from labapp.datasets.reading import Reading, read_table, table_cases
+from labapp.datasets.splits import Ratios
+from labapp.datasets.versions import (
+    Source,
+    add_version,
+    already_saved,
+    conversations_for,
+    dataset_name,
+)
 from labapp.protocols.sources import read_file
+from methods.core.cases import SPLITS
+from methods.core.settings import validate
 from methods.core.wording import count, shorten
 
 SHOWN = 5
+
+
+def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", type=Path)
+    parser.add_argument("--encoding", help="default UTF-8")
+    parser.add_argument("--sheet", help="for a workbook with several")
+    parser.add_argument("--header-row", metavar="N", type=int, help="from 1; 0 if there is none")
+    parser.add_argument("--separator", metavar="C", help="one character, or tab")
+    parser.add_argument("--system-turns", choices=["drop", "keep"], help="default drop")
+    columns = parser.add_argument_group("columns", "One given as '' means that there is none.")
+    for part in Columns.model_fields:
+        columns.add_argument(f"--{part}", metavar="COLUMN")
+    logs = parser.add_argument_group("logs")
+    logs.add_argument("--log", action=argparse.BooleanOptionalAction, help="whether it is one")
+    logs.add_argument("--with-prompt", metavar="TEXT", help="only if the system prompt has this")
+    logs.add_argument("--sample", metavar="N", type=int, help="take this many requests")
+    logs.add_argument("--sample-seed", metavar="N", type=int)
 
 
 class Command(AssayCommand):
@@ -17,25 +46,59 @@ class Command(AssayCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        inspect = actions.add_parser("inspect", help="show the cases in a file")
-        inspect.add_argument("file", metavar="FILE", type=Path)
+        add_reading_arguments(inspect := actions.add_parser("inspect", help="show a file's cases"))
         inspect.add_argument("--json", action="store_true", help="every case, as JSON")
-        inspect.add_argument("--encoding", help="default UTF-8")
-        inspect.add_argument("--sheet", help="for a workbook with several")
-        for part in Columns.model_fields:
-            inspect.add_argument(f"--{part}", metavar="COLUMN")
+        add_reading_arguments(add := actions.add_parser("add", help="save a file or a log, split"))
+        add.add_argument("--name", default="", help="default the file's")
+        add.add_argument("--seed", type=int, default=0, help="of the split")
+        add.add_argument(
+            "--split",
+            nargs=3,
+            type=float,
+            default=[0.4, 0.2, 0.4],
+            metavar=("TRAIN", "VALIDATION", "HELDOUT"),
+            help="default 0.4 0.2 0.4",
+        )
 
     def run(self, options: argparse.Namespace) -> None:
-        columns = Columns(**{part: getattr(options, part) for part in Columns.model_fields})
-        reading = Reading(columns=columns, encoding=options.encoding, sheet=options.sheet)
-        file = read_file(options.file)
-        table = read_table(file.name, file.data, reading)
-        cases, parts = table_cases(table, columns), columns.resolve(table.name, table.columns)
-        if options.json:
-            names = dict.fromkeys(["id", *parts])
-            say_json({"cases": [{name: getattr(case, name) for name in names} for case in cases]})
-            return
-        mapping = ", ".join(f"{part} from {column!r}" for part, column in parts.items())
-        say(f"{count(len(cases), 'case')}, with {mapping}.")
-        for case in cases[:SHOWN]:
-            say(f"{case.id}: {shorten(case.input, 100)!r} -> {shorten(case.expected, 60)!r}")
+        given = {name: value for name, value in vars(options).items() if value is not None}
+        settings = {name: given[name] for name in Reading.model_fields if name in given}
+        columns = {part: given[part] for part in Columns.model_fields if part in given}
+        reading, file = validate(Reading, settings | {"columns": columns}), read_file(options.file)
+        source = Source(file.name, file.data, reading)
+        (_inspect if options.action == "inspect" else _add)(source, options)
+
+
+def _inspect(source: Source, options: argparse.Namespace) -> None:
+    table, columns = (
+        read_table(source.filename, source.data, source.reading),
+        source.reading.columns,
+    )
+    # In a plain table, answers that are not found are more likely under another name.
+    parts = columns.resolve(table, needs_answers=not columns.candidates(table)["messages"])
+    images = Images(lambda path: read_file(options.file.parent / path).data)
+    conversations = conversations_for(source.reading, images)
+    cases = table_cases(table, columns, conversations=conversations)
+    for remark in (*table.notes, *conversations.warnings):
+        note(remark)
+    if options.json:
+        names = dict.fromkeys(["id", "input", *("messages" if p == "image" else p for p in parts)])
+        say_json({"cases": [{name: getattr(case, name) for name in names} for case in cases]})
+        return
+    mapping = ", ".join(f"{part} from {column!r}" for part, column in parts.items())
+    say(f"{count(len(cases), 'case')}, with {mapping}.")
+    for case in cases[:SHOWN]:
+        answer = f" -> {shorten(case.expected, 60)!r}" * ("expected" in parts)
+        say(f"{case.id}: {shorten(case.input, 100)!r}{answer}")
+
+
+def _add(source: Source, options: argparse.Namespace) -> None:
+    migrate_if_needed()
+    shares = dict(zip(SPLITS, options.split, strict=True))
+    ratios, began = validate(Ratios, shares | {"seed": options.seed}, "--split"), timezone.now()
+    version = add_version(dataset_name(options.name, source.filename), source, ratios, None)
+    for remark in (already_saved(version, began), *(version.notes or ()), *version.findings):
+        if remark:
+            note(remark)
+    note(", ".join(f"{version.sizes[split]['cases']:,} {split}" for split in SPLITS) + ".")
+    say(str(version))

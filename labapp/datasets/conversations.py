@@ -1,0 +1,114 @@
+"""From a row's cells to the turns that are sent."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from labapp.datasets.images import Images, listed_images
+from labapp.datasets.rows import MOST_SHARING, text_hash
+from labapp.datasets.turns import as_answer, parse_json, read_turns
+from methods.core.cases import Case
+from methods.core.chat import Message, Part, parts_of, text_of, user
+from methods.core.conversation import transcript
+from methods.core.errors import AssayError
+from methods.core.images import image_urls, with_urls
+from methods.core.wording import count
+from methods.rendering.turns import last_question, split_rules
+
+
+@dataclass
+class Conversations:
+    """Reads rows, keeps their images, and counts what it leaves out."""
+
+    keep_system: bool = False
+    images: Images = field(default_factory=Images)
+    systems_dropped: int = 0
+    replies_dropped: int = 0
+
+    def read(self, cell: Mapping[str, str], reply_is_expected: bool) -> tuple[list[Message], str]:
+        """A row's turns, and the reply that closed them, if one did."""
+        turns, reply = _written(cell.get("messages", "")), ""
+        rules, others = split_rules(turns)
+        if rules and not self.keep_system:
+            turns = others
+            self.systems_dropped += 1
+        asked = cell.get("input", "")
+        # Many data sets repeat the user's question beside the conversation.
+        repeated = asked == last_question(turns) or others[:1] == [user(asked)]
+        if asked.strip() and not repeated:
+            turns = read_turns([*turns, user(asked)])
+        elif turns and turns[-1]["role"] == "assistant":
+            reply = as_answer(turns.pop())
+            self.replies_dropped += not reply_is_expected
+        turns = _with_images(turns, listed_images(cell.get("image", "")))
+        if not turns or not (
+            text_of(turns[-1]["content"]).strip()
+            or image_urls(turns[-1:])
+            or "tool_call_id" in turns[-1]
+        ):
+            raise AssayError("the input is empty.")
+        if turns[-1]["role"] not in ("user", "tool"):
+            raise AssayError("the conversation must end with the user's turn or a tool's result.")
+        return with_urls(turns, self.images.keep), reply
+
+    @property
+    def warnings(self) -> list[str]:
+        found = {
+            "begin with a system turn, which is left out: the prompt takes its place. "
+            "`system_turns: keep` sends it after the prompt": self.systems_dropped,
+            "end with the assistant's reply, which is left out. To expect that reply, name the "
+            "conversation's column as `expected`": self.replies_dropped,
+        }
+        return [f"{count(n, 'conversation')} {text}." for text, n in found.items() if n]
+
+
+def _written(cell: str) -> list[Message]:
+    if re.fullmatch(r"\s*(\[\s*\])?\s*", cell):
+        return []
+    return read_turns(parse_json(cell)) if re.match(r"\s*\[\s*\{", cell) else [user(cell)]
+
+
+def _with_images(turns: list[Message], urls: Sequence[str]) -> list[Message]:
+    """In the user's last turn and before its text, where models read them best."""
+    if not urls:
+        return turns
+    if not turns or turns[-1]["role"] != "user":
+        turns = [*turns, user("")]
+    images: list[Part] = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    said = [part for part in parts_of(turns[-1]) if part != {"type": "text", "text": ""}]
+    return [*turns[:-1], {**turns[-1], "content": [*images, *said]}]
+
+
+def with_sessions(cases: Sequence[Case]) -> list[Case]:
+    """A conversation that goes on from another holds that one's answer, so the two are one group.
+
+    An opening that many go on from, such as "Hello", joins none of them.
+    """
+    starts = [_starts(case) for case in cases]
+    whole = {keys[-1]: n for n, keys in enumerate(starts) if keys and not cases[n].group}
+    parents = {
+        n: whole[key]
+        for n, keys in enumerate(starts)
+        if not cases[n].group
+        for key in keys[:-1]
+        if key in whole
+    }
+    children = Counter(parents.values())
+    parents = {n: parent for n, parent in parents.items() if children[parent] <= MOST_SHARING}
+    linked = {*parents, *parents.values()}
+
+    def session(n: int) -> str:
+        while n in parents:
+            n = parents[n]
+        return f"session:{starts[n][-1]:x}"
+
+    return [replace(c, group=session(n)) if n in linked else c for n, c in enumerate(cases)]
+
+
+def _starts(case: Case) -> list[int]:
+    """A hash of the conversation up to each of its turns."""
+    keys = [text_hash(case.context)]
+    for turn in case.messages:
+        keys.append(text_hash(str(keys[-1]), turn["role"], transcript([turn])))
+    return keys[1:]

@@ -1,0 +1,60 @@
+"""The images that a table names, read once and kept by their hash."""
+
+import base64
+import binascii
+import re
+from collections.abc import Callable
+
+from labapp.datasets.table import check_size
+from labapp.datasets.turns import parse_json
+from methods.core.errors import AssayError
+from methods.core.images import image_name, media_type
+
+MAX_IMAGE_BYTES = 20 * 2**20
+MAX_TOTAL_BYTES = 2**30
+NAMES_AN_IMAGE = re.compile(
+    r"""(?i)[\s["]*(data:image/|(?!https?:)[^"\n]{1,500}\.(png|jpe?g|gif|webp)\s*("|$))"""
+)
+
+
+def listed_images(cell: str) -> list[str]:
+    """A cell has none, one, or a JSON list of them."""
+    listed = parse_json(cell) if re.match(r'\s*\[\s*["\]]', cell) else [cell]
+    return [text for each in listed if (text := str(each).strip())]
+
+
+class Images:
+    def __init__(self, read_file: Callable[[str], bytes] | None = None) -> None:
+        self.files: dict[str, bytes] = {}
+        self._read_file = read_file
+        self._names: dict[str, str] = {}
+        self._size = 0
+
+    def keep(self, written: str) -> str:
+        """From a path or a data URL to the image's name."""
+        if written not in self._names:
+            data = self._read(written)
+            what = "the image" if written.startswith("data:") else written
+            check_size(what, len(data), MAX_IMAGE_BYTES)
+            if not media_type(data):
+                raise AssayError(f"{what} is not a PNG, JPEG, GIF or WebP file.")
+            self._size += len(data)
+            check_size("the images' total", self._size, MAX_TOTAL_BYTES)
+            self._names[written] = image_name(data)
+            self.files[self._names[written]] = data
+        return self._names[written]
+
+    def _read(self, written: str) -> bytes:
+        if inline := re.match(r"data:[^,]{0,100};base64,", written):
+            try:
+                return base64.b64decode("".join(written[inline.end() :].split()), validate=True)
+            except (binascii.Error, ValueError):
+                raise AssayError("the image's data URL is not valid base64.") from None
+        if re.match(r"(?i)https?:", written):
+            raise AssayError("an image at a web address could change. Give a file or a data URL.")
+        if not self._read_file:
+            raise AssayError(
+                "an uploaded file cannot name an image by its path. Give a data URL, or Parquet "
+                "with the images in it."
+            )
+        return self._read_file(written)

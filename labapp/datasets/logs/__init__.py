@@ -1,0 +1,1 @@
+"""Logged requests as a table of cases."""

@@ -1,0 +1,84 @@
+from typing import Any
+
+from django import forms
+
+from labapp.datasets.columns import Columns
+from labapp.datasets.reading import GZIP, SUFFIXES, Reading
+from labapp.datasets.splits import Ratios
+from labapp.datasets.table import Table
+from methods.core.cases import SPLITS
+from methods.core.settings import validate
+
+PARTS = {
+    "input": "What the model is given.",
+    "messages": "Or a conversation, sent as turns.",
+    "image": "Data URLs, if any.",
+    "expected": "The right answer, or checks. It can be added later.",
+    "context": "Extra input, if any.",
+    "id": "Else the row's number.",
+    "group": "Related cases stay in one split.",
+    "weight": "How much the case counts.",
+    "slice": "Classes to report apart. Else the answers.",
+}
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(
+        widget=forms.FileInput({"accept": ",".join([*SUFFIXES, GZIP])}),
+        help_text="CSV, TSV, JSON, JSONL, XLSX or Parquet, gzipped or not, up to 200 MB. "
+        "It may be a request log, OpenTelemetry traces or a Langfuse export.",
+    )
+    name = forms.CharField(
+        required=False, help_text="Else the file's name. A name in use gets a new version."
+    )
+
+
+class SplitForm(forms.Form):
+    train = forms.FloatField(label="Train %", initial=40, min_value=0, max_value=100)
+    validation = forms.FloatField(label="Validation %", initial=20, min_value=0, max_value=100)
+    heldout = forms.FloatField(label="Held-out %", initial=40, min_value=0.01, max_value=100)
+    seed = forms.IntegerField(label="Split seed", initial=0)
+
+    def __init__(self, data: Any, table: Table) -> None:
+        super().__init__(data)
+        guesses = Columns().candidates(table)
+        for part, help_text in PARTS.items():
+            self.fields[part] = forms.ChoiceField(
+                choices=[("", "None"), *((column, column) for column in table.columns)],
+                required=False,
+                initial=guesses[part][0] if len(guesses[part]) == 1 else "",
+                help_text=help_text,
+            )
+
+    def settings(self) -> tuple[Columns, Ratios]:
+        data = self.cleaned_data
+        shares = {split: data[split] / 100 for split in SPLITS}
+        columns = Columns(**{part: data[part] for part in PARTS})
+        return columns, validate(Ratios, {**shares, "seed": data["seed"]}, "The split")
+
+
+def _setting(placeholder: str, help_text: str = "") -> forms.CharField:
+    widget = forms.TextInput({"placeholder": placeholder})
+    return forms.CharField(required=False, widget=widget, help_text=help_text)
+
+
+def _choice(label: str, *choices: tuple[str, str]) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, required=False, choices=choices)
+
+
+class ReadingForm(forms.Form):
+    """It only gathers text. Reading does the checking."""
+
+    sample = _setting("All", "How many of a log's requests to take.")
+    sample_seed = _setting("0")
+    with_prompt = _setting("Any", "A phrase of the system prompt, if a log has several.")
+    log = _choice("Is it a log?", ("", "If it looks so"), ("true", "Yes"), ("false", "No"))
+    header_row = _setting("Found", "From 1. With 0 there is no header.")
+    separator = _setting("Found", "One character, or tab.")
+    encoding = _setting("utf-8")
+    sheet = _setting("")
+    system_turns = _choice("A conversation's system turn", ("", "Leave out"), ("keep", "Keep"))
+
+    def reading(self) -> Reading:
+        given = {name: value for name in self.fields if (value := self.data.get(name))}
+        return validate(Reading, given)
