@@ -1,8 +1,9 @@
-"""What users import: the render call for an application, and the parts of a method, task or scorer.
+"""What users import: the render call, running a protocol, and the parts of an extension.
 
-It loads neither Django nor SciPy.
+Importing it loads neither Django nor SciPy.
 """
 
+from assay.runs import Run, load, run
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Reply, Request, system, user
@@ -31,13 +32,16 @@ __all__ = [
     "Prompt",
     "Reply",
     "Request",
+    "Run",
     "Score",
     "Scorer",
     "Task",
     "TrialSize",
     "Work",
     "in_order",
+    "load",
     "open_prompt",
+    "run",
     "system",
     "user",
 ]

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from labapp.api.catalog import Registered
 from labapp.base.lookup import as_refusal
 from labapp.catalog.configuring import configure
-from labapp.catalog.models import LanguageModel
+from labapp.catalog.models import LanguageModel, listed_models
 from labapp.catalog.validators import validate_long_prompt_prices
 from labapp.journal.probe import probe
 
@@ -48,7 +48,7 @@ class FindingObject(s.Serializer[Any]):
 
 
 class Models(viewsets.ModelViewSet[LanguageModel], Registered):
-    queryset = LanguageModel.objects.all()
+    queryset = listed_models()
     serializer_class = ModelObject
 
     @extend_schema(request=None, responses=FindingObject(many=True))

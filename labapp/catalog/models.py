@@ -21,6 +21,7 @@ from labapp.catalog.validators import (
 )
 from labapp.fields import JsonText
 from methods.core.errors import AssayError
+from methods.core.functions import SCHEME
 from methods.dialects.apis import DIALECTS
 from methods.dialects.providers import ALTERNATES_TURNS, PRESETS, UNKNOWN, Preset
 from methods.dialects.spec import Generation, ModelSpec, Prices
@@ -224,6 +225,11 @@ class LanguageModel(models.Model):
             raise ValidationError({"monthly_usd": "A cap in dollars needs both prices."})
 
     @property
+    def is_function(self) -> bool:
+        """Whether a Python program handed it to a run. No form or flag can make one."""
+        return self.base_url.startswith(SCHEME)
+
+    @property
     def preset(self) -> Preset:
         return PRESETS.get(self.provider, UNKNOWN)
 
@@ -303,6 +309,11 @@ class Repository(models.Model):
     @property
     def git(self) -> Git:
         return Git(Path(self.path))
+
+
+def listed_models() -> models.QuerySet[LanguageModel]:
+    """Those that a person registered. Each version of a Python function has a row too."""
+    return LanguageModel.objects.exclude(base_url__startswith=SCHEME)
 
 
 def find_model(name: str) -> LanguageModel:

@@ -1,67 +1,117 @@
-"""Following a run from the terminal."""
+"""Working on a run in this process, and following it from a terminal or a notebook."""
 
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import wait
+from contextlib import contextmanager
+from functools import partial
 
-from django.db import connection
+from django.utils.html import format_html
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from labapp.base.database import closing_connection
 from labapp.base.process import tune_for_runs
 from labapp.console.command import note, printable
 from labapp.journal.stopping import Halt
-from labapp.runs.models import Run
+from labapp.lifecycle.controls import STOPPED, check_resumable
+from labapp.runs.models import Run, Status
 from labapp.workers.execute import execute
-from labapp.workers.lease import Lease
+from labapp.workers.lease import FREE, Lease, acquire
+from methods.core.errors import AssayError
+from methods.core.functions import in_a_thread
 
 PLAIN_LINE_SECONDS = 20
+PAUSING = "\nPausing once the calls in flight are recorded. Press Ctrl-C again to abandon them."
+Draw = Callable[[str, float], None]
+
+
+@contextmanager
+def _terminal_bar(console: Console) -> Iterator[Draw]:
+    text = TextColumn("{task.description}", markup=False)
+    columns = (text, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    last_line = time.monotonic()
+
+    def draw(doing: str, share: float) -> None:
+        nonlocal last_line
+        bar.update(task, description=doing, completed=share)
+        if not console.is_terminal and time.monotonic() - last_line > PLAIN_LINE_SECONDS:
+            note(f"{doing}: {share:.0%}")
+            last_line = time.monotonic()
+
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield draw
+
+
+@contextmanager
+def _notebook_bar() -> Iterator[Draw]:
+    from IPython.display import display  # Every notebook has it, and Assay does not need it.
+
+    def draw(doing: str, share: float) -> None:
+        bar = format_html('<progress value="{}"></progress> {}', f"{share:.3f}", doing)
+        place.update({"text/html": bar}, raw=True)
+
+    place = display({"text/plain": "Starting"}, raw=True, display_id=True)
+    yield draw
+    place.update({"text/plain": ""}, raw=True)
 
 
 def show_progress(run_id: str, wait: Callable[[float], bool]) -> None:
     """Draw a bar until `wait(seconds)` says that the run is no longer being worked on."""
     console = Console(stderr=True)
-    text = TextColumn("{task.description}", markup=False)
-    columns = (text, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    last_line = time.monotonic()
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("Starting", total=1)
+    with _notebook_bar() if console.is_jupyter else _terminal_bar(console) as draw:
         while wait(0.25):
             progress = Run.objects.values_list("progress", flat=True).get(id=run_id)
-            doing, share = printable(progress.get("text", "Starting")), progress.get("share") or 0
-            bar.update(task, description=doing, completed=share)
-            if not console.is_terminal and time.monotonic() - last_line > PLAIN_LINE_SECONDS:
-                note(f"{doing}: {share:.0%}")
-                last_line = time.monotonic()
+            draw(printable(progress.get("text", "Starting")), progress.get("share") or 0)
+
+
+def work_until(lease: Lease, interrupted: threading.Event) -> None:
+    def interrupt() -> Halt | None:
+        return Halt("paused", "Interrupted.") if interrupted.is_set() else None
+
+    working = in_a_thread(partial(closing_connection()(execute), lease, interrupt))
+    try:
+        show_progress(lease.run_id, lambda seconds: not wait([working], seconds).done)
+    finally:
+        working.result()
 
 
 def work_here(lease: Lease) -> None:
-    """Work on a run in this process. Ctrl-C pauses it; a second one leaves at once."""
-    interrupted, done = threading.Event(), threading.Event()
+    """For a command. Ctrl-C pauses the run; a second one leaves at once."""
+    interrupted = threading.Event()
 
     def on_signal(number: int, _: object) -> None:
         signal.signal(number, signal.SIG_DFL)
         interrupted.set()
-        note("\nPausing once the calls in flight are recorded. Press Ctrl-C again to abandon them.")
-
-    def work() -> None:
-        try:
-            execute(lease, lambda: Halt("paused", "Interrupted.") if interrupted.is_set() else None)
-        finally:
-            connection.close()
-            done.set()
+        note(PAUSING)
 
     before = {
         number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)
     }
     tune_for_runs()
-    threading.Thread(target=work, daemon=True).start()
     try:
-        show_progress(lease.run_id, lambda seconds: not done.wait(seconds))
+        work_until(lease, interrupted)
     finally:
-        done.wait()
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def take_over(run: Run) -> Lease | None:
+    """The run's lease, once a dead holder's has expired. None if the run is finished."""
+    first_expiry = run.lease_expires
+    if run.is_held:
+        note("Waiting for the last worker's lease to expire.")
+    while run.status != Status.FINISHED:
+        check_resumable(run)
+        if lease := acquire(run.id, FREE | STOPPED):
+            return lease
+        time.sleep(0.25)
+        run.refresh_from_db()
+        if run.is_held and run.lease_expires != first_expiry and not run.requested:
+            raise AssayError(f"A live worker has run {run}. See `assay show {run}`.", "conflict")
+    return None

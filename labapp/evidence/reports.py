@@ -3,7 +3,8 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Protocol
 
 from labapp.base.audit.models import Entry
@@ -92,7 +93,19 @@ def as_spreadsheet_text(cell: object) -> object:
     return f"'{cell}" if starts and str(cell).strip() else cell
 
 
-def cases_csv(run: Run) -> str:
+def _case_columns(run: Run) -> tuple[list[str], list[str]]:
+    """Their names, and the criteria that have a score of their own."""
+    scorer = run.protocol.frozen.scorer
+    criteria = [each["name"] for each in scorer["criteria"]] if scorer["name"] == "rubric" else []
+    parts = ("answer", "extracted", "score", "flaw")
+    sides = [f"{name}_{part}" for name in SIDES for part in parts]
+    sides += [f"{name}_score_{criterion}" for name in SIDES for criterion in criteria]
+    return ["id", "group", "repeat", "context", "input", "expected", "change", *sides], criteria
+
+
+def case_rows(run: Run) -> Iterator[dict[str, Json]]:
+    """One for each held-out pair."""
+
     def side(trial: Trial) -> list[object]:
         # A trial's row keeps the head and tail of a long answer, and its step has all of it.
         cut = trial.reply_key and " […] " in trial.answer
@@ -104,15 +117,7 @@ def cases_csv(run: Run) -> str:
         checks = trial.details.get("checks")
         return [checks.get(name) if checks else 0.0 for name in criteria]
 
-    frozen, text = run.protocol.frozen, io.StringIO()
-    is_rubric = frozen.scorer["name"] == "rubric"
-    criteria = [each["name"] for each in frozen.scorer["criteria"]] if is_rubric else []
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    parts = ("answer", "extracted", "score", "flaw")
-    sides = [f"{name}_{part}" for name in SIDES for part in parts]
-    sides += [f"{name}_score_{criterion}" for name in SIDES for criterion in criteria]
-    writer.writerow(["id", "group", "repeat", "context", "input", "expected", "change", *sides])
-    heldout = frozen.cases.get("heldout")
+    (columns, criteria), heldout = _case_columns(run), run.protocol.frozen.cases.get("heldout")
     cases = get_cases(heldout) if heldout else []
     baselines = {(t.position, t.repeat): t for t in run.trials.filter(stage="baseline")}
     for after in matching_cases(run).iterator():
@@ -121,7 +126,17 @@ def cases_csv(run: Run) -> str:
             row = [case.id, case.group, after.repeat, case.context, case.input, case.expected]
             row += [after.change, *side(before), *side(after)]
             row += [*by_criterion(before), *by_criterion(after)]
-            writer.writerow(map(as_spreadsheet_text, row))
+            yield dict(zip(columns, row, strict=True))
+
+
+def cases_csv(run: Run) -> str:
+    return as_csv(_case_columns(run)[0], (row.values() for row in case_rows(run)))
+
+
+def as_csv(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows(map(as_spreadsheet_text, row) for row in chain([columns], rows))
     return "\ufeff" + text.getvalue()  # Without the mark, Excel does not read it as UTF-8.
 
 

@@ -21,6 +21,7 @@ CAUSES: dict[Kind, str] = {
     "redirect": "redirects elsewhere",
     "rejected": "rejected the request",
     "renamed": "has changed",
+    "raised": "raised an error",
 }
 WAIT = "Wait until it works again"
 FIXES: dict[Kind, str] = {
@@ -42,6 +43,8 @@ FIXES: dict[Kind, str] = {
     "redirect": "Give the address that it points to, with {edit} --base-url URL`",
     "rejected": "{settings}",
     "renamed": "Start a new run, or bring that version back",
+    "raised": 'Mend its cause. Where the prompt is at fault, the function should return "", which '
+    "scores 0, and a changed function needs a new run",
 }
 FLAGS = {
     "temperature": "--temperature none",

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from labapp.catalog.models import LanguageModel
+from labapp.journal.function_provider import FunctionProvider
 from labapp.journal.gate import Gate
 from labapp.journal.models import Step
 from labapp.journal.provider import Provider
@@ -18,7 +19,7 @@ class Endpoint:
 
     spec: ModelSpec
     gate: Gate
-    provider: Provider = field(init=False)
+    provider: Provider | FunctionProvider = field(init=False)
     pinned_name: str = field(init=False)
     most_used: Tokens = field(default=Tokens(0, 0), init=False)
 
@@ -38,7 +39,11 @@ class Endpoint:
                 f"{self.live.name} has a monthly cap, and this run was frozen without its prices. "
                 "Lift the cap and resume, or start a new run."
             )
-        self.provider = Provider(self.live, self.spec.generation.api)
+        self.provider = (
+            FunctionProvider(self.live, self.spec)
+            if self.live.is_function
+            else Provider(self.live, self.spec.generation.api)
+        )
         self.pinned_name = self.spec.expected_name
 
     @property

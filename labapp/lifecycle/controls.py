@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 from labapp.base.audit.models import log
 from labapp.catalog.models import find_model, find_repository
 from labapp.gates.models import RunModel
+from labapp.journal.credentials import read_secrets
 from labapp.journal.excuses import excuse
 from labapp.protocols.experiment import Experiment, freeze
 from labapp.protocols.models import FrozenProtocol
@@ -18,7 +19,7 @@ from labapp.protocols.prepare import prepare
 from labapp.protocols.schema import parse_protocol
 from labapp.protocols.sources import Sources
 from labapp.runs.models import REASONS, Run, Status
-from labapp.workers.lease import FREE, acquire
+from labapp.workers.lease import FREE, Lease, acquire
 from labapp.workers.queue import wake_a_worker
 from methods.core.errors import AssayError
 from methods.core.wording import count
@@ -62,6 +63,16 @@ def create_run(
             RunModel.objects.create(run=run, name=model, model=find_model(model))
         log(author, "froze", run.id, f"Protocol {protocol.sha256}")
     return run
+
+
+def start_here(proposal: Proposal, protocol: FrozenProtocol, author: User | None) -> Lease:
+    """A new run that this process will work on."""
+    for spec in proposal.experiment.models.values():
+        read_secrets(find_model(spec.name))
+    with transaction.atomic():  # Together, or a worker could take the run first.
+        lease = acquire(create_run(proposal, protocol, author).id)
+    assert lease
+    return lease
 
 
 def start(

@@ -13,6 +13,7 @@ from labapp.sandbox.layout import Mount
 from labapp.sandbox.probe import check_sandbox
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.functions import SCHEME, handed
 from methods.core.wording import suggest
 from methods.scoring.base import Scorer
 from methods.scoring.function import PythonFunction, load_function
@@ -51,10 +52,12 @@ def pin_function(scorer: Scorer, sources: Sources) -> Scorer:
     """The scorer, with where its function is and the hash of its source, if it has one."""
     if not isinstance(scorer, PythonFunction):
         return scorer
+    if given := handed(scorer.function):
+        return scorer.model_copy(update={"location": given.location, "source_sha256": given.sha256})
     file, colon, name = scorer.function.rpartition(":")
     if scorer.function in settings.SCORERS:
         location = settings.SCORERS[scorer.function]
-    elif sources.trusted and colon:
+    elif sources.trusted and colon and not scorer.function.startswith(SCHEME):
         location = f"{sources.path(file)}:{name}" if file.endswith(".py") else scorer.function
     else:
         raise AssayError(

@@ -1,7 +1,7 @@
 """Where a protocol's files come from."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from labapp.datasets.table import MAX_BYTES, check_size
@@ -44,6 +44,8 @@ def read_folder(folder: Path) -> Iterator[tuple[str, bytes]]:
 class Sources:
     folder: Path | None
     """The protocol file's folder. None for the web and the API, which may name no host path."""
+    given: Mapping[str, bytes] = field(default_factory=dict)
+    """Data files that a Python program holds in memory, by the names that the protocol uses."""
 
     @property
     def trusted(self) -> bool:
@@ -57,6 +59,8 @@ class Sources:
         return self.folder / Path(written).expanduser()
 
     def read(self, written: str) -> File:
+        if written in self.given:
+            return File(written, self.given[written])
         return File(written, read_file(self.path(written)).data)
 
     def read_all(self, names: list[str]) -> Mapping[str, bytes]:

@@ -26,6 +26,7 @@ Kind = Literal[
     "redirect",
     "rejected",
     "renamed",
+    "raised",
 ]
 
 

@@ -4,18 +4,16 @@ import asyncio
 import inspect
 import pkgutil
 import runpy
-from collections.abc import Callable
 from functools import lru_cache
-from numbers import Real
 from pathlib import Path
+from typing import SupportsFloat
 
 from methods.core.canonical import Json, sha256
 from methods.core.cases import Case
 from methods.core.errors import AssayError
+from methods.core.functions import SCHEME, Function, call_blocking, find_function
 from methods.core.steps import Steps
 from methods.scoring.base import Score, Scorer
-
-Function = Callable[..., object]
 
 
 def load_function(location: str) -> tuple[Function, str]:
@@ -62,14 +60,17 @@ class PythonFunction(Scorer, frozen=True):
         return Score(*await steps.record(f"{key}/score", self.source_sha256, call, kind="score"))
 
     def compare(self, answer: str, expected: str) -> Score:
-        function = _frozen_function(self.location, self.source_sha256)
+        if self.location.startswith(SCHEME):
+            function = find_function(self.function, self.location, self.source_sha256)
+        else:
+            function = _frozen_function(self.location, self.source_sha256)
         try:
-            result = function(answer, expected)
+            result = call_blocking(function, answer, expected)
         except Exception as error:
             # A broken instrument is not a wrong answer, so the run stops rather than score 0.
             raise AssayError(f"The scorer {self.function} raised {error!r}.") from None
         value, feedback = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
-        if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        if not isinstance(value, SupportsFloat) or not 0 <= float(value) <= 1:
             raise AssayError(
                 f"The scorer {self.function} gave {value!r}, not a number from 0 to 1."
             )

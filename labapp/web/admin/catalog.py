@@ -4,11 +4,12 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.db import transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 
 from labapp.catalog.configuring import configure
-from labapp.catalog.models import PRICES, Fingerprint, LanguageModel
+from labapp.catalog.models import PRICES, Fingerprint, LanguageModel, listed_models
 from labapp.catalog.prices import describe_prices
 from labapp.journal.probe import probe
 from labapp.web.admin.records import ReadOnly
@@ -84,6 +85,9 @@ class LanguageModelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         ),
         ("Limits", {"fields": ["concurrency", "requests_per_minute", "monthly_usd"]}),
     ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[LanguageModel]:
+        return listed_models()
 
     def fingerprint(self, model: LanguageModel) -> str:
         return model.spec().fingerprint[:12]

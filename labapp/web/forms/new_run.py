@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 
-from labapp.catalog.models import LanguageModel, Repository
+from labapp.catalog.models import Repository, listed_models
 from labapp.datasets.models import Version
 from labapp.lifecycle.drafting import as_yaml
 from labapp.web.forms.settings_fields import settings_fields, settings_from
@@ -78,7 +78,7 @@ class NewRunForm(forms.Form):
         super().__init__(values if submitted else None, initial=values, label_suffix="")
         self.chosen = METHODS.get(values["method"], METHODS[USUAL_METHOD])
         scorer = SCORERS.get(values["scorer"], SCORERS[USUAL_SCORER])
-        models = [(name, name) for name in LanguageModel.objects.values_list("name", flat=True)]
+        models = [(name, name) for name in listed_models().values_list("name", flat=True)]
         versions = Version.objects.only("name", "sha256")[:VERSIONS_OFFERED]
         choices = {
             "target": models,

@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.utils import timezone
 
 from labapp.approvals.models import Change, State
-from labapp.catalog.models import LanguageModel, Repository
+from labapp.catalog.models import Repository, listed_models
 from labapp.datasets.models import Version
 from labapp.evidence.queries import listed_runs
 from labapp.journal.models import Call
@@ -43,7 +43,7 @@ def home(request: HttpRequest) -> HttpResponse:
     }
     if not totals["runs"]:
         context |= {
-            "has_model": LanguageModel.objects.exists(),
+            "has_model": listed_models().exists(),
             "has_repository": Repository.objects.exists(),
             "has_dataset": Version.objects.exists(),
         }

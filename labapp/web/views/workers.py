@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
-from labapp.catalog.models import LanguageModel
+from labapp.catalog.models import listed_models
 from labapp.gates.models import Charge, ConcurrencyShare, RateLimit, this_month
 from labapp.runs.models import HELD, Run
 from labapp.web.helpers import allowed
@@ -60,5 +60,5 @@ def _loads() -> list[dict[str, object]]:
             "spent": int(spent.get(model.identity, 0)),
             "closed_until": closed.get(model.identity),
         }
-        for model in LanguageModel.objects.all()
+        for model in listed_models()
     ]

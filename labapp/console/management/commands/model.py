@@ -7,7 +7,7 @@ from django.core.management import CommandParser
 
 from labapp.base.lookup import save_valid
 from labapp.catalog.configuring import configure
-from labapp.catalog.models import LanguageModel, find_model
+from labapp.catalog.models import LanguageModel, find_model, listed_models
 from labapp.catalog.prices import describe_prices
 from labapp.console.checkup import print_findings
 from labapp.console.command import STOPPED, AssayCommand, say
@@ -102,7 +102,7 @@ class Command(AssayCommand):
         if options.action == "check":
             return 0 if print_findings(probe(find_model(options.name))) else STOPPED
         if options.action == "list":
-            for model in LanguageModel.objects.all():
+            for model in listed_models():
                 kind = "(application)" if model.application else model.model
                 say(f"{model.name:<16} {kind:<24} {model.base_url}")
             return None

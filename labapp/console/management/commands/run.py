@@ -2,21 +2,17 @@ import argparse
 from pathlib import Path
 
 from django.core.management import CommandParser
-from django.db import transaction
 
 from labapp.accounts.roles import require
 from labapp.accounts.users import find_user
-from labapp.catalog.models import find_model
 from labapp.console.command import AssayCommand, note
 from labapp.console.describe import describe_plan
 from labapp.console.results import add_result_options, give_result, print_run
 from labapp.console.watching import work_here
-from labapp.journal.credentials import read_secrets
 from labapp.journal.settling import adaptations_of
-from labapp.lifecycle.controls import create_run, propose, start
+from labapp.lifecycle.controls import propose, start, start_here
 from labapp.protocols.experiment import freeze
 from labapp.protocols.sources import read_protocol
-from labapp.workers.lease import acquire
 from methods.core.errors import AssayError
 
 
@@ -36,16 +32,10 @@ class Command(AssayCommand):
             print_run(start(source, sources, author)[0].id, options.json)
             return 0
         proposal = propose(source, sources)
-        for spec in proposal.experiment.models.values():
-            read_secrets(find_model(spec.name))
-        protocol = freeze(proposal.experiment)
-        with transaction.atomic():  # Together, or a worker could take the run first.
-            run = create_run(proposal, protocol, author)
-            lease = acquire(run.id)
-        assert lease
-        note(f"{describe_plan(proposal)}\n\nRun {run.id} has started.\n")
+        lease = start_here(proposal, freeze(proposal.experiment), author)
+        note(f"{describe_plan(proposal)}\n\nRun {lease.run_id} has started.\n")
         del proposal  # The worker loads its own copy of the cases.
         work_here(lease)
-        for change in adaptations_of(run.id):
+        for change in adaptations_of(lease.run_id):
             note(change)
-        return give_result(run.id, options)
+        return give_result(lease.run_id, options)

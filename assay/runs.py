@@ -1,0 +1,104 @@
+"""Running a protocol from Python. Django is loaded by the first call."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import wait
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from methods.framework.measurements import RunWarning
+from methods.stats.verdict import Confirmation, Verdict
+
+Status = Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A run as it stood when it was loaded."""
+
+    id: str
+    question: str
+    status: Status
+    verdict: Verdict | None
+    reason: str
+    confirmation: Confirmation | None
+    """The held-out result, with `difference`, `lower` and `upper`."""
+    warnings: Sequence[RunWarning]
+    files: Mapping[str, str]
+    """The candidate's texts, by name."""
+    calls: int
+    _text: str
+    _html: str
+
+    def cases(self) -> list[dict[str, Any]]:
+        """A row for each held-out case, with both answers. `pandas.DataFrame` takes it as it is."""
+        from labapp.embedded.results import cases
+        from labapp.embedded.setup import with_database
+
+        return with_database(lambda: cases(self.id)).result()
+
+    def verify(self) -> str:
+        """Recompute the verdict from the evidence. Raises AssayError if anything differs."""
+        from labapp.embedded.results import verified
+        from labapp.embedded.setup import with_database
+
+        return with_database(lambda: verified(self.id)).result()
+
+    def resume(self, *functions: Callable[..., object]) -> "Run":
+        """Go on, with the run's target and scorer if they were defined in a script or a cell."""
+        from labapp.embedded.running import resume_run
+
+        return _work(lambda interrupted: resume_run(self.id, functions, interrupted))
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        return self._html
+
+
+def run(protocol: Mapping[str, Any] | str | os.PathLike[str], *, concurrency: int = 8) -> Run:
+    """Freeze a protocol, given as a mapping or a path, and run it in this process.
+
+    `models.target` may be a `function(input, files)`, of which `concurrency` calls run at once,
+    and `scorer` a `function(answer, expected)`. Cases may be rows or a DataFrame. An unfinished
+    run of the same protocol is resumed.
+    """
+    _start()
+    from labapp.embedded.protocol import write_protocol
+    from labapp.embedded.running import run_protocol
+
+    written = write_protocol(protocol)
+    return _work(lambda interrupted: run_protocol(written, concurrency, interrupted))
+
+
+def load(run_id: str) -> Run:
+    """Any run of this installation, by its id or the first few characters of that."""
+    _start()
+    from labapp.embedded.results import facts
+    from labapp.embedded.setup import with_database
+
+    return Run(**with_database(lambda: facts(run_id)).result())
+
+
+def _start() -> None:
+    from labapp.embedded.setup import start_django
+
+    start_django()
+
+
+def _work(work: Callable[[threading.Event], str]) -> Run:
+    from labapp.console.command import note
+    from labapp.console.watching import PAUSING
+    from labapp.embedded.setup import with_database
+
+    interrupted = threading.Event()
+    working = with_database(lambda: work(interrupted))
+    try:
+        return load(working.result())
+    except KeyboardInterrupt:
+        interrupted.set()
+        note(PAUSING)
+        wait([working])
+        raise

@@ -1,0 +1,1 @@
+"""Assay inside the user's own Python process, behind `assay.run` and `assay.load`."""

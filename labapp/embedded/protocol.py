@@ -1,0 +1,92 @@
+"""From a protocol as a Python program holds it, with functions and rows, to one as text."""
+
+import inspect
+import json
+import math
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from labapp.datasets.table import check_size
+from labapp.lifecycle.drafting import as_yaml
+from labapp.protocols.sources import Sources, read_protocol
+from methods.core.canonical import Json
+from methods.core.cases import SPLITS
+from methods.core.errors import AssayError
+from methods.core.functions import Function, Handed
+
+
+@dataclass(frozen=True)
+class Written:
+    source: str
+    sources: Sources
+    functions: Mapping[str, Handed] = field(default_factory=dict)
+    """By their place: the target, or the scorer."""
+
+
+def write_protocol(given: Mapping[str, Json] | str | os.PathLike[str]) -> Written:
+    if not isinstance(given, Mapping):
+        return Written(*read_protocol(Path(given)))
+    protocol, functions, files = dict(given), {}, {}
+    if isinstance(models := protocol.get("models"), Mapping) and callable(models.get("target")):
+        functions["target"] = _checked(models["target"], "models.target", "input", "files")
+        protocol["models"] = {**models, "target": functions["target"].label}
+    if callable(scorer := protocol.get("scorer")):
+        functions["scorer"] = _checked(scorer, "scorer", "answer", "expected")
+        protocol["scorer"] = {"name": "python", "function": functions["scorer"].label}
+    if isinstance(data := protocol.get("data"), Mapping):
+        tables = [key for key in (*SPLITS, "file") if not _is_path(data.get(key))]
+        files = {f"data.{key}.jsonl": _as_lines(f"data.{key}", data[key]) for key in tables}
+        protocol["data"] = {**data, **dict(zip(tables, files, strict=True))}
+    elif data is not None:
+        raise AssayError('data: give {"heldout": rows}, or {"file": rows, "split": {...}}.')
+    source = as_yaml({key: _plain(key, value) for key, value in protocol.items()})
+    return Written(source, Sources(Path.cwd(), files), functions)
+
+
+def _checked(function: Function, place: str, *parameters: str) -> Handed:
+    """Refused now, rather than once the run has started."""
+    further = ("context", "variables", "messages", "seed") if place != "scorer" else ()
+    signature = inspect.signature(function)
+    named = [name for name in list(signature.parameters)[2:] if name in further]
+    try:
+        signature.bind(*parameters, **dict.fromkeys(named))
+    except TypeError as error:
+        wanted = ", ".join(parameters)
+        raise AssayError(f"{place} is called as function({wanted}), but: {error}.") from None
+    return Handed.of(function)
+
+
+def _is_path(value: object) -> bool:
+    return value is None or isinstance(value, str | os.PathLike)
+
+
+def _as_lines(place: str, table: Json) -> bytes:
+    if hasattr(table, "to_dicts"):  # Polars
+        table = table.to_dicts()
+    elif hasattr(table, "notna"):  # pandas, which has several ways to write an empty cell
+        table = table.astype(object).where(table.notna(), None).to_dict("records")
+    if isinstance(table, Mapping) or not isinstance(table, Iterable):
+        raise AssayError(f"{place}: give a path, a DataFrame, or a list with a dict for each case.")
+    lines, size = [], 0
+    for number, row in enumerate(table, 1):
+        if isinstance(row, Mapping):
+            row = {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in row.items()}
+        lines.append(json.dumps(_plain(f"{place}, row {number}", row)).encode())
+        check_size(place, size := size + len(lines[-1]))
+    return b"\n".join(lines)
+
+
+def _plain(place: str, value: object) -> Json:
+    def from_numpy(unknown: Json) -> Json:
+        if not hasattr(unknown, "tolist"):
+            raise AssayError(f"{place} holds a {type(unknown).__name__}, which is not plain data.")
+        return unknown.tolist()
+
+    try:
+        return to_jsonable_python(value, fallback=from_numpy)
+    except (PydanticSerializationError, UnicodeError) as error:
+        raise AssayError(f"{place} is not plain data: {error}.") from None

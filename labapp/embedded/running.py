@@ -1,0 +1,78 @@
+"""Starting or resuming a run whose functions are in this process."""
+
+import threading
+from collections.abc import Iterable
+
+from labapp.base.audit.models import log
+from labapp.catalog.models import LanguageModel
+from labapp.console.command import note
+from labapp.console.describe import describe_plan
+from labapp.console.watching import take_over, work_until
+from labapp.embedded.protocol import Written
+from labapp.journal.function_provider import takes
+from labapp.lifecycle.controls import propose, start_here
+from labapp.protocols.experiment import Experiment, freeze
+from labapp.runs.models import Run, Status, find_run
+from methods.core.errors import AssayError
+from methods.core.functions import Function, Handed, at_hand
+
+
+def run_protocol(written: Written, concurrency: int, interrupted: threading.Event) -> str:
+    """Gives the run's id. An unfinished run of the very same protocol is resumed."""
+    if target := written.functions.get("target"):
+        _register(target, concurrency)
+    with at_hand(written.functions.values()):
+        proposal = propose(written.source, written.sources)
+        if target:
+            _check_parameters(target, proposal.experiment)
+        protocol = freeze(proposal.experiment)
+        own = protocol.runs.filter(author=None)
+        if run := own.exclude(status__in=[Status.FINISHED, Status.CANCELLED]).first():
+            note(f"Run {run} of this protocol is unfinished, so it goes on.")
+            return _resume(run, interrupted)
+        lease = start_here(proposal, protocol, None)
+        note(describe_plan(proposal))
+        work_until(lease, interrupted)
+        return _ended(lease.run_id)
+
+
+def resume_run(run_id: str, functions: Iterable[Function], interrupted: threading.Event) -> str:
+    run, given = find_run(run_id), [Handed.of(function) for function in functions]
+    frozen = run.protocol.frozen
+    labels = {frozen.scorer.get("function"), *(model.name for model in frozen.models.values())}
+    for each in given:
+        if each.label not in labels:
+            raise AssayError(f"Run {run} was not frozen with this {each.name}.", "conflict")
+    with at_hand(given):
+        return _resume(run, interrupted)
+
+
+def _resume(run: Run, interrupted: threading.Event) -> str:
+    if lease := take_over(run):
+        log(None, "resumed", run.id)
+        work_until(lease, interrupted)
+    return _ended(run.id)
+
+
+def _ended(run_id: str) -> str:
+    # A script that only reads the verdict would otherwise never say why there is none.
+    if (run := find_run(run_id)).status != Status.FINISHED:
+        note(f"Run {run} is {run.status}. {run.reason}")
+    return run_id
+
+
+def _register(target: Handed, concurrency: int) -> None:
+    if not 1 <= concurrency <= 512:
+        raise AssayError("concurrency must be from 1 to 512.")
+    settings = {"base_url": target.location, "revision": target.sha256, "concurrency": concurrency}
+    LanguageModel.objects.update_or_create(
+        name=target.label, defaults={"application": True, "model": target.name, **settings}
+    )
+
+
+def _check_parameters(target: Handed, experiment: Experiment) -> None:
+    """A part of the question that the function never got would lower both scores unseen."""
+    cases = [case for split in experiment.splits.values() for case in split]
+    for part in ("context", "variables"):
+        if any(getattr(case, part) for case in cases) and not takes(target.function, part):
+            raise AssayError(f"The cases have {part}, so give {target.name} a `{part}` parameter.")

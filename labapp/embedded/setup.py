@@ -1,0 +1,43 @@
+"""Starting Django as a guest: the host's logging, time zone and variables stay as they are."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from importlib import import_module
+from typing import TypeVar
+
+import django
+from django.conf import settings
+
+from labapp.base.database import closing_connection
+from methods.core.errors import AssayError
+from methods.core.functions import in_a_thread
+
+Result = TypeVar("Result")
+_starting = threading.Lock()
+
+
+def start_django() -> None:
+    with _starting:
+        if not settings.configured:
+            own = vars(import_module("labapp.settings"))
+            values = {name: value for name, value in own.items() if name.isupper()}
+            settings.configure(**values, LOGGING_CONFIG=None)
+            django.setup()
+    if "labapp.runs" not in settings.INSTALLED_APPS:
+        raise AssayError(
+            "This process has a Django project of its own, and Python allows only one. Serve your "
+            "function over HTTP and register it with `assay model add --application`."
+        )
+
+
+def with_database(work: Callable[[], Result]) -> Future[Result]:
+    """On a thread, because Django refuses queries where an event loop runs, as in a notebook."""
+    from labapp.console.command import migrate_if_needed
+
+    @closing_connection()
+    def ready() -> Result:
+        migrate_if_needed()
+        return work()
+
+    return in_a_thread(ready)
