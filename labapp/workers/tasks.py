@@ -17,12 +17,17 @@ from labapp.workers.presence import NAME
 from labapp.workers.queue import take_next
 
 # Made before the pool forks: only the parent is told of a shutdown, and it waits for its tasks.
-_shutting_down = multiprocessing.Event()
-worker_shutting_down.connect(lambda **_: _shutting_down.set(), weak=False)
+# It has no lock, since it is set in a signal handler, which a second signal can interrupt.
+_shutting_down = multiprocessing.RawValue("b", False)
+
+
+@worker_shutting_down.connect  # type: ignore[untyped-decorator]
+def _tell_the_pool(**_: object) -> None:
+    _shutting_down.value = True
 
 
 def _hand_over() -> Halt | None:
-    return Halt("queued", "Its worker shut down.") if _shutting_down.is_set() else None
+    return Halt("queued", "Its worker shut down.") if _shutting_down.value else None
 
 
 @receiver(connection_created)
@@ -39,9 +44,7 @@ def _bound_locks(connection: BaseDatabaseWrapper, **_: object) -> None:
 @app.task(name="assay.work")  # type: ignore[untyped-decorator]
 def work() -> None:
     try:
-        while not _shutting_down.is_set() and (
-            lease := retry_on_db_outage(lambda: take_next(NAME))
-        ):
+        while not _shutting_down.value and (lease := retry_on_db_outage(lambda: take_next(NAME))):
             execute(lease, _hand_over)
     finally:
         connection.close()
