@@ -19,6 +19,21 @@ hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis_settings.load_profile("seeded")
 collect_less()
 
+# Where the database or the broker could matter: locks, leases, queues, queries and stored text.
+ON_BOTH_DATABASES = (
+    "tests/approvals/test_apply.py",
+    "tests/datasets/",
+    "tests/exports/test_exports.py::test_it_verifies_in_a_fresh",
+    "tests/journal/test_budget.py",
+    "tests/labels/",
+    "tests/runs/",
+    "tests/team/",
+    "tests/verdicts/test_leaks_and_looks.py",
+    "tests/web/test_access.py",
+    "tests/web/test_api.py",
+    "tests/workbench/",
+)
+
 
 @pytest.fixture(scope="session")
 def django_db_modify_db_settings(request):
@@ -86,5 +101,6 @@ def spawn(database):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "database" in item.fixturenames and not item.get_closest_marker("once"):
+        listed = item.nodeid.startswith(ON_BOTH_DATABASES)
+        if listed and "database" in item.fixturenames and not item.get_closest_marker("once"):
             item.add_marker("shared_database")

@@ -8,8 +8,6 @@ import sys
 from pathlib import Path
 from urllib.request import urlopen
 
-import pytest
-
 from tests.support.services import UV, needs
 
 ROOT = Path(__file__).parent.parent
@@ -26,31 +24,34 @@ def git_url(folder):
     return f"assay-lab @ git+{ROOT.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_copy_serves_and_runs(tmp_path, provider, source):
+def test_an_installed_copy_serves_and_runs(tmp_path, provider):
     needs(UV, "uv is not installed")
-    locked = tmp_path / "locked.txt"
+    locked, venv = tmp_path / "locked.txt", tmp_path / "venv"
     export = ["export", "--quiet", "--frozen", "--no-hashes", "--no-emit-project", "-o", locked]
     subprocess.run([UV, *export], cwd=ROOT, check=True)
-    subprocess.run(
-        [UV, "venv", "--quiet", "--python", sys.executable, tmp_path / "venv"], check=True
-    )
-    install = ["pip", "install", "--quiet", "--python", tmp_path / "venv", "--constraint", locked]
-    subprocess.run([UV, *install, source(tmp_path)], cwd=tmp_path, check=True)
+    subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, venv], check=True)
+    install = ["pip", "install", "--quiet", "--python", venv, "--constraint", locked]
+    for source in (wheel, git_url):  # In one environment, whose libraries are compiled once.
+        (folder := tmp_path / source.__name__).mkdir()
+        anew = ["--reinstall-package", "assay-lab", source(folder)]
+        subprocess.run([UV, *install, *anew], cwd=folder, check=True)
+        serves_and_runs(venv / "bin/assay", folder, provider)
 
-    services = {"ASSAY_HOME": str(tmp_path / "home"), "DATABASE_URL": "", "REDIS_URL": ""}
+
+def serves_and_runs(program, folder, provider):
+    services = {"ASSAY_HOME": str(folder / "home"), "DATABASE_URL": "", "REDIS_URL": ""}
     env = os.environ | services | {"PYTHONDONTWRITEBYTECODE": ""}
-    outside = {"cwd": tmp_path, "env": env, "text": True}
+    outside = {"cwd": folder, "env": env, "text": True}
 
     def assay(*arguments):
-        return subprocess.check_output([tmp_path / "venv/bin/assay", *arguments], **outside)
+        return subprocess.check_output([program, *arguments], **outside)
 
     provider.script = lambda seen: seen.body["messages"][-2]["content"]
     assay("init")
     assay("model", "add", "small", "--base-url", provider.url, "--model", "scripted")
     assert json.loads(assay("run", "protocol.yaml", "--json"))["verdict"] == "keep"
 
-    serve = [tmp_path / "venv/bin/assay", "serve", "--port", "0"]
+    serve = [program, "serve", "--port", "0"]
     with subprocess.Popen(serve, stderr=subprocess.PIPE, **outside) as server:
         try:
             site = next(m[1] for line in server.stderr if (m := re.search(r"is at (\S+)/", line)))

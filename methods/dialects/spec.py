@@ -24,9 +24,9 @@ class Extensible(BaseModel, frozen=True):
     def _without_defaults(self, write: SerializerFunctionWrapHandler) -> dict[str, Json]:
         fields = type(self).model_fields
         return {
-            name: value
-            for name, value in write(self).items()
-            if name == "application" or getattr(self, name) != fields[name].default
+            key: value
+            for key, value in write(self).items()
+            if key == "application" or getattr(self, key) != fields[key].default
         }
 
 

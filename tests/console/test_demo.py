@@ -13,7 +13,7 @@ def test_the_demo_leaves_a_run_to_approve_and_reopens_it(project, account):
     setup.register_model(urlsplit(project.provider.url).port)
     setup.register_repository(admin)
     run = project.resume(setup.start_run(admin))
-    assert (run.change.state, run.change.repository) == ("waiting", "demo")
+    assert (run.change.state, run.change.repository_name) == ("waiting", "demo")
 
     calls = len(project.provider.requests)
     assert json.loads(assay("demo", "--no-serve", "--json").stdout)["id"] == run.id

@@ -122,7 +122,7 @@ def test_it_shortens_instructions_under_the_cost_objective(project):
 
 
 def test_a_budget_that_ends_mid_attempt_confirms_the_last_accepted_change(project):
-    run = evolve(project, learn, budget={"calls": 168})
+    run = evolve(project, learn, budget={"calls": 177})
     assert results(run) == ["accepted", "unfinished"]
     assert (run.confirmation["candidate"], run.change.state) == (0.5, "waiting")
 
