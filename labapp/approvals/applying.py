@@ -19,6 +19,7 @@ from labapp.approvals.whereabouts import Whereabouts
 from labapp.base.audit.models import log
 from labapp.catalog.git import Git, short_name
 from labapp.catalog.models import Repository
+from labapp.evidence.switching import switch_of
 from methods.core.errors import AssayError
 from methods.core.wording import first_few
 
@@ -37,6 +38,8 @@ def apply(change: Change, visitor: Visitor | None, new_branch: str = "") -> Comm
             return done
         _check_state(change, State.APPROVED)
         _check_approval(change, _approval(change))
+        if not change.has_files and change.run and (switch := switch_of(change.run)):
+            raise AssayError(f"{change} changes no file. {switch.by_hand}", "conflict")
         place = (
             places.on_new_branch(git, new_branch, *change.bundles)
             if new_branch

@@ -17,6 +17,8 @@ def why_unproven(run: Run) -> str | None:
         return "its judge has no certificate"
     if frozen.method.name not in METHODS:
         return f"its method, {frozen.method.name}, is not installed"
+    if not run.sealed.changed_paths:
+        return None  # Only its model is new, so the method has written nothing.
     return frozen.method_class.approval_problem(run.metrics, run.sealed.sha256)
 
 

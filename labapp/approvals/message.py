@@ -6,6 +6,7 @@ import textwrap
 from django.contrib.auth.models import User
 
 from labapp.approvals.models import Change, Review
+from labapp.evidence.switching import switch_of
 from labapp.fields import storable
 from methods.core.wording import one_line
 
@@ -22,6 +23,9 @@ def commit_message(change: Change, approval: Review, reverts: bool) -> str:
         subject = f"Apply Assay run {change.id} to {paths}"
         body = f"Question: {_line(change.title)}\n\n{textwrap.fill(_line(change.run.reason), 72)}"
         trailers = {"Run": change.id, "Verdict": change.run.verdict}
+        if switch := switch_of(change.run):
+            body += f"\n\n{textwrap.fill(_line(f'{switch} {switch.by_hand}'), 72)}"
+            trailers["Model"] = switch.new.model
     else:
         subject = f"Correct {paths} (unverified)"
         body = f"Correction: {_line(change.title)}\n\nNo experiment has tested this change."
@@ -29,6 +33,7 @@ def commit_message(change: Change, approval: Review, reverts: bool) -> str:
         trailers["Sources"] = ", ".join(change.sources)
     if reverts:
         del trailers["Verdict"]
+        trailers.pop("Model", None)
         subject = f"Roll back Assay {str(change).lower()}"
         body = f"This reverts commit {change.commits.filter(reverts=False).latest('id').sha}."
     else:

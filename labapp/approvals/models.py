@@ -81,6 +81,12 @@ class Change(models.Model):
         return store.get_bundle(self.before), store.get_bundle(self.after)
 
     @property
+    def has_files(self) -> bool:
+        """One that only moves to another model has none to commit."""
+        before, after = self.bundles
+        return before.files != after.files
+
+    @property
     def repository_name(self) -> str:
         return self.repository.name if self.repository else self.former_name
 

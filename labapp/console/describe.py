@@ -78,7 +78,7 @@ def describe_run(run: Run) -> str:
     if notes := notes_on(run):
         rows["Notes"] = NEXT_LINE.join(notes)
     if run.sealed:
-        rows["Changes"] = ", ".join(run.sealed.changed_paths)
+        rows["Changes"] = ", ".join(run.sealed.changes)
     if run.verdict == "keep" and render_call(run):
         rows["To use it"] = "your application needs the render call, which the run's page shows"
     rows["Spent"] = (
@@ -103,6 +103,8 @@ def _next_step(run: Run) -> str | None:
     if run.status in (Status.PAUSED, Status.FAILED):
         return f"assay resume {run.id}"
     change = getattr(run, "change", None)
+    if change and change.state == "approved" and not change.has_files:
+        return None
     return {
         "waiting": f"review it in the browser, or: assay approve {run.id} --user U --reason R",
         "approved": f"assay apply {run.id}",

@@ -1,5 +1,6 @@
 """Running a bundle on cases through the run's harness, and keeping each trial."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from methods.core.cases import Case
 from methods.core.images import image_urls
 from methods.core.spend import Spend
 from methods.core.wording import shorten
+from methods.dialects.spec import ModelSpec
 from methods.framework.harness import Outcome
 from methods.scoring.rubric import ADVISOR
 
@@ -30,6 +32,8 @@ class FinishedTrial:
     case: Case
     outcome: Outcome
     cost: Spend
+    judging: Spend
+    """The part of the cost that is the experiment's, and not the bundle's."""
 
 
 RunCase = Callable[[str, int, Case], Awaitable[FinishedTrial]]
@@ -40,7 +44,8 @@ class Evaluator:
         self._experiment, self._steps, self._kept = experiment, steps, kept
         self._harness = experiment.task.harness(experiment.scorer)
         self._search_harness = self._harness
-        self._first_flaws: list[str] = []
+        self._first_flaws: dict[str, list[str]] = defaultdict(list)
+        """By model."""
 
     def take_advice(self) -> None:
         """From now on the advisor judges the search's trials, and no others."""
@@ -50,14 +55,18 @@ class Evaluator:
     async def load(self, key: str, stage: str, bundle: Bundle, cases: Sequence[Case]) -> RunCase:
         harness = self._search_harness if stage in ("train", "validation") else self._harness
         self._steps.journal.meter.must_finish = stage in SIDES
-        trial = await harness.load(self._steps, key, bundle, cases)
+        target = self._experiment.models_of(bundle).get("target")
+        steps = self._steps.with_own_total(bundle.model)
+        trial = await harness.load(steps, key, bundle, cases)
 
         async def run(key: str, position: int, case: Case) -> FinishedTrial:
-            counted = self._steps.with_own_total()
+            counted = steps.with_own_total()
             outcome = await trial(counted, key, case)
-            if bundle.sha256 == self._experiment.baseline.sha256:
-                await self._watch_first_replies(outcome)
-            return FinishedTrial(key, stage, bundle, position, case, outcome, counted.total)
+            if target and (bundle.model or bundle.sha256 == self._experiment.baseline.sha256):
+                await self._watch_first_replies(outcome, target, bundle.model)
+            return FinishedTrial(
+                key, stage, bundle, position, case, outcome, counted.total, counted.judging
+            )
 
         return run
 
@@ -93,25 +102,25 @@ class Evaluator:
         )
         self._steps.journal.writer.add(row)
 
-    async def _watch_first_replies(self, outcome: Outcome) -> None:
+    async def _watch_first_replies(self, outcome: Outcome, model: ModelSpec, other: str) -> None:
         """A cap too small for a model's reasoning would score a whole run 0, at full price."""
-        if len(self._first_flaws) == FIRST_REPLIES:
+        if len(flaws := self._first_flaws[other]) == FIRST_REPLIES:
             return
-        self._first_flaws.append(outcome.flaw)
-        lost = sum(flaw in ("empty", "cut_off", "too_long") for flaw in self._first_flaws)
-        journal, model = self._steps.journal, self._experiment.models.get("target")
-        most_are_lost = len(self._first_flaws) == FIRST_REPLIES and 2 * lost > FIRST_REPLIES
-        if not most_are_lost or not model or CAP_NOTICE in journal.history.steps:
+        flaws.append(outcome.flaw)
+        lost = sum(flaw in ("empty", "cut_off", "too_long") for flaw in flaws)
+        journal, notice = self._steps.journal, f"{CAP_NOTICE}/{other}".rstrip("/")
+        most_are_lost = len(flaws) == FIRST_REPLIES and 2 * lost > FIRST_REPLIES
+        if not most_are_lost or notice in journal.history.steps:
             return
 
         async def pause() -> Json:
             journal.stop_signal.pause(
-                f"{lost} of the baseline's first {FIRST_REPLIES} replies were empty, cut off or "
-                f"too long. The output cap of {model.name} (max output tokens) is "
+                f"{lost} of {other or 'the baseline'}'s first {FIRST_REPLIES} replies were empty, "
+                f"cut off or too long. The output cap of {model.name} (max output tokens) is "
                 f"{model.generation.max_output_tokens:,}. Raise that, or the server's context "
                 "window if the prompts were too long, and start a new run. Or resume, to score "
                 "such replies 0."
             )
             return lost
 
-        await journal.record(CAP_NOTICE, None, pause)
+        await journal.record(notice, None, pause)

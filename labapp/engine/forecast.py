@@ -22,11 +22,14 @@ class Forecast:
         self._trials = len(experiment.cases("heldout")) * experiment.decision.repeats
         self._width = max(1, min(width, self._trials))
         self._guesses: dict[str, Estimate] = {}
+        self._references: dict[str, str] = {}
+        """For each bundle, the baseline on its model. What that has cost corrects the guess."""
         self._measured: dict[str, tuple[Spend, int]] = {}
         baseline = experiment.baseline
         self._contenders = {baseline.sha256}
         self._share: Spend | None = None
-        self.expect(baseline)
+        self._guess(baseline)
+        self.expect(experiment.start)
         # Measurements come from validation cases, and the held-out ones may be longer.
         seen = estimate_trial(experiment, baseline, experiment.cases("validation")).likely.tokens
         self._stretch = max(1, self._guesses[baseline.sha256].likely.tokens / seen) if seen else 1
@@ -71,18 +74,21 @@ class Forecast:
     def validation(self, bundle: Bundle) -> Spend:
         """What scoring this bundle on the validation cases will likely take, with a margin."""
         experiment, cases = self._experiment, self._experiment.cases("validation")
-        for each in (experiment.baseline, bundle):
+        reference = experiment.baseline.on(bundle.model)
+        for each in (reference, bundle):
             if each.sha256 not in self._validations:
                 self._validations[each.sha256] = estimate_trial(experiment, each, cases)
         guess = self._validations[bundle.sha256]
-        likely = self._corrected(guess.likely, self._validations[experiment.baseline.sha256].likely)
+        likely = self._corrected(
+            guess.likely, self._validations[reference.sha256].likely, reference.sha256
+        )
         side = likely * len(cases)
         spare = side.without_calls() * MARGIN + guess.largest_call.without_calls()
         return replace(side, milliseconds=side.milliseconds // self._width) + spare
 
-    def _corrected(self, guess: Spend, for_baseline: Spend) -> Spend:
+    def _corrected(self, guess: Spend, for_baseline: Spend, baseline: str) -> Spend:
         """A trial's guessed cost, raised as the baseline's measured cost exceeds its own guess."""
-        total, trials = self._measured.get(self._experiment.baseline.sha256, (Spend(), 1))
+        total, trials = self._measured.get(baseline, (Spend(), 1))
         measured, longer = total * (1 / trials), guess - for_baseline
         density = max(1, measured.tokens / max(1, for_baseline.tokens))
         return guess.at_least(measured + longer.at_least(Spend()) * min(density, MOST_DENSITY))
@@ -90,22 +96,27 @@ class Forecast:
     def growth(self, added_bytes: float) -> Spend:
         """How much dearer the confirmation gets, if the candidate is that much longer."""
         experiment, heldout = self._experiment, self._experiment.cases("heldout")
-        longer = estimate_trial(experiment, experiment.baseline, heldout, added_bytes).likely
-        more = longer - self._guesses[experiment.baseline.sha256].likely
+        longer = estimate_trial(experiment, experiment.start, heldout, added_bytes).likely
+        more = longer - self._guesses[experiment.start.sha256].likely
         return more * (self._trials * (1 + MARGIN))
 
     def _guess(self, bundle: Bundle) -> None:
         if bundle.sha256 not in self._guesses:
             heldout = self._experiment.cases("heldout")
             self._guesses[bundle.sha256] = estimate_trial(self._experiment, bundle, heldout)
+            reference = self._experiment.baseline.on(bundle.model)
+            self._references[bundle.sha256] = reference.sha256
+            self._guess(reference)
 
     def _side(self, sha: str) -> Spend:
-        baseline = self._experiment.baseline.sha256
         if sha not in self._measured:
+            baseline = self._references[sha]
             guess = self._guesses[sha].likely * self._trials
             if sha == baseline:
                 return guess
-            dearer = self._corrected(self._guesses[sha].likely, self._guesses[baseline].likely)
+            dearer = self._corrected(
+                self._guesses[sha].likely, self._guesses[baseline].likely, baseline
+            )
             return guess.at_least(self._side(baseline)).at_least(
                 dearer.without_calls() * self._trials
             )

@@ -8,11 +8,12 @@ from functools import partial
 
 from labapp.base.artifacts import store
 from labapp.base.extensions import hooks
-from labapp.engine.evaluator import Evaluator
+from labapp.engine.evaluator import Evaluator, FinishedTrial
 from labapp.engine.forecast import Forecast
 from labapp.engine.heats import equal_share, run_heat
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.steps import RunSteps
+from labapp.engine.variants import report_variant
 from labapp.protocols.experiment import Experiment
 from labapp.runs.models import Candidate
 from methods.core.bundle import Bundle
@@ -58,6 +59,10 @@ class RunLab(RunSteps):
         self.question, self.seed = experiment.question, experiment.seed
         self.train, self.draft = experiment.cases("train"), experiment.draft
         self.protected, self.decision = experiment.rules.protected, experiment.decision
+        self.model = experiment.start.model
+        if self.model:
+            # The other model brings the saving, so the search is for the quality that it lacks.
+            self.decision = self.decision.model_copy(update={"objective": "quality"})
         self.ledger, self.shown_answer = ledger, experiment.scorer.shown_answer
         pinned = experiment.pins.get("capabilities", {})
         self.capabilities: Mapping[str, Capability] = {
@@ -68,11 +73,12 @@ class RunLab(RunSteps):
         """The limit that the method says it has met."""
         self.marks: list[tuple[Spend, float]] = []
         """Each validation score of its own, with what it had spent by then."""
-        self.validations = Validations(experiment.baseline)
+        self.validations = Validations(experiment.start)
         self._experiment, self._rules = experiment, experiment.rules
         if experiment.conditions:
             # A control lacks the protected text by design. The seal still checks the candidate.
             self._rules = replace(self._rules, protected=())
+        self._on_other_models = [each for each in experiment.conditions.values() if each.model]
         self._validation = experiment.cases("validation")
         self._evaluator, self._forecast, self._live = evaluator, forecast, live
         self._asked: dict[str, None] = {}
@@ -90,7 +96,7 @@ class RunLab(RunSteps):
         meter, outer = self.journal.meter, self.journal.meter.set_aside
         meter.set_aside = lambda: outer() if self._not_holding else outer() + self._held_back
         try:
-            return await method.search(self, self._rules.baseline)
+            return await method.search(self, self._experiment.start)
         except OutOfBudget:
             meter.set_aside = outer
             if (last := self._offered) and not self.problems(last.bundle):
@@ -102,6 +108,13 @@ class RunLab(RunSteps):
             raise
         finally:
             meter.set_aside = outer
+
+    async def score_todays_model(self) -> None:
+        """For a migration to be measured against. It is no candidate, so it cannot be `best`."""
+        self.progress("Scoring the baseline on today's model")
+        validation = await self._score("todays-model", self._experiment.baseline)
+        report_variant(self._live, self._experiment, validation, -1, "baseline")
+        self._tried = 0
 
     async def offer(self, key: str, bundle: Bundle, *, parent: Bundle, note: str) -> None:
         if bundle.sha256 in self.validations.started or self.problems(bundle):
@@ -124,7 +137,7 @@ class RunLab(RunSteps):
         """Keep the budget's reserves in step with the bundles that could yet be confirmed."""
         offered = [self._offered.bundle] if self._offered else []
         waiting = [bundle for bundle in offered if bundle.sha256 not in self.validations.started]
-        self._forecast.expect(*self.validations.contenders(), *waiting)
+        self._forecast.expect(*self.validations.contenders(), *waiting, *self._on_other_models)
         self._held_back = self._forecast.validation([self.best, *waiting][-1])
 
     @contextmanager
@@ -148,7 +161,7 @@ class RunLab(RunSteps):
 
     async def practise(self, key: str, bundle: Bundle, cases: Sequence[Case]) -> list[Outcome]:
         self._rules.check(bundle, self.caller.cut_off_replies)
-        return await self._evaluate(key, "train", bundle, cases)
+        return [tried.outcome for tried in await self._evaluate(key, "train", bundle, cases)]
 
     async def validate(
         self, key: str, bundle: Bundle, *, parent: Bundle | None = None, note: str = ""
@@ -218,8 +231,8 @@ class RunLab(RunSteps):
     async def _validate(self, key: str, bundle: Bundle, row: Candidate) -> Validation:
         self._expect()
         with self._spending_what_is_held():
-            outcomes = await self._evaluate(key, "validation", bundle, self._validation)
-        validation = Validation.of(bundle, self._validation, outcomes, self.decision.by_cases)
+            validation = await self._score(key, bundle)
+        report_variant(self._live, self._experiment, validation, row.position, row.note)
         row.score = validation.mean
         await asyncio.to_thread(store.put_bundle, bundle)
         self.journal.writer.add(row)
@@ -227,12 +240,18 @@ class RunLab(RunSteps):
         self._expect()
         return validation
 
+    async def _score(self, key: str, bundle: Bundle) -> Validation:
+        trials = await self._evaluate(key, "validation", bundle, self._validation)
+        outcomes = [tried.outcome for tried in trials]
+        validation = Validation.of(bundle, self._validation, outcomes, self.decision.by_cases)
+        return replace(validation, cost=sum((t.cost - t.judging for t in trials), Spend()))
+
     async def _evaluate(
         self, key: str, stage: str, bundle: Bundle, cases: Sequence[Case]
-    ) -> list[Outcome]:
+    ) -> list[FinishedTrial]:
         run = await self._evaluator.load(self.prefix + key, stage, bundle, cases)
 
-        async def one(position: int, case: Case) -> Outcome:
+        async def one(position: int, case: Case) -> FinishedTrial:
             tried = await run(f"{self.prefix}{key}/case/{position}", position, case)
             self._evaluator.keep(tried)
             if stage == "validation":
@@ -240,6 +259,6 @@ class RunLab(RunSteps):
             self.total += tried.cost
             self._tried += 1
             self.progress(self._doing)
-            return tried.outcome
+            return tried
 
         return await in_order(one, cases)

@@ -100,6 +100,8 @@ class Pipeline:
         lab = RunLab(experiment, self.steps, self.evaluator, self.forecast, ledger, self.live)
         stopped = None
         try:
+            if experiment.start.model:
+                await lab.score_todays_model()
             candidate = await lab.search(experiment.method)
         except OutOfBudget as out:
             candidate, stopped = lab.best, out
@@ -118,7 +120,7 @@ class Pipeline:
         return seal.model_dump(mode="json")
 
     def _why_no_candidate(self, lab: RunLab, stopped: OutOfBudget | None) -> str:
-        if self.experiment.conditions:
+        if self.experiment.conditions and not lab.conclusion:
             why = "The candidate is the same as the baseline"
         elif lab.conclusion:
             why = lab.conclusion.removesuffix(".")

@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from labapp.journal.models import Step
+from labapp.journal.models import Call, Step
 from labapp.protocols.frozen import Frozen
 from labapp.runs.models import SIDES, Trial
 from methods.core.cases import Case
 from methods.core.errors import AssayError
+from methods.core.targets import TARGET, is_target
+from methods.core.wording import count
 from methods.scoring.judges.criteria import ANSWERED, SCORE
 from methods.scoring.rubric import ADVISOR, JUDGE
 from methods.stats.pairs import Pair
@@ -54,7 +56,8 @@ def design_of(
 
 def rule(run_id: str, frozen: Frozen, design: Design, stage: int) -> Ruling | None:
     """On the trials of that stage and those before it. None when the next stage must follow."""
-    costs, mixed = _read_calls(run_id, frozen)
+    unmeasured = _unmeasured(run_id, frozen)
+    costs, mixed = _read_calls(run_id, frozen, unmeasured)
     trials = _read_trials(run_id, frozen, costs)
     positions = sorted(position for each in design.stages[: stage + 1] for position in each)
     places = [
@@ -85,10 +88,29 @@ def rule(run_id: str, frozen: Frozen, design: Design, stage: int) -> Ruling | No
         return None
     if mixed:
         return Ruling("invalid", f"The confirmation mixed models: {mixed}.", ruling.confirmation)
+    if unmeasured and _may_turn_on_cost(ruling, frozen):
+        why = f"{count(len(unmeasured), 'held-out call')} gave no usage, so no saving can be shown."
+        return replace(ruling, verdict="inconclusive", reason=why, statistical=False)
     if frozen.judge_is_uncalibrated:
         warning = "Its judge has no certificate, so this cannot be applied."
         return replace(ruling, reason=f"{ruling.reason} {warning}")
     return ruling
+
+
+def _unmeasured(run_id: str, frozen: Frozen) -> set[str]:
+    """Where two models' costs are compared: the keys of the replies that came without usage."""
+    targets = list(filter(is_target, frozen.models))
+    if len(targets) < 2 or frozen.decision.objective != "cost":
+        return set()
+    calls = Call.objects.filter(run_id=run_id, role__in=targets, key__startswith="confirm/")
+    last_states = dict(calls.order_by("attempt").values_list("key", "state"))
+    return {key for key, state in last_states.items() if state == Call.State.UNKNOWN}
+
+
+def _may_turn_on_cost(ruling: Ruling, frozen: Frozen) -> bool:
+    result = ruling.confirmation
+    holds_quality = result is not None and result.upper >= frozen.decision.threshold
+    return ruling.statistical and ruling.verdict != "keep" and holds_quality
 
 
 def _read_trials(run_id: str, frozen: Frozen, costs: Mapping[str, int]) -> dict[str, HeldOutTrial]:
@@ -106,7 +128,9 @@ def _read_trials(run_id: str, frozen: Frozen, costs: Mapping[str, int]) -> dict[
     }
 
 
-def _read_calls(run_id: str, frozen: Frozen) -> tuple[Mapping[str, int], str]:
+def _read_calls(
+    run_id: str, frozen: Frozen, unmeasured: Collection[str]
+) -> tuple[Mapping[str, int], str]:
     """What each trial's own calls cost or took, and any role that answered under several names."""
     own = [
         model for role, model in frozen.models.items() if role == "target"
@@ -119,6 +143,8 @@ def _read_calls(run_id: str, frozen: Frozen) -> tuple[Mapping[str, int], str]:
     for key, request, reply in calls.values_list("key", "request", "result").iterator():
         if reply.get("model"):
             names[request["role"]].add(reply["model"])
+        if key in unmeasured and request["role"] == TARGET:
+            continue  # At its worst case, today's model would make any other look cheap.
         if request["role"] not in JUDGING and (trial := TRIAL_KEY.match(key)):
             costs[trial[0]] += sum(reply.get(unit, 0) for unit in units)
     mixed = (

@@ -7,39 +7,49 @@ from pathlib import Path
 from django.conf import settings
 
 from labapp.engine.executor import Executor
+from labapp.engine.ruling import JUDGING
 from labapp.journal.caller import Caller
 from labapp.journal.meter import SharedReservation
 from methods.core.canonical import Json
 from methods.core.chat import Reply, Request
 from methods.core.sandbox import Command, CommandResult
 from methods.core.spend import Spend
+from methods.core.targets import TARGET, target_role
 
 
 class RunSteps:
     prefix = ""
     """Put in front of every key."""
+    model = ""
+    """The one that answers as the target, if it is not the protocol's own."""
 
     def __init__(self, caller: Caller, executor: Executor, files: Mapping[str, bytes]) -> None:
         self.total = Spend()
         """Of the steps taken through this object, replayed or not, without failed attempts."""
+        self.judging = Spend()
+        """The part of that which went to judges."""
         self.journal, self.caller, self.executor = caller.journal, caller, executor
         self.files = files
         self._hold: SharedReservation | None = None
 
-    def with_own_total(self) -> "RunSteps":
-        """The same steps, with a total of their own."""
-        return RunSteps(self.caller, self.executor, self.files)
+    def with_own_total(self, model: str | None = None) -> "RunSteps":
+        """The same steps, with a total of their own, and perhaps another model as the target."""
+        steps = RunSteps(self.caller, self.executor, self.files)
+        steps.model = self.model if model is None else model
+        return steps
 
     async def ask(self, key: str, role: str, request: Request) -> Reply:
-        reply = await self.caller.ask(self.prefix + key, role, request, self._hold)
-        self._count(reply)
+        reply = await self.caller.ask(self.prefix + key, self._role(role), request, self._hold)
+        self.total += _spend(reply)
+        if role in JUDGING:
+            self.judging += _spend(reply)
         return reply
 
     @asynccontextmanager
     async def together(
         self, calls: Sequence[tuple[str, str, Request]], *, piped: bool = True
     ) -> AsyncIterator["RunSteps"]:
-        whole = [(self.prefix + key, role, request) for key, role, request in calls]
+        whole = [(self.prefix + key, self._role(role), request) for key, role, request in calls]
         async with self.caller.hold(whole, piped) as hold:
             held = self.with_own_total()
             held.prefix, held._hold = self.prefix, hold
@@ -52,7 +62,7 @@ class RunSteps:
         if not texts:
             return []
         reply, vectors = await self.caller.embed(self.prefix + key, role, texts)
-        self._count(reply)
+        self.total += _spend(reply)
         return vectors
 
     async def execute(self, key: str, command: Command, *, tool_calls: int = 0) -> CommandResult:
@@ -83,13 +93,17 @@ class RunSteps:
         return self.journal.load(sha256)
 
     def fingerprint(self, role: str) -> str:
-        return self.caller.endpoints[role].spec.fingerprint
+        return self.caller.endpoints[self._role(role)].spec.fingerprint
 
     def cache(self, name: str) -> Path:
         folder: Path = settings.HOME / "cache" / name
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def _count(self, reply: Reply) -> None:
-        tokens = reply.input_tokens + reply.output_tokens
-        self.total += Spend(1, tokens, reply.picodollars, 0, reply.milliseconds)
+    def _role(self, role: str) -> str:
+        return target_role(self.model) if role == TARGET else role
+
+
+def _spend(reply: Reply) -> Spend:
+    tokens = reply.input_tokens + reply.output_tokens
+    return Spend(1, tokens, reply.picodollars, 0, reply.milliseconds)

@@ -30,7 +30,7 @@ def _summary_parts(run: Run, required: Check | None) -> Iterator[str]:
     yield from headline(run)
     yield from map(escaped, notes_on(run))
     if run.sealed:
-        yield f"Changes {escaped(first_few(run.sealed.changed_paths))}."
+        yield f"Changes {escaped(first_few(run.sealed.changes))}."
     if run.verdict == "keep" and (lines := render_call(run)):
         yield "This is more than prompt text, so the application needs the render call:"
         yield fenced(lines, "python")

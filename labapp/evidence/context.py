@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
+from labapp.evidence.cost_plot import cost_plot
 from labapp.evidence.plots import interval_plot
 from labapp.evidence.queries import count_changes, flaw_counts
+from labapp.evidence.switching import switch_of
 from labapp.runs.models import Run
 from methods.core.spend import Limits
 
@@ -44,5 +46,7 @@ def run_context(run: Run) -> dict[str, Any]:
         "changes": lambda: count_changes(run),
         "flaws": lambda: flaw_counts(run),
         "threshold": threshold,
+        "switch": switch_of(run),
+        "cost_plot": lambda: cost_plot(run),
         "plot": run.result and interval_plot(run.result, threshold),
     }

@@ -1,6 +1,7 @@
 """What every account of a run says alike: its notes, its cost, and what using its result takes."""
 
 from labapp.base.artifacts import store
+from labapp.evidence.switching import model_notes
 from labapp.protocols.frozen import build_task
 from labapp.runs.models import Run
 from methods.core.bundle import Bundle
@@ -16,6 +17,7 @@ def notes_on(run: Run) -> list[str]:
         frozen.task_class.caveat,
         *(result.summary for result in stages if result),
         *frozen.method_class.notes(run.metrics),
+        *model_notes(run),
         *(f"Guardrail {reading.status}: {reading}." for reading in found.guardrails),
     ]
     return [note for note in notes if note not in run.reason]

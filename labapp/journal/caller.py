@@ -14,6 +14,7 @@ from methods.core.chat import Reply, Request
 from methods.core.errors import AssayError
 from methods.core.spend import Spend
 from methods.core.steps import FALLBACK
+from methods.core.targets import is_target
 from methods.dialects.embeddings import unpack_vectors
 from methods.dialects.spec import worst_spend
 
@@ -23,7 +24,7 @@ BYTES_PER_REPLY_TOKEN = 6
 
 def _measures(role: str) -> bool:
     """The target is what is measured, and judges are what measures, so no run can do without."""
-    return role in ("target", "advisor") or "judge" in role
+    return is_target(role) or role == "advisor" or "judge" in role
 
 
 class Caller:
@@ -51,7 +52,7 @@ class Caller:
             except Refused as failure:
                 await self._switch(exchange.role, failure)
                 reply = await self._or_give_up(self._chat(key, FALLBACK, request, hold))
-        if reply.flaw == "cut_off" and role != "target":
+        if reply.flaw == "cut_off" and not is_target(role):
             self.cut_off_replies.append(reply.text)
         return reply
 

@@ -35,9 +35,10 @@ def cloned_protocol(run: Run) -> str:
             protocol["baseline"]["repo"] = run.repository.name
         if (protocol.get("baseline") or {}).pop("dir", None) is not None:
             protocol["baseline"]["text"] = {path: baseline.text(path) for path in baseline.files}
-        if frozen.draft:
+        if frozen.draft and protocol["candidate"].keys() - {"model"}:
             draft = store.get_bundle(frozen.draft)
             whole = not baseline.files.keys() <= draft.files.keys()
             paths = draft.files if whole else baseline.changed_paths(draft)
             protocol["candidate"] = {"text": {p: draft.text(p) for p in paths}, "whole": whole}
+            protocol["candidate"] |= {"model": draft.model} if draft.model else {}
     return as_yaml(protocol)

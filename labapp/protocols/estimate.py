@@ -72,7 +72,7 @@ def estimate_trial(
         given = mean_bytes(sample)
         work = max([LIKELY_WORK_BYTES, *(size.reply_bytes for size in sizes)])
         sizes.append(_judging(rubric.judge(judge), given + work))
-    return estimate_calls(sizes, experiment.models)
+    return estimate_calls(sizes, experiment.models_of(bundle))
 
 
 def estimate_stages(experiment: Experiment) -> Estimate:

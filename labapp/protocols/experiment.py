@@ -13,7 +13,9 @@ from labapp.protocols.schema import Stage
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case, Split, group_sizes
+from methods.core.errors import AssayError
 from methods.core.spend import Budget
+from methods.core.targets import TARGET, is_target, target_role
 from methods.dialects.spec import ModelSpec
 from methods.framework.method import Method
 from methods.framework.task import Task
@@ -57,6 +59,24 @@ class Experiment:
     @property
     def baseline(self) -> Bundle:
         return self.rules.baseline
+
+    @property
+    def start(self) -> Bundle:
+        """Where the search begins. In a migration, that is the baseline on the other model."""
+        return self.draft if self.draft and not self.method.takes_draft else self.baseline
+
+    @property
+    def other_models(self) -> list[str]:
+        """Those that are tried in the target's place."""
+        return [m.name for role, m in self.models.items() if is_target(role) and role != TARGET]
+
+    def models_of(self, bundle: Bundle) -> Mapping[str, ModelSpec]:
+        """By role, with the model that reads this bundle as the target."""
+        if not bundle.model:
+            return self.models
+        if bundle.model not in self.other_models:
+            raise AssayError(f"The protocol does not name {bundle.model} as a candidate's model.")
+        return {**self.models, TARGET: self.models[target_role(bundle.model)]}
 
     @property
     def confirms(self) -> bool:

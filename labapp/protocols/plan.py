@@ -8,6 +8,7 @@ from labapp.catalog.prices import model_warnings
 from labapp.protocols.estimate import Estimate, estimate_calls, estimate_stages, estimate_trial
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.looks import looks_so_far
+from labapp.protocols.variants import variant_warnings
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.spend import Limits, Spend, dollars
@@ -90,7 +91,7 @@ def make_plan(experiment: Experiment) -> Plan:
 def _estimates(experiment: Experiment, work: Work) -> tuple[Estimate, Estimate]:
     """The least that gives a verdict, and the whole run."""
     validation, heldout = experiment.cases("validation"), experiment.cases("heldout")
-    other_calls = estimate_calls(work.calls, experiment.models)
+    other_calls = estimate_calls(work.calls, experiment.models_of(experiment.start))
     if not experiment.confirms:
         return Estimate(), other_calls
     fixed = estimate_stages(experiment)
@@ -108,8 +109,14 @@ def _estimates(experiment: Experiment, work: Work) -> tuple[Estimate, Estimate]:
             experiment, bundle, validation if work.trials else (), added_bytes, judge
         )
 
-    contenders = experiment.method.contenders(baseline) or [experiment.named_candidate or baseline]
+    start = experiment.start
+    contenders = experiment.method.contenders(start) or [experiment.named_candidate or start]
+    if experiment.other_models and experiment.conditions:
+        written = [each for each in experiment.conditions.values() if each != baseline]
+        contenders = sorted(written, key=lambda each: confirmation(each, 0).likely.picodollars)
     fixed += confirmation(baseline, 0) + trial(baseline, 0) * len(validation)
+    if start.model:
+        fixed += trial(start, 0) * len(validation)
     trials = [trial(bundle, work.added_bytes) for bundle in contenders]
     first = work.added_bytes if work.first_added_bytes is None else work.first_added_bytes
     least = fixed + confirmation(contenders[0], first)
@@ -173,6 +180,7 @@ def _warnings(
     experiment: Experiment, power: Power | None, short_of: str | None, reached: int | None
 ) -> list[str]:
     warnings = [*experiment.data_warnings, *model_warnings(experiment.models)]
+    warnings += variant_warnings(experiment)
     if quoted := experiment.set_aside:
         where = first_few([case.origin for case in quoted], 3, "; ")
         warnings.append(

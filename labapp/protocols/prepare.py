@@ -14,6 +14,7 @@ from labapp.protocols.instruments import with_instruments
 from labapp.protocols.pins import pin_function, with_pins
 from labapp.protocols.schema import Protocol
 from labapp.protocols.sources import Sources
+from labapp.protocols.variants import candidate_models, decision_of, other_targets
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, normalise
 from methods.core.errors import AssayError
@@ -33,6 +34,8 @@ STAND_IN = "optimizer"
 
 def prepare(protocol: Protocol, sources: Sources) -> Experiment:
     method = validate(choose(METHODS, protocol.method, "method"), protocol.options, "options")
+    if len(several := candidate_models(protocol)) > 1:
+        method = method.among(several)
     task = _task(protocol, method)
     method.audit_task(task)
     scorer = pin_function(build_scorer(protocol.scorer), sources)
@@ -42,15 +45,18 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         method=method,
         task=task,
         scorer=scorer,
-        models=_resolve_models(protocol, roles),
+        models=_resolve_models(protocol, method, roles),
         budget=protocol.budget,
-        decision=protocol.decision,
+        decision=decision_of(protocol),
         seed=protocol.seed,
         files=sources.read_all([*method.input_files(), *task.input_files(), *scorer.input_files()]),
     )
-    if not method.takes_draft if protocol.candidate else method.needs_draft():
-        needs = "needs a" if method.takes_draft else "finds its own, so leave out"
-        raise AssayError(f"{method.name} {needs} `candidate`.")
+    if method.needs_draft() and not protocol.candidate:
+        raise AssayError(f"{method.name} needs a `candidate`.")
+    if protocol.candidate and protocol.candidate.has_files and not method.takes_draft:
+        raise AssayError(
+            f"{method.name} finds its own, so leave out `candidate`, or give it only a `model`."
+        )
     if experiment.confirms:
         experiment = _with_bundles(experiment, protocol, sources)
         method = method.fitted_to(task, experiment.baseline)
@@ -79,7 +85,7 @@ def _task(protocol: Protocol, method: Method) -> Task:
     return task
 
 
-def _resolve_models(protocol: Protocol, roles: set[str]) -> dict[str, ModelSpec]:
+def _resolve_models(protocol: Protocol, method: Method, roles: set[str]) -> dict[str, ModelSpec]:
     if roles - {"target"} and FALLBACK in protocol.models:
         roles = roles | {FALLBACK}
     roles = roles | (protocol.models.keys() & {EMBEDDER})
@@ -97,9 +103,11 @@ def _resolve_models(protocol: Protocol, roles: set[str]) -> dict[str, ModelSpec]
         if models[role].application and role != "target":
             key = role if role in protocol.models else STAND_IN
             raise AssayError(f"models.{key}: {name} is an application, so only a target.")
-        if protocol.budget.usd is not None and not models[role].priced:
+    models |= other_targets(protocol, method, models.get("target"))
+    for model in models.values():
+        if protocol.budget.usd is not None and not model.priced:
             raise AssayError(
-                f"budget.usd cannot be enforced, because {name} has no prices. Give it both "
+                f"budget.usd cannot be enforced, because {model.name} has no prices. Give it both "
                 "(0 if it is free), or limit calls instead."
             )
     return models
@@ -115,10 +123,12 @@ def _with_bundles(experiment: Experiment, protocol: Protocol, sources: Sources) 
     else:
         raise AssayError("baseline: this key is required.")
     draft: Bundle | None = None
-    if protocol.candidate:
+    if protocol.candidate and protocol.candidate.has_files:
         draft = load_draft(protocol.candidate, rules.baseline, sources)
         # Dropping protected text is a finding, not a mistake: such a run ends in discard.
         replace(rules, protected=()).check(draft)
+    if len(models := candidate_models(protocol)) == 1:
+        draft = (draft or rules.baseline).on(models[0])
     return replace(experiment, rules=rules, draft=draft, repo=settings.repo if settings else None)
 
 

@@ -30,6 +30,7 @@ Named = Annotated[
     dict[str, Json], BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)
 ]
 """`exact` is short for `{name: exact}`."""
+Names = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 MAX_CHARACTERS = 1_000_000
 Stage = Literal["smoke", "calibration", "aa"]
 
@@ -59,11 +60,20 @@ class Draft(Section, frozen=True):
     text: dict[InsidePath, str] | None = None
     whole: bool | None = None
     """Whether a file that it lacks is removed. By default, only if `dir` is a git checkout."""
+    model: Names = Field([], max_length=20)
+    """In the target's place. Several are compared on validation."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        self.exactly_one("dir", "text")
+        if self.has_files or not self.model:
+            self.exactly_one("dir", "text")
+        if self.has_files and len(self.model) > 1:
+            raise ValueError("with files, name one model; `options.conditions` takes more of both")
         return self
+
+    @property
+    def has_files(self) -> bool:
+        return self.dir is not None or self.text is not None
 
 
 class Data(Reading, Section, frozen=True):

@@ -48,6 +48,12 @@ SIDES = ("baseline", "candidate")
 class SealedCandidate(BaseModel, frozen=True):
     sha256: str
     changed_paths: list[str]
+    model: str = ""
+    """The one that it was tested on, if that is not the target."""
+
+    @property
+    def changes(self) -> list[str]:
+        return [*self.changed_paths, *["the model"] * bool(self.model)]
 
 
 class Run(models.Model):

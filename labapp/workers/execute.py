@@ -35,6 +35,7 @@ from labapp.workers.lease import Lease
 from labapp.workers.queue import must_give_way
 from methods.core.errors import AssayError
 from methods.core.spend import Limits, Spend
+from methods.core.targets import is_target
 
 logger = logging.getLogger(__name__)
 
@@ -146,7 +147,7 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
         await writer.call(writer.beat)  # A stop may have been asked of a worker that died.
         executor = Executor(journal, experiment.pins, endpoints.keys())
         steps = RunSteps(Caller(journal, endpoints, experiment.seed), executor, experiment.files)
-        width = endpoints["target"].live.concurrency if "target" in endpoints else 1
+        width = min((e.live.concurrency for r, e in endpoints.items() if is_target(r)), default=1)
         pipeline = Pipeline(
             frozen=saved.run.protocol.frozen,
             experiment=experiment,
@@ -203,7 +204,10 @@ async def _finish(lease: Lease, pipeline: Pipeline) -> None:
     summary = None
     if candidate:
         changed = pipeline.experiment.baseline.changed_paths(candidate)
-        summary = SealedCandidate(sha256=candidate.sha256, changed_paths=changed).model_dump()
+        sealed = SealedCandidate(
+            sha256=candidate.sha256, changed_paths=changed, model=candidate.model
+        )
+        summary = sealed.model_dump(exclude_defaults=True)
 
     for endpoint in pipeline.steps.caller.endpoints.values():
         endpoint.gate.stop()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from methods.core.bundle import Bundle, places_of, with_typed
 from methods.core.canonical import Json
@@ -15,18 +15,25 @@ from methods.stats.interval import interval
 
 
 class Condition(BaseModel, frozen=True, extra="forbid"):
-    """The baseline with some files replaced, from a folder or inline."""
+    """The baseline with some files replaced, from a folder or inline, or on another model."""
 
     dir: str | None = None
     text: dict[str, str] | None = None
+    model: str = ""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.dir is None) == (self.text is None):
-            raise ValueError("give exactly one of dir, text")
+        sources = 2 - [self.dir, self.text].count(None)
+        if sources > 1 or not (sources or self.model):
+            raise ValueError("give exactly one of dir, text, or a model with at most one")
         return self
 
+    @model_serializer(mode="wrap")
+    def _as_first_frozen(self, write: SerializerFunctionWrapHandler) -> dict[str, Json]:
+        return {name: value for name, value in write(self).items() if name != "model" or value}
+
     def over(self, baseline: Bundle, files: Mapping[str, bytes]) -> Bundle:
+        baseline = baseline.on(self.model)
         if self.dir is None:
             return with_typed(baseline, self.text or {})
         root = f"{self.dir.rstrip('/')}/"

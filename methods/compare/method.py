@@ -1,21 +1,23 @@
 """`compare`: no search, only the test of candidates that the user wrote."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
+from methods.compare.choosing import most_promising
 from methods.compare.conditions import Condition, cells, contrast, emptied, no_instructions
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError, OutOfBudget
+from methods.core.settings import validate
 from methods.core.wording import first_few, suggest
 from methods.framework.lab import Lab, Validation
 from methods.framework.method import Method, Work
 
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$")]
-BASELINE, CANDIDATE, NONE = "baseline", "candidate", "none"
+Name = Annotated[str, Field(pattern=r"^\w[\w.:-]{0,39}$")]
+BASELINE, CANDIDATE, NONE, BEST = "baseline", "candidate", "none", "best"
 
 
 class Compare(Method, frozen=True):
@@ -26,17 +28,32 @@ class Compare(Method, frozen=True):
     writes = None
 
     conditions: dict[Name, Condition] = Field({}, max_length=20)
-    """Further versions by name, each a `dir` or `text`. They are scored on validation cases."""
+    """Further versions by name, each a `dir`, `text` or `model`. They are scored on validation."""
     no_instructions: bool = False
     """Add the control `none`, whose files are empty."""
     factorial: dict[Name, str] = {}
     """Two baseline files by name, for a 2×2: adds `neither`, each name alone, and `both`."""
     confirm: str = CANDIDATE
-    """The one condition that goes on to the held-out cases, whatever the others score."""
+    """The one condition that goes on to the held-out cases. `best` lets validation choose."""
 
     @property
     def explores(self) -> bool:
         return bool(self.conditions or self.no_instructions or self.factorial)
+
+    @property
+    def chooses(self) -> bool:
+        is_a_name = BEST in self.conditions or BEST in self.factorial
+        return self.confirm == BEST and self.explores and not is_a_name
+
+    def other_models(self) -> set[str]:
+        return {condition.model for condition in self.conditions.values()} - {""}
+
+    def among(self, models: Sequence[str]) -> Self:
+        if twice := sorted(self.conditions.keys() & set(models)):
+            raise AssayError(f"options.conditions: {twice[0]} is the name of a candidate's model.")
+        options = {"confirm": BEST} | self.model_dump(exclude_unset=True)
+        conditions = {name: Condition(model=name) for name in models} | self.conditions
+        return validate(type(self), options | {"conditions": conditions}, "options")
 
     def splits(self) -> tuple[Split, ...]:
         return ("validation", "heldout") if self.explores else ("heldout",)
@@ -44,14 +61,15 @@ class Compare(Method, frozen=True):
     def needs_draft(self) -> bool:
         return not self.explores
 
-    def named_candidate(self, written: Mapping[str, Bundle]) -> Bundle:
-        return written[self.confirm]
+    def named_candidate(self, written: Mapping[str, Bundle]) -> Bundle | None:
+        return None if self.chooses else written[self.confirm]
 
     def input_files(self) -> list[str]:
         return [condition.dir for condition in self.conditions.values() if condition.dir]
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
         others = len(self.conditions) + self.no_instructions + 2 * bool(self.factorial)
+        others -= self.chooses  # It then seldom has a `candidate` as well.
         return Work(trials=validation * (2 + others) if self.explores else 0)
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
@@ -65,7 +83,14 @@ class Compare(Method, frozen=True):
         except OutOfBudget as out:
             # Let pass, this would have the best so far confirmed, and not the one named.
             lab.report("search_stopped_by", out.limit)
-        return bundles[self.confirm]
+        if not self.chooses:
+            return bundles[self.confirm]
+        if not (others := {name: each for name, each in scored.items() if name != BASELINE}):
+            lab.conclude("The budget ran out before any condition was scored.")
+            return baseline
+        chosen = most_promising(scored[BASELINE], others, lab.decision)
+        lab.report("conditions", self._table(scored, lab.decision.alpha(1)) | {"chosen": chosen})
+        return bundles[chosen]
 
     def written_bundles(
         self, baseline: Bundle, draft: Bundle | None, files: Mapping[str, bytes]
@@ -80,7 +105,7 @@ class Compare(Method, frozen=True):
             raise AssayError(
                 f"options: conditions share a name: {first_few([n for n, _ in named])}."
             )
-        if self.confirm not in bundles or self.confirm == BASELINE:
+        if not self.chooses and self.confirm not in bundles.keys() - {BASELINE}:
             hint = suggest(self.confirm, bundles.keys() - {BASELINE})
             raise AssayError(f"options.confirm must name the one condition to confirm. {hint}")
         return bundles

@@ -11,6 +11,7 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case, group_sizes
 from methods.core.sandbox import Capability
+from methods.core.spend import Spend
 from methods.core.steps import Steps
 from methods.framework.harness import Outcome
 from methods.framework.heats import Heat
@@ -31,6 +32,8 @@ class Validation:
     """By group, under opaque ids that are the same for every bundle. Unknown counts as 0."""
     sizes: Sequence[float] = ()
     """How much each of those groups counts in the mean."""
+    cost: Spend = Spend()  # noqa: RUF009
+    """Of all those trials, without their judges."""
 
     @classmethod
     def of(

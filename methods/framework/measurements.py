@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from methods.core.cases import Split
+from methods.core.spend import dollars
 from methods.core.wording import count, first_few
 from methods.scoring.judges.calibration import Certificate
 from methods.stats.guardrails import GuardrailReading
@@ -41,6 +42,23 @@ class ControlScore(BaseModel, frozen=True):
     score: float
 
 
+class VariantScore(BaseModel, frozen=True):
+    """How a bundle did on validation, in a run that tries another model."""
+
+    position: int
+    name: str
+    sha256: str
+    model: str
+    score: float
+    picodollars: int | None
+    """For one case, as is the time. None when the model has no prices."""
+    milliseconds: int
+
+    @property
+    def for_a_thousand(self) -> str:
+        return dollars((self.picodollars or 0) * 1000)
+
+
 WarningCode = Literal["slice_worse", "copies_training_case", "gain_is_format", "control_as_good"]
 
 
@@ -55,5 +73,6 @@ class Measurements(BaseModel, frozen=True):
     advisor_certificate: Certificate | None = None
     aa: Noise | None = None
     guardrails: list[GuardrailReading] = []
+    variants: list[VariantScore] = []
     controls: list[ControlScore] = []
     warnings: list[RunWarning] = []

@@ -52,7 +52,7 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
     version: ClassVar[int] = 1
     """Raise this when the search would take other steps: older runs then refuse to resume."""
     takes_draft: ClassVar[bool] = False
-    """Whether the protocol supplies the candidate."""
+    """Whether the protocol supplies the candidate's files."""
     uses_side_folder: ClassVar[bool] = False
     """Whether its candidates need the render call in the user's application."""
 
@@ -75,6 +75,14 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
 
     def needs_draft(self) -> bool:
         return self.takes_draft
+
+    def other_models(self) -> set[str]:
+        """The registered models that its options put in the target's place."""
+        return set()
+
+    def among(self, models: Sequence[str]) -> Self:
+        """The method as it will run when the candidate names several models."""
+        raise AssayError(f"candidate.model: {self.name} searches on one model, so name just one.")
 
     def default_task(self) -> Task | None:
         """The task of a protocol that names none, if it is not the usual one."""

@@ -1,0 +1,81 @@
+"""Other models in the target's place: which a protocol names, and how they are judged."""
+
+from labapp.catalog.models import find_model
+from labapp.protocols.experiment import Experiment
+from labapp.protocols.schema import Protocol
+from methods.core.errors import AssayError
+from methods.core.targets import TARGET, target_role
+from methods.dialects.spec import ModelSpec
+from methods.framework.method import Method
+from methods.stats.verdict import Decision
+
+USUAL_LOSS_LIMIT = 0.05
+LONGEST_NAME = 40
+"""It is part of a role's name."""
+
+
+def candidate_models(protocol: Protocol) -> list[str]:
+    return list(dict.fromkeys(protocol.candidate.model)) if protocol.candidate else []
+
+
+def decision_of(protocol: Protocol) -> Decision:
+    """Unless told otherwise, another model is asked to be as good for less."""
+    decision = protocol.decision
+    if not candidate_models(protocol) or "objective" in decision.model_fields_set:
+        return decision
+    limit = USUAL_LOSS_LIMIT if decision.loss_limit is None else decision.loss_limit
+    return decision.model_copy(update={"objective": "cost", "loss_limit": limit})
+
+
+def other_targets(
+    protocol: Protocol, method: Method, today: ModelSpec | None
+) -> dict[str, ModelSpec]:
+    """By role. Each must be able to stand where today's target does."""
+    others = {}
+    for name in sorted({*candidate_models(protocol), *method.other_models()}):
+        if not today:
+            raise AssayError(f"This run calls no target, so {name} cannot take its place.")
+        others[target_role(name)] = other = find_model(name).spec()
+        if name == today.name:
+            raise AssayError(f"{name} is the target already. Name another model, or leave it out.")
+        if len(name) > LONGEST_NAME:
+            raise AssayError(f"Rename {name}: a candidate's name is at most {LONGEST_NAME} long.")
+        if other.application != today.application:
+            raise AssayError(f"Of {today.name} and {name}, one is an application and one a model.")
+        if decision_of(protocol).objective == "cost":
+            _check_prices(today, other)
+    return others
+
+
+def _check_prices(today: ModelSpec, other: ModelSpec) -> None:
+    """Two models' tokens are no measure of what they cost."""
+    otherwise = "or set decision.objective to latency or quality"
+    for model in (today, other):
+        if not model.priced:
+            raise AssayError(
+                f"Costs cannot be compared, because {model.name} has no prices. Give it both, "
+                f"{otherwise}."
+            )
+    if not (today.input_price or today.output_price):
+        raise AssayError(
+            f"{today.name} is free, so nothing costs less. Give it prices, {otherwise}."
+        )
+
+
+def variant_warnings(experiment: Experiment) -> list[str]:
+    if not experiment.other_models:
+        return []
+    today, decision = experiment.models[TARGET], experiment.decision
+    warnings = [
+        f"{name} has the fingerprint of {today.name}, so the same model is called on both sides."
+        for name in experiment.other_models
+        if experiment.models[target_role(name)].fingerprint == today.fingerprint
+    ]
+    if decision.saves:
+        saves = "costs less" if decision.objective == "cost" else "is faster"
+        warnings.append(
+            f"The candidate is kept if it {saves} than the baseline on {today.name}, and loses at "
+            f"most {abs(decision.threshold) * 100:g} points. decision.objective and "
+            "decision.loss_limit set that."
+        )
+    return warnings
