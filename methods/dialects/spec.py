@@ -15,8 +15,6 @@ Api = Literal["chat", "responses", "messages"]
 
 USUAL_CACHE_WRITE = Decimal("1.25")
 """Times the input price, where a provider reports cache writes and no price for them is known."""
-ALWAYS_WRITTEN = ("application",)
-"""The first release froze these even at their defaults."""
 
 
 class Extensible(BaseModel, frozen=True):

@@ -47,6 +47,11 @@ class NewRunForm(forms.Form):
         required=False,
         help_text="Proposes changes, and fills other roles.",
     )
+    other_models = forms.MultipleChoiceField(
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="To try in the target's place. A search takes one, and tunes the prompt for it.",
+    )
     repo = forms.ChoiceField(label="Repository", required=False, widget=forms.Select(REDRAWS))
     paths = forms.CharField(
         label="Prompt files",
@@ -55,7 +60,11 @@ class NewRunForm(forms.Form):
     )
     text = forms.CharField(label="Prompt", widget=_lines(6), strip=False)
     draft = forms.CharField(
-        label="Candidate", widget=_lines(6), strip=False, help_text="The first file's new text."
+        label="Candidate",
+        widget=_lines(6),
+        strip=False,
+        required=False,
+        help_text="The first file's new text. Leave it empty to change only the model.",
     )
     protected = forms.CharField(
         label="Protected text",
@@ -67,7 +76,7 @@ class NewRunForm(forms.Form):
     scorer = forms.ChoiceField(choices=[(n, n) for n in SCORERS], widget=forms.Select(REDRAWS))
     seed = forms.IntegerField(required=False, widget=forms.NumberInput({"placeholder": "1"}))
 
-    def __init__(self, values: dict[str, str], submitted: bool) -> None:
+    def __init__(self, values: dict[str, Any], submitted: bool) -> None:
         repositories = list(Repository.objects.values_list("name", flat=True))
         first = {
             "method": USUAL_METHOD,
@@ -82,6 +91,7 @@ class NewRunForm(forms.Form):
         versions = Version.objects.only("name", "sha256")[:VERSIONS_OFFERED]
         choices = {
             "target": models,
+            "other_models": models,
             "optimizer": [("", "The same model"), *models],
             "repo": [*((name, name) for name in repositories), ("", "None: paste the prompt")],
             "dataset": [(str(version), str(version)) for version in versions],
@@ -96,6 +106,9 @@ class NewRunForm(forms.Form):
             Decision, "decision", SET_BY_ASSAY
         )
         self.fields["budget-usd"].label = "Dollars"
+        objective: Any = self.fields["decision-objective"].widget
+        usual = ("", "quality, or cost for other models")
+        objective.choices = [usual, ("quality", "quality"), *objective.choices[1:]]
         self.confirms = bool(self.chosen.model_construct().splits())
         for name in self._not_needed(in_repository=bool(values["repo"])):
             del self.fields[name]
@@ -106,6 +119,7 @@ class NewRunForm(forms.Form):
             *(() if self.chosen.takes_draft else ["draft"]),
         }
         if not self.confirms:
+            names.add("other_models")
             names |= {"target", "repo", "paths", "text", "protected", "dataset", "scorer"}
             names |= {name for name in self.fields if name.startswith(("scorer-", "decision-"))}
             optimizer: Any = self.fields["optimizer"]
@@ -115,7 +129,7 @@ class NewRunForm(forms.Form):
 
     def sections(self) -> dict[str, list[forms.BoundField]]:
         starts = {
-            "Question and method": ("question", "method", "target", "optimizer"),
+            "Question and method": ("question", "method", "target", "optimizer", "other_models"),
             "Baseline": ("repo", "paths", "text", "draft", "protected"),
             "Cases and scoring": ("dataset", "scorer"),
             "Budget": ("budget-",),
@@ -157,11 +171,14 @@ class NewRunForm(forms.Form):
             if files
             else {"text": {PASTED_FILE: data["text"]}}
         )
+        candidate: dict[str, Json] = {}
+        if data.get("draft"):
+            candidate["text"] = {(files or [PASTED_FILE])[0]: data["draft"]}
+        if others := self.cleaned_data["other_models"]:
+            candidate["model"] = others if len(others) > 1 else others[0]
         return {
             "baseline": baseline | ({"protected": protected} if protected else {}),
-            "candidate": {"text": {(files or [PASTED_FILE])[0]: data["draft"]}}
-            if "draft" in data
-            else None,
+            "candidate": candidate,
             "data": {"dataset": data["dataset"]},
             "scorer": {"name": data["scorer"], **settings_from(self.cleaned_data, "scorer")},
         }

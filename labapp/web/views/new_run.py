@@ -19,7 +19,8 @@ WEB = Sources(None)
 @allowed("run")
 def new_run(request: HttpRequest) -> HttpResponse:
     submitted = request.method == "POST" and "redraw" not in request.POST
-    form = NewRunForm((request.POST or request.GET).dict(), submitted)
+    given = request.POST or request.GET
+    form = NewRunForm({**given.dict(), "other_models": given.getlist("other_models")}, submitted)
     if form.is_valid():
         with refusals_as_messages(request):
             return _plan_page(request, form.protocol())
