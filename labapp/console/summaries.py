@@ -9,6 +9,7 @@ SUMMARIES = {
     "serve": "Start the dashboard, a worker and the sweeper.",
     "worker": "Start a worker alone.",
     "init": "Write a commented starter protocol.",
+    "import": "Make a protocol from a promptfoo suite.",
     "doctor": "Check the database, the broker, the sandbox and the keys.",
     "model": "Register, list or probe models.",
     "repo": "Register or list the repositories that changes may be applied to.",

@@ -11,7 +11,7 @@ from methods.core.cases import Case
 from methods.core.chat import Reply
 from methods.core.wording import count, first_few, shorten
 from methods.framework.harness import flaw_score
-from methods.framework.measurements import RunWarning, WarningCode
+from methods.framework.measurements import CheckReading, RunWarning, WarningCode
 from methods.framework.method import Control
 from methods.rendering.quoting import quoted_positions
 from methods.scoring.answers import acceptable_answers
@@ -34,6 +34,32 @@ def score_controls(
 
     usable = experiment.scorer.recomputable and experiment.task.scores_replies and cases
     return {name: score(answer) for name, answer in controls.items()} if usable else {}
+
+
+def read_checks(run_id: str, experiment: Experiment) -> list[CheckReading]:
+    """Where cases have checks of their own, how each side did on each."""
+    heldout = experiment.cases("heldout")
+    if not any(experiment.scorer.own_checks(case.expected) for case in heldout):
+        return []
+    trials = Trial.objects.filter(run_id=run_id, stage__in=SIDES)
+    rows = trials.values_list("position", "repeat", "stage", "details").iterator()
+    found = {(n, repeat, side): details.get("checks", {}) for n, repeat, side, details in rows}
+    pairs: dict[str, list[Pair]] = {}
+    for n, repeat in sorted({place[:2] for place in found}):
+        case, (old, new) = heldout[n], (found[n, repeat, side] for side in SIDES)
+        for name in set(experiment.scorer.own_checks(case.expected)):
+            pair = Pair(case.group, case.weight, old.get(name, 0), new.get(name, 0))
+            pairs.setdefault(name, []).append(pair)
+    return [
+        CheckReading(
+            name=name,
+            cases=len(each) // experiment.decision.repeats,
+            baseline=groups.mean(lambda pair: pair.scores(0.5)[0]),
+            candidate=groups.mean(lambda pair: pair.scores(0.5)[1]),
+        )
+        for name, each in sorted(pairs.items())
+        for groups in [Groups(each, experiment.decision.by_cases)]
+    ]
 
 
 def tested_cases(run_id: str, experiment: Experiment) -> list[Case]:
@@ -93,7 +119,9 @@ def _format_gain(run_id: str, experiment: Experiment, result: Confirmation) -> s
     for key, recorded in calls.values_list("key", "result").iterator():
         if key in places:
             (position, repeat, side), reply = places[key], Reply.model_validate(recorded)
-            score = flaw_score(reply) or lenient.score(reply.text, heldout[position].expected)
+            score = flaw_score(reply) or lenient.score(
+                lenient.read(reply), heldout[position].expected
+            )
             scores[position, repeat, side] = score.value
     pairs = [
         Pair(

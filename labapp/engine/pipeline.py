@@ -10,7 +10,7 @@ from labapp.base.artifacts import store
 from labapp.base.database import closing_connection
 from labapp.claims import models as stored
 from labapp.datasets.splits import group_count
-from labapp.engine.cautions import find_warnings, score_controls, tested_cases
+from labapp.engine.cautions import find_warnings, read_checks, score_controls, tested_cases
 from labapp.engine.confirmation import DOING, confirm
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
@@ -165,6 +165,8 @@ class Pipeline:
                 ControlScore(name=n, split=split, score=s).model_dump() for n, s in scores.items()
             ]
             self.live.report("controls", shown)
+        if result and (checks := read_checks(run_id, experiment)):
+            self.live.report("checks", [each.model_dump() for each in checks])
         if result and self.candidate:
             warnings = find_warnings(run_id, experiment, self.candidate, result, scores)
             if warnings:

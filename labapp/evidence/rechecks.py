@@ -19,7 +19,7 @@ from methods.core.concurrency import run_to_end
 from methods.core.errors import AssayError
 from methods.core.sandbox import CommandResult
 from methods.core.steps import Steps
-from methods.framework.harness import flaw_score
+from methods.framework.harness import grade_reply
 from methods.scoring.judges.calibration import calibrate
 from methods.scoring.rubric import Rubric
 from methods.stats.noise import measure_noise
@@ -51,8 +51,8 @@ class Recorded:
 
 def same_rubric(frozen: Frozen) -> Rubric | None:
     """The run's rubric, if today's judging is what it was. Otherwise hashes must do."""
-    rubric = build_scorer(frozen.scorer) if frozen.rubric_sha256 else None
-    return rubric if isinstance(rubric, Rubric) and rubric.sha256 == frozen.rubric_sha256 else None
+    rubric = build_scorer(frozen.scorer).judging() if frozen.rubric_sha256 else None
+    return rubric if rubric and rubric.sha256 == frozen.rubric_sha256 else None
 
 
 def recheck_instruments(run: Run) -> Iterator[Recheck]:
@@ -102,7 +102,7 @@ def recheck_judged(
 ) -> list[Recheck]:
     """Each judged score again: its quotes against the work, its agreement, gates and weights."""
     recorded = Recorded.under(run, "confirm/")
-    steps = cast(Steps, recorded)
+    steps, scorer = cast(Steps, recorded), build_scorer(run.protocol.frozen.scorer)
 
     async def again(trial: Trial) -> Recheck:
         case, details = replace(heldout[trial.position], variables={}), trial.details
@@ -111,7 +111,7 @@ def recheck_judged(
             score = await rubric.assess(steps, trial.key, case, patch, details["facts"])
         else:
             reply = recorded.reply(f"{trial.key}/target")
-            score = flaw_score(reply) or await rubric.grade(steps, trial.key, case, reply.text)
+            score = await grade_reply(steps, trial.key, scorer, case, reply)
         before = {"score": trial.score, "checks": details.get("checks")}
         after = {"score": score.value, "checks": score.details.get("checks")}
         return f"the result of {trial.key}", before, after

@@ -145,8 +145,8 @@ def _differing(rechecks: Iterable[Recheck]) -> Iterator[str]:
 
 def _wrong_scores(run: Run, frozen: Frozen, heldout: Sequence[Case]) -> Iterator[str]:
     trials = run.trials.filter(stage__in=SIDES)
-    scored = trials.exclude(reply_key="").values_list("reply_key", "position", "score")
-    by_reply = {key: (position, score) for key, position, score in scored}
+    scored = trials.exclude(reply_key="").values_list("reply_key", "position", "score", "details")
+    by_reply = {key: (n, score, details.get("checks")) for key, n, score, details in scored}
     if not by_reply:
         return
     scorer = build_scorer(frozen.scorer)
@@ -155,10 +155,14 @@ def _wrong_scores(run: Run, frozen: Frozen, heldout: Sequence[Case]) -> Iterator
         return
     for key, result in run.steps.filter(kind="call").values_list("key", "result").iterator():
         if key in by_reply:
-            (position, recorded), reply = by_reply.pop(key), Reply.model_validate(result)
-            score = flaw_score(reply) or scorer.score(reply.text, heldout[position].expected)
+            (position, recorded, checks), reply = by_reply.pop(key), Reply.model_validate(result)
+            score = flaw_score(reply) or scorer.score(
+                scorer.read(reply), heldout[position].expected
+            )
             if not _same(score.value, recorded):
                 yield f"the reply of {key} scores {score.value}, not {recorded}"
+            elif not reply.flaw and not _same(score.details.get("checks"), checks):
+                yield f"the reply of {key} passes other checks than are recorded"
     yield from (f"the reply of {key} is missing" for key in by_reply)
 
 

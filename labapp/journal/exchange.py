@@ -197,7 +197,8 @@ class Exchange:
 
     def _change(self, failure: Failure) -> Adaptation | None:
         settings = self.endpoint.spec.generation
-        return adaptation(failure, settings, self.call.body) if self.call.dialect else None
+        change = adaptation(failure, settings, self.call.body) if self.call.dialect else None
+        return None if change and change.setting in self.call.settled else change
 
     def _explain(self, failure: Failure, tries: int = 1) -> str:
         model, change = self.endpoint.live, self._change(failure)

@@ -20,6 +20,7 @@ from methods.dialects.completion import read_tokens
 from methods.dialects.embeddings import embeddings_bound, read_embeddings
 from methods.dialects.failures import Failure, unusable
 from methods.dialects.spec import ModelSpec
+from methods.dialects.stated import REPLACES, with_cap, with_stated
 from methods.dialects.tokens import Tokens
 from methods.dialects.truncation import was_cut
 
@@ -42,6 +43,8 @@ class Outgoing:
     tokens: Callable[[Json], Tokens | None]
     read: Callable[[Json], Awaitable[Reply | Failure]]
     dialect: Dialect | None = None
+    settled: Sequence[str] = ()
+    """The model's settings that the protocol has stated, and that no rejection may change."""
 
     @property
     def sent(self) -> Body:
@@ -67,8 +70,9 @@ def chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int)
 def _chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
     if request.for_application is not None:
         return _application_call(spec, application_body(spec, request, seed))
+    spec, stated = with_cap(spec, request.settings), request.settings
     dialect, cap = DIALECTS[spec.generation.api], spec.generation.max_output_tokens
-    body = dialect.body(spec, request, seed)
+    body = with_stated(dialect.body(spec, request, seed), spec, stated)
 
     async def read(document: Json) -> Reply | Failure:
         if not (reply := dialect.reply(spec, request, body, document)):
@@ -87,6 +91,7 @@ def _chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int
         tokens=dialect.tokens,
         read=read,
         dialect=dialect,
+        settled=[REPLACES.get(name, name) for name in stated.written()] if stated else (),
     )
 
 

@@ -13,6 +13,7 @@ from methods.core.chat import text_of
 from methods.core.spend import Spend
 from methods.dialects.common import PROMPT_ALLOWANCE
 from methods.dialects.spec import ModelSpec, call_spend, worst_spend
+from methods.dialects.stated import with_cap
 from methods.framework.harness import TrialSize
 from methods.scoring.judges.calibration import items
 from methods.scoring.judges.judge import PASSES, Item, Judge
@@ -43,7 +44,7 @@ class Estimate:
 def estimate_calls(sizes: Iterable[TrialSize], models: Mapping[str, ModelSpec]) -> Estimate:
     total = Estimate()
     for size in sizes:
-        model = models[size.role]
+        model = with_cap(models[size.role], size.settings)
         cap = model.generation.max_output_tokens
         reply = min(cap, math.ceil(size.reply_bytes / BYTES_PER_TOKEN))
         read = size.prompt_bytes / BYTES_PER_TOKEN + size.images * images.LIKELY_TOKENS
@@ -71,7 +72,9 @@ def estimate_trial(
     if rubric := experiment.rubric:
         given = mean_bytes(sample)
         work = max([LIKELY_WORK_BYTES, *(size.reply_bytes for size in sizes)])
-        sizes.append(_judging(rubric.judge(judge), given + work))
+        once = _judging(rubric.judge(judge), given + work)
+        times = fmean(experiment.scorer.times_judged(case.expected) for case in sample)
+        sizes.append(replace(once, calls=once.calls * times))
     return estimate_calls(sizes, experiment.models_of(bundle))
 
 

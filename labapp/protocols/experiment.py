@@ -97,9 +97,8 @@ class Experiment:
 
     @property
     def rubric(self) -> Rubric | None:
-        """The scorer, when it has a judge."""
-        scorer = self.scorer
-        return scorer if self.confirms and isinstance(scorer, Rubric) and scorer.judged else None
+        """The one that the scorer's judge applies, if it has a judge."""
+        return self.scorer.judging() if self.confirms else None
 
     @property
     def heldout_sizes(self) -> list[float]:

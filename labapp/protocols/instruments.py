@@ -37,7 +37,7 @@ def with_instruments(experiment: Experiment, protocol: Protocol) -> Experiment:
 
 
 def _check_rubric(experiment: Experiment) -> None:
-    if not isinstance(rubric := experiment.scorer, Rubric):
+    if not isinstance(rubric := experiment.rubric or experiment.scorer, Rubric):
         return
     if not experiment.task.verifiers() and rubric.judged != rubric.criteria:
         raise AssayError("scorer: this task has no verifier and no regression replay.")
@@ -48,7 +48,8 @@ def _check_rubric(experiment: Experiment) -> None:
 
 
 def _check_names(experiment: Experiment) -> set[str]:
-    names = {SCORE, ANSWERED}
+    own = (experiment.scorer.own_checks(case.expected) for case in experiment.cases("heldout"))
+    names = {SCORE, ANSWERED}.union(*own)
     if isinstance(experiment.scorer, Rubric):
         names |= {criterion.name for criterion in experiment.scorer.criteria}
     if verifiers := experiment.task.verifiers():

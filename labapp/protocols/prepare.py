@@ -12,6 +12,7 @@ from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import build_scorer, build_task
 from labapp.protocols.instruments import with_instruments
 from labapp.protocols.pins import pin_function, with_pins
+from labapp.protocols.request import check_request, with_request
 from labapp.protocols.schema import Protocol
 from labapp.protocols.sources import Sources
 from labapp.protocols.variants import candidate_models, decision_of, other_targets
@@ -36,7 +37,7 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
     method = validate(choose(METHODS, protocol.method, "method"), protocol.options, "options")
     if len(several := candidate_models(protocol)) > 1:
         method = method.among(several)
-    task = _task(protocol, method)
+    task = with_request(_task(protocol, method), protocol)
     method.audit_task(task)
     scorer = pin_function(build_scorer(protocol.scorer), sources)
     roles = method.roles() | (task.roles() | scorer.roles() if method.splits() else set())
@@ -67,6 +68,7 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         raise AssayError(f"With these options, {method.name} takes no `baseline` and no `data`.")
     method.audit(experiment.baseline, experiment.files)
     _check_conditions(experiment)
+    check_request(experiment, protocol)
     if experiment.confirms:
         experiment = _without_quoted(experiment)
         _check_slices(experiment, protocol)
@@ -144,6 +146,7 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
     _check_groups(audited.splits["heldout"], "Cases with the same input or group count as one.")
     every_case = [case for cases in audited.splits.values() for case in cases]
     experiment.task.audit(experiment.baseline, every_case, experiment.scorer)
+    experiment.method.audit_cases(audited.splits["train"], experiment.scorer.shown_answer)
     if experiment.draft:
         experiment.task.audit(experiment.draft, (), experiment.scorer)
     return replace(

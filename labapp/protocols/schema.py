@@ -10,6 +10,7 @@ from labapp.datasets.splits import Ratios
 from methods.core.bundle import is_plain_path
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.request_settings import RequestSettings
 from methods.core.settings import Section, read_yaml, validate
 from methods.core.spend import Budget
 from methods.registry import USUAL_SCORER
@@ -109,6 +110,7 @@ class Protocol(Section, frozen=True):
     models: dict[str, str] = {}
     baseline: Baseline | None = None
     candidate: Draft | None = None
+    request: RequestSettings | None = None
     data: Data | None = None
     scorer: Named = {"name": USUAL_SCORER}
     budget: Budget

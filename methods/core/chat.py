@@ -7,6 +7,7 @@ from typing import Literal, NotRequired, TypedDict
 from pydantic import BaseModel
 
 from methods.core.canonical import Json
+from methods.core.request_settings import RequestSettings
 
 Flaw = Literal["empty", "refused", "filtered", "cut_off", "too_long", "malformed"]
 
@@ -94,6 +95,8 @@ class Shape:
     name: str
     schema: Json
     description: str = ""
+    strict: bool = False
+    """Whether the provider is to hold a tool's arguments to the schema."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,7 @@ class Request:
     """What an application is sent, with any messages and nothing else."""
     images: Mapping[str, bytes] = field(default_factory=dict)
     """Where to find those that the messages name by their hash."""
+    settings: RequestSettings | None = None
 
 
 class ToolCall(BaseModel, frozen=True):

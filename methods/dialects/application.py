@@ -3,14 +3,22 @@
 import json
 from collections.abc import Mapping
 
+from pydantic import BaseModel, ValidationError
+
 from methods.core.canonical import Json
-from methods.core.chat import Reply, Request
+from methods.core.chat import Flaw, Reply, Request
 from methods.dialects.common import PROMPT_ALLOWANCE, Body
 from methods.dialects.completion import read_tokens
+from methods.dialects.in_text import tool_call
 from methods.dialects.spec import ModelSpec
 from methods.dialects.tokens import Tokens
 
 TOKEN_NAMES = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
+
+
+class _Call(BaseModel):
+    name: str
+    arguments: Json = None
 
 
 def is_for_application(body: Mapping[str, Json]) -> bool:
@@ -31,8 +39,13 @@ def read_answer(document: Json) -> Reply | None:
     """None when the application, rather than the bundle, failed to give one."""
     if not isinstance(document, dict) or not isinstance(text := document.get("answer"), str):
         return None
-    version = str(document.get("version") or "")
-    return Reply(text=text, flaw=None if text.strip() else "empty", model=version)
+    try:
+        made = [_Call(**call.get("function", call)) for call in document.get("tool_calls") or ()]
+    except (ValidationError, TypeError, AttributeError):
+        return None
+    calls = tuple(tool_call(n, None, call.name, call.arguments) for n, call in enumerate(made))
+    flaw: Flaw | None = None if text.strip() or calls else "empty"
+    return Reply(text=text, tool_calls=calls, flaw=flaw, model=str(document.get("version") or ""))
 
 
 def read_usage(document: Json) -> Tokens | None:

@@ -35,7 +35,8 @@ def tool_call(index: int, given_id: str | None, name: str | None, arguments: Jso
 
 
 def function_of(tool: Shape) -> Json:
-    return {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    strict = {"strict": True} if tool.strict else {}
+    return {"name": tool.name, "description": tool.description, "parameters": tool.schema, **strict}
 
 
 def _tool_rule(tools: Sequence[Shape]) -> str:

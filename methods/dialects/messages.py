@@ -58,6 +58,9 @@ def messages_body(model: ModelSpec, request: Request, seed: int) -> dict[str, Js
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
             for tool in request.tools
         ]
+        for written, tool in zip(tools, request.tools, strict=True):
+            if tool.strict:
+                written["strict"] = True
         body["tools"] = tools
     rules = list(takewhile(lambda message: message["role"] == "system", request.messages))
     if instructions := [block for rule in rules for block in _text(text_of(rule["content"]))]:

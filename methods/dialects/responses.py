@@ -54,7 +54,7 @@ def responses_body(model: ModelSpec, request: Request, seed: int) -> dict[str, J
                 "name": tool.name,
                 "description": tool.description,
                 "parameters": tool.schema,
-                "strict": False,
+                "strict": tool.strict,
             }
             for tool in request.tools
         ]

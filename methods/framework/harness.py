@@ -1,13 +1,15 @@
 """A harness runs a bundle on a case and scores it. Search and confirmation share one."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from methods.core.bundle import Bundle
+from methods.core.calls import whole_answer
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Reply
+from methods.core.request_settings import RequestSettings
 from methods.core.steps import Steps
 from methods.scoring.base import Score, Scorer
 
@@ -43,6 +45,7 @@ class TrialSize:
     prompt_bytes: float
     reply_bytes: float
     images: float = 0
+    settings: RequestSettings | None = None
 
 
 class Harness(Protocol):
@@ -60,12 +63,19 @@ def flaw_score(reply: Reply) -> Score | None:
     return Score(0.0, "", f"No usable answer: the reply was {reply.flaw.replace('_', ' ')}.")
 
 
+async def grade_reply(steps: Steps, key: str, scorer: Scorer, case: Case, reply: Reply) -> Score:
+    if not (flawed := flaw_score(reply)):
+        return await scorer.grade(steps, key, case, scorer.read(reply))
+    failed = dict.fromkeys(scorer.own_checks(case.expected), 0.0)
+    return replace(flawed, details={"checks": failed}) if failed else flawed
+
+
 async def score_reply(steps: Steps, key: str, scorer: Scorer, case: Case, reply: Reply) -> Outcome:
     """The outcome of a trial whose last call was made under `{key}/target`."""
-    score = flaw_score(reply) or await scorer.grade(steps, key, case, reply.text)
+    score = await grade_reply(steps, key, scorer, case, reply)
     return Outcome(
         score=score.value,
-        answer=reply.text,
+        answer=whole_answer(reply),
         extracted=score.extracted,
         feedback=score.feedback,
         flaw=reply.flaw or "",

@@ -36,6 +36,13 @@ class Smoke(BaseModel, frozen=True):
         return f"The smoke stage failed: {first_few(found, 5, '; ')}."
 
 
+class CheckReading(BaseModel, frozen=True):
+    name: str
+    cases: int
+    baseline: float
+    candidate: float
+
+
 class ControlScore(BaseModel, frozen=True):
     name: str
     split: Split
@@ -74,5 +81,6 @@ class Measurements(BaseModel, frozen=True):
     aa: Noise | None = None
     guardrails: list[GuardrailReading] = []
     variants: list[VariantScore] = []
+    checks: list[CheckReading] = []
     controls: list[ControlScore] = []
     warnings: list[RunWarning] = []

@@ -95,6 +95,9 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
     def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
         """Raise AssayError for anything that would fail later, while nothing is spent."""
 
+    def audit_cases(self, train: Sequence[Case], shown_answer: Callable[[str], str]) -> None:
+        """Raise AssayError for training cases that this method cannot learn from."""
+
     def audit_task(self, task: Task) -> None:
         """Raise AssayError for a task that this method cannot search on."""
 

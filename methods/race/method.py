@@ -1,6 +1,6 @@
 """`race`: several methods on one budget and the same cases, and one look for the best of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -121,6 +121,10 @@ class Race(Method, frozen=True):
                 method.audit(baseline, files)
             except AssayError as error:
                 raise AssayError(f"{method.name}: {error.message}", error.code) from None
+
+    def audit_cases(self, train: Sequence[Case], shown_answer: Callable[[str], str]) -> None:
+        for method in self.entrants:
+            method.audit_cases(train, shown_answer)
 
     def audit_task(self, task: Task) -> None:
         for method in self.entrants:

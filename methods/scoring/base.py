@@ -3,16 +3,21 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel
 
+from methods.core.calls import whole_answer
 from methods.core.canonical import Json
 from methods.core.cases import Case
+from methods.core.chat import Reply
 from methods.core.steps import Steps
 from methods.core.wording import shorten
 from methods.scoring import first_release
 from methods.scoring.patterns import compiles, last_match, within_a_run
+
+if TYPE_CHECKING:
+    from methods.scoring.rubric import Rubric
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,10 @@ class Scorer(
     def _extracted(self, answer: str) -> str | None:
         return self._last_match(self.pattern, answer) if self.pattern else answer
 
+    def read(self, reply: Reply) -> str:
+        """The answer that it scores."""
+        return reply.text if self.version == 1 else whole_answer(reply)
+
     def score(self, answer: str, expected: str) -> Score:
         extracted = self._extracted(answer)
         if extracted is None:
@@ -66,6 +75,22 @@ class Scorer(
     def roles(self) -> set[str]:
         """The models that it calls."""
         return set()
+
+    def judging(self) -> "Rubric | None":
+        """The rubric that its judge applies, if it has a judge."""
+        return None
+
+    def times_judged(self, expected: str) -> int:
+        """How often it applies that rubric to a case."""
+        return 1
+
+    def own_checks(self, expected: str) -> list[str]:
+        """The names of a case's checks, where cases differ in them."""
+        return []
+
+    def tools_named(self, expected: str) -> set[str] | None:
+        """Those that a right reply calls. None if it scores no calls."""
+        return None
 
     def input_files(self) -> list[str]:
         """Files that these settings name. They are frozen with the protocol."""

@@ -31,31 +31,31 @@ def _unfenced(answer: str) -> str:
 
 def _is_json(text: str) -> bool:
     try:
-        _parse(text)
+        parse_answer(text)
     except ValueError:
         return False
     return True
 
 
-def _parse(text: str, number: type = Decimal) -> Json:
+def parse_answer(text: str, number: type = Decimal) -> Json:
     try:
         return json.loads(text, parse_float=number, parse_constant=_refuse)
     except (RecursionError, ArithmeticError):
         raise ValueError("it is nested too deeply, or a number is too large") from None
 
 
-def _differences(given: Json, wanted: Json, path: str, partial: bool) -> Iterator[str]:
+def differences(given: Json, wanted: Json, path: str, partial: bool) -> Iterator[str]:
     if isinstance(given, dict) and isinstance(wanted, dict):
         for key in wanted:
             if key in given:
-                yield from _differences(given[key], wanted[key], f"{path}.{key}", partial)
+                yield from differences(given[key], wanted[key], f"{path}.{key}", partial)
             else:
                 yield f"{path}.{key} is missing"
         if not partial:
             yield from (f"{path}.{key} is not expected" for key in given if key not in wanted)
     elif isinstance(given, list) and isinstance(wanted, list) and len(given) == len(wanted):
         for index, (one, other) in enumerate(zip(given, wanted, strict=True)):
-            yield from _differences(one, other, f"{path}[{index}]", partial)
+            yield from differences(one, other, f"{path}[{index}]", partial)
     elif given != wanted or isinstance(given, bool) != isinstance(wanted, bool):
         got, right = (shorten(json.dumps(value, default=float), 200) for value in (given, wanted))
         yield f"{path} is {got}, not {right}"
@@ -91,18 +91,19 @@ class JsonMatch(JsonScorer, frozen=True):
 
     def problem_with_answer(self, expected: str) -> str | None:
         try:
-            _parse(expected)
+            parse_answer(expected)
         except ValueError as error:
             return f"the expected answer is not JSON ({error})"
         return None
 
     def compare(self, answer: str, expected: str) -> Score:
         return self._score(
-            answer, lambda a: _differences(_parse(a), _parse(expected), "$", self.partial)
+            answer,
+            lambda a: differences(parse_answer(a), parse_answer(expected), "$", self.partial),
         )
 
 
-def _schema_errors(schema: Json, document: Json) -> list[str]:
+def schema_errors(schema: Json, document: Json) -> list[str]:
     from jsonschema.validators import validator_for
     from referencing import Registry
 
@@ -119,7 +120,7 @@ def _references(schema: Json) -> Iterator[str]:
             yield from _references(member)
 
 
-def _sound(schema: dict[str, Json]) -> dict[str, Json]:
+def sound_schema(schema: dict[str, Json]) -> dict[str, Json]:
     from jsonschema import SchemaError
     from jsonschema.validators import validator_for
     from referencing import Registry
@@ -141,11 +142,11 @@ def _sound(schema: dict[str, Json]) -> dict[str, Json]:
 class JsonSchema(JsonScorer, frozen=True):
     """The answer is JSON that fits a schema. The expected answer is not used, and may be empty."""
 
-    fits: Annotated[dict[str, Json], AfterValidator(_sound)]
+    fits: Annotated[dict[str, Json], AfterValidator(sound_schema)]
     """The JSON schema."""
 
     def problem_with(self, expected: str) -> None:
         return None
 
     def compare(self, answer: str, expected: str) -> Score:
-        return self._score(answer, lambda text: _schema_errors(self.fits, _parse(text, float)))
+        return self._score(answer, lambda text: schema_errors(self.fits, parse_answer(text, float)))

@@ -72,6 +72,9 @@ class Rubric(Scorer, frozen=True):
     def judge(self, role: str | None = None) -> Judge:
         return Judge(role or self._role, self.judged, self.tolerance, self.retries, self.version)
 
+    def judging(self) -> "Rubric | None":
+        return self if self.judged else None
+
     def judged_by(self, role: str) -> "Rubric":
         copy = self.model_copy()
         copy._role = role

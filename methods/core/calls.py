@@ -1,0 +1,50 @@
+"""Tool calls as an answer: a JSON list of `{"name": ..., "arguments": {...}}`."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from methods.core.canonical import Json
+from methods.core.chat import Reply, ToolCall
+
+FORM = 'write {"name": ..., "arguments": {...}}, a list of those, or [] for no call'
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    arguments: Json
+    """None for any. Text that is no JSON stays text."""
+
+
+def _parsed(text: str) -> Json:
+    try:
+        return json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return text
+
+
+def written_calls(calls: Iterable[ToolCall]) -> str:
+    listed = [{"name": call.name, "arguments": _parsed(call.arguments)} for call in calls]
+    return json.dumps(listed, ensure_ascii=False)
+
+
+def whole_answer(reply: Reply) -> str:
+    """Its text, and then any calls."""
+    if not reply.tool_calls:
+        return reply.text
+    return f"{reply.text}\n{written_calls(reply.tool_calls)}".strip()
+
+
+def read_calls(text: str) -> list[Call] | None:
+    """None if the text is something else. A call may be written as Chat Completions has it."""
+    listed, calls = _parsed(text), []
+    for each in listed if isinstance(listed, list) else [listed]:
+        call = each.get("function", each) if isinstance(each, dict) else None
+        if not isinstance(call, dict) or not isinstance(call.get("name"), str):
+            return None
+        if call.keys() - {"name", "arguments", "id", "type"}:
+            return None  # With arguments under another key, any would pass.
+        given = call.get("arguments")
+        calls.append(Call(call["name"], _parsed(given) if isinstance(given, str) else given))
+    return calls
