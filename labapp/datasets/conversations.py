@@ -1,16 +1,12 @@
 """From a row's cells to the turns that are sent."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from labapp.datasets.images import Images, listed_images
-from labapp.datasets.rows import MOST_SHARING, text_hash
 from labapp.datasets.turns import as_answer, parse_json, read_turns
-from methods.core.cases import Case
 from methods.core.chat import Message, Part, parts_of, text_of, user
-from methods.core.conversation import transcript
 from methods.core.errors import AssayError
 from methods.core.images import image_urls, with_urls
 from methods.core.wording import count
@@ -78,37 +74,3 @@ def _with_images(turns: list[Message], urls: Sequence[str]) -> list[Message]:
     images: list[Part] = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
     said = [part for part in parts_of(turns[-1]) if part != {"type": "text", "text": ""}]
     return [*turns[:-1], {**turns[-1], "content": [*images, *said]}]
-
-
-def with_sessions(cases: Sequence[Case]) -> list[Case]:
-    """A conversation that goes on from another holds that one's answer, so the two are one group.
-
-    An opening that many go on from, such as "Hello", joins none of them.
-    """
-    starts = [_starts(case) for case in cases]
-    whole = {keys[-1]: n for n, keys in enumerate(starts) if keys and not cases[n].group}
-    parents = {
-        n: whole[key]
-        for n, keys in enumerate(starts)
-        if not cases[n].group
-        for key in keys[:-1]
-        if key in whole
-    }
-    children = Counter(parents.values())
-    parents = {n: parent for n, parent in parents.items() if children[parent] <= MOST_SHARING}
-    linked = {*parents, *parents.values()}
-
-    def session(n: int) -> str:
-        while n in parents:
-            n = parents[n]
-        return f"session:{starts[n][-1]:x}"
-
-    return [replace(c, group=session(n)) if n in linked else c for n, c in enumerate(cases)]
-
-
-def _starts(case: Case) -> list[int]:
-    """A hash of the conversation up to each of its turns."""
-    keys = [text_hash(case.context)]
-    for turn in case.messages:
-        keys.append(text_hash(str(keys[-1]), turn["role"], transcript([turn])))
-    return keys[1:]

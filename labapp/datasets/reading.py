@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from labapp.datasets.columns import Columns, folded
-from labapp.datasets.conversations import Conversations, with_sessions
+from labapp.datasets.conversations import Conversations
 from labapp.datasets.delimited import read_delimited
 from labapp.datasets.grid import Header
 from labapp.datasets.json_table import read_json
@@ -139,8 +139,7 @@ def table_cases(
             messages=turns or (),
         )
 
-    cases = [case(position, row) for position, row in enumerate(table.rows, 1)]
-    return with_sessions(cases) if "messages" in parts else cases
+    return [case(position, row) for position, row in enumerate(table.rows, 1)]
 
 
 def unsent_columns(table: Table, columns: Columns, variables: Collection[str]) -> list[str]:

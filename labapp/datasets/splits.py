@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from labapp.datasets.sessions import find_sessions
 from methods.core.cases import SPLITS, Case, Split
 from methods.core.errors import AssayError
 from methods.core.settings import Section
@@ -52,7 +53,7 @@ def check_ids(cases: Sequence[Case]) -> None:
 def grouped(cases: Sequence[Case]) -> list[Case]:
     """The cases, with those that share an input or a group under the name of the first of them."""
     first: dict[tuple[str, str], int] = {}
-    earlier = list(range(len(cases)))
+    earlier, sessions = list(range(len(cases))), find_sessions(cases)
 
     def root(index: int) -> int:
         while earlier[index] != index:
@@ -60,7 +61,7 @@ def grouped(cases: Sequence[Case]) -> list[Case]:
         return index
 
     for index, case in enumerate(cases):
-        for mark in _marks(case):
+        for mark in _marks(case, sessions):
             one, other = sorted((root(first.setdefault(mark, index)), root(index)))
             earlier[other] = one
     leaders = (cases[root(index)] for index in range(len(cases)))
@@ -70,12 +71,14 @@ def grouped(cases: Sequence[Case]) -> list[Case]:
     ]
 
 
-def _marks(case: Case) -> list[tuple[str, str]]:
-    return [("input", case.identity), *([("group", case.group)] if case.group else [])]
+def _marks(case: Case, sessions: Mapping[str, str]) -> list[tuple[str, str]]:
+    marks = {"input": case.identity, "group": case.group, "session": sessions.get(case.id)}
+    return [(kind, value) for kind, value in marks.items() if value]
 
 
 def audit(splits: Splits, drop: bool) -> Audited:
-    check_ids([case for cases in splits.values() for case in cases])
+    check_ids(every_case := [case for cases in splits.values() for case in cases])
+    sessions = find_sessions(every_case)
     taken: dict[tuple[str, str], Case] = {}
     kept: dict[Split, Sequence[Case]] = {}
     shared = []
@@ -83,7 +86,7 @@ def audit(splits: Splits, drop: bool) -> Audited:
     for split in reversed(SPLITS):
         own, marks = [], {}
         for case in splits.get(split, ()):
-            case_marks = _marks(case)
+            case_marks = _marks(case, sessions)
             if clash := next((mark for mark in case_marks if mark in taken), None):
                 shared.append(f"{case.origin} has the same {clash[0]} as {taken[clash].origin}")
             else:

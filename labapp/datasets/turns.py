@@ -4,7 +4,7 @@ import json
 import re
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from methods.core.canonical import Json
 from methods.core.chat import FunctionCall, Message, Part, text_of
@@ -14,6 +14,11 @@ from methods.dialects.in_text import tool_call
 
 LIST_OF_TURNS = re.compile(r'\s*\[\s*\{(?=.*?"role"\s*:)', re.DOTALL)
 TEXT_PARTS = ("text", "input_text", "output_text")
+OTHER_ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}
+
+
+def _role(written: Json) -> str:
+    return OTHER_ROLES.get(role := str(written).strip().lower(), role)
 
 
 class _Function(BaseModel):
@@ -27,7 +32,7 @@ class _Call(BaseModel, coerce_numbers_to_str=True):
 
 
 class _Turn(BaseModel, coerce_numbers_to_str=True):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
+    role: Annotated[Literal["system", "user", "assistant", "tool"], BeforeValidator(_role)]
     content: Json = None
     name: str | None = None
     tool_calls: list[_Call] | None = None
@@ -54,7 +59,7 @@ def read_turns(written: Json) -> list[Message]:
     waiting: list[str] = []
     for number, each in enumerate(written, 1):
         given = validate(_Turn, each, place := f"turn {number}")
-        role = "system" if given.role == "developer" else given.role
+        role = given.role
         turn: Message = {"role": role, "content": _content(place, role, given.content)}
         if role == "tool":
             answered = given.tool_call_id or next(iter(waiting), "")

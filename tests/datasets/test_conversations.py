@@ -8,6 +8,7 @@ import pytest
 
 from labapp.datasets.conversations import Conversations
 from labapp.datasets.reading import Reading, read_table, table_cases
+from labapp.datasets.splits import audit, group_count, grouped
 from methods.core.bundle import Bundle
 from methods.core.chat import assistant, system, user
 from methods.core.errors import AssayError
@@ -80,12 +81,14 @@ def test_columns_that_only_have_the_name_stay_unsent():
 
 
 def test_a_conversation_shares_its_group_with_those_that_go_on_from_it():
-    first, second, other = cases_of(*({"messages": t} for t in (TALK[:1], TALK, [user("No")])))
+    talks = (TALK[:1], TALK, [user("No")])
+    cases = cases_of(*({"messages": t, "group": f"trace {n}"} for n, t in enumerate(talks)))
+    first, second, other = grouped(cases)
     assert first.group == second.group != other.group
+    with pytest.raises(AssayError, match="row 2 has the same session as"):
+        audit({"train": cases[1:], "heldout": cases[:1]}, drop=False)
     many = [[user("Hi"), assistant("Yes?"), user(str(n))] for n in range(6)]
-    assert not any(
-        case.group for case in cases_of(*({"messages": t} for t in [[user("Hi")], *many]))
-    )
+    assert group_count(grouped(cases_of(*({"messages": t} for t in [[user("Hi")], *many])))) == 7
 
 
 @pytest.mark.parametrize(

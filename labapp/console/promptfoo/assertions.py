@@ -36,7 +36,7 @@ def as_check(assertion: Json, variables: Mapping[str, Json], suite: Suite) -> di
     if not isinstance(assertion, dict) or not isinstance(kind := assertion.get("type"), str):
         raise AssayError("an assertion has no type")
     if option := next((key for key in CHANGES_THE_SCORE if key in assertion), None):
-        raise AssayError(f"an assertion with `{option}` has no like")
+        raise AssayError(f"an assertion with `{option}` has no counterpart")
     value = suite.value(assertion.get("value"))
     if isinstance(value, list):
         value = [filled(each, variables) if isinstance(each, str) else each for each in value]
@@ -79,7 +79,7 @@ def _kind(kind: str, value: Json) -> dict[str, Json]:
             return {"min_words": value, "max_words": value}
         case "javascript", str() if idiom := _idiom(value.strip().removesuffix(";")):
             return idiom
-    raise AssayError(f"the assertion {kind} has no like")
+    raise AssayError(f"the assertion {kind} has no counterpart")
 
 
 def _separated(text: str) -> list[str]:

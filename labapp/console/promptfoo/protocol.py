@@ -131,9 +131,11 @@ def _protocol(
 
 
 def _input(prompt: ImportedPrompt, cases: Sequence[ImportedCase]) -> str:
-    """The variable that tells the cases apart best."""
+    """The variable that holds most of what differs between the cases."""
     names = [n for n in cases[0].variables if prompt.uses(n)]
     names = [n for n in names if all(case.variables.get(n, "").strip() for case in cases)]
     if not names:
         raise AssayError("There is no input: the first prompt has no variable that all tests fill.")
-    return max(names, key=lambda n: (n == "input", len({case.variables[n] for case in cases})))
+    return max(
+        names, key=lambda n: (n == "input", sum(map(len, {case.variables[n] for case in cases})))
+    )

@@ -121,7 +121,7 @@ def log_table(table: Table, settings: LogSettings) -> Table:
         f"Read as a log of {count(reader.requests, 'request')}, of which "
         f"{reader.prompts.total() - len(different):,} repeat another. {count(len(rows), 'case')} "
         f"{'were sampled' if len(rows) < len(different) else 'remain'}, without the system prompt. "
-        "A logged reply is an expected answer only if `reply` is named as that column."
+        "A logged reply is an expected answer only if you name the column reply as that."
     )
     labels = Counter(name for row in rows for name in row.cells if name not in COLUMNS)
     columns = [*COLUMNS, *(name for name, _ in labels.most_common(MOST_LABELS))]
