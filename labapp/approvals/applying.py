@@ -111,8 +111,11 @@ def _commit(
         commit_message(change, approval, reverts),
         author_of(user or approval.reviewer),
     )
+    undone = change.commits.filter(reverts=False).latest("id") if reverts else None
+    # Git prunes the applied commit some time after its branch is squashed and deleted.
+    like = git.line("rev-list", "--ignore-missing", "-1", f"{undone.sha}^", "--") if undone else ""
     moves = {
-        place: committing.build_commit(git, place.parent, before, after, message, author)
+        place: committing.build_commit(git, place.parent, before, after, message, author, like)
         for place in where
     }
     with transaction.atomic():
@@ -159,7 +162,7 @@ def _settle(git: Git, commit: Commit) -> None:
     before, after = reversed(change.bundles) if commit.reverts else change.bundles
     if not commit.aside:
         checkout = places.checkout_of(git, commit.branch) or git
-        committing.update_work_tree(checkout, commit.sha, after, before.changed_paths(after))
+        committing.update_work_tree(checkout, commit.sha, before.changed_paths(after))
     with transaction.atomic():
         commit.finished = True
         commit.save()

@@ -11,25 +11,39 @@ from pathlib import Path
 
 from labapp.approvals.places import Place
 from labapp.catalog.git import Entry, Git
+from methods.core.address import file_of, is_address
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
+from methods.slots.files import written
 
 REFLOG_MESSAGE = "assay"
 
 
 def build_commit(
-    git: Git, head: str, before: Bundle, after: Bundle, message: str, author: Mapping[str, str]
+    git: Git,
+    head: str,
+    before: Bundle,
+    after: Bundle,
+    message: str,
+    author: Mapping[str, str],
+    like: str = "",
 ) -> str:
-    """A commit on top of `head` that no branch points to yet."""
-    paths = before.changed_paths(after)
+    """A commit on top of `head` that no branch points to yet.
+
+    A string that goes back to what the commit `like` had is spelled as it was there.
+    """
+    holders = {file_of(path) for path in before.files if is_address(path)}
+    now, then = (git.files(c, holders) if c and holders else {} for c in (head, like))
+    files = written(before, after, now, then)
+    paths = sorted(files)
     old = git.committed(head, paths)
     entries = {
         path: Entry(
             old[path].mode if path in old else "100644",
-            git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=after.files[path]),
+            git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=data),
         )
-        for path in paths
-        if path in after.files
+        for path, data in files.items()
+        if data is not None
     }
     with tempfile.TemporaryDirectory() as folder:
         aside = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
@@ -60,8 +74,9 @@ def has_landed(git: Git, branch: str, commit: str) -> bool:
         return False
 
 
-def update_work_tree(git: Git, commit: str, after: Bundle, paths: list[str]) -> None:
+def update_work_tree(git: Git, commit: str, paths: list[str]) -> None:
     """Bring these paths up to the commit, but for any that their owner has touched since."""
+    paths = sorted(set(map(file_of, paths)))
     old, new = git.committed(f"{commit}^", paths), git.committed(commit, paths)
     head, staged = git.committed("HEAD", paths), git.staged(paths)
 
@@ -70,7 +85,8 @@ def update_work_tree(git: Git, commit: str, after: Bundle, paths: list[str]) -> 
             return False
         file = git.root / path
         # A file that is gone or half written is what a crash in this very function leaves.
-        partly = not file.exists() or after.files.get(path, b"").startswith(file.read_bytes())
+        whole = git.blob(new[path].blob) if path in new else b""
+        partly = not file.exists() or whole.startswith(file.read_bytes())
         return staged.get(path) in (old.get(path), new.get(path)) and (
             partly or any(git.work_tree_has(path, side.get(path)) for side in (old, new))
         )

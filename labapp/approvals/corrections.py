@@ -14,12 +14,14 @@ from labapp.catalog.models import find_repository
 from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.schema import Baseline, Draft
 from labapp.protocols.sources import Sources
+from methods.core.address import file_of
 from methods.core.bundle import Bundle, is_plain_path
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
 from methods.core.settings import validate
 from methods.core.wording import first_few
 from methods.rendering.checks import CandidateRules
+from methods.slots.bundles import Stated
 
 COLLISION = re.compile(r"^(<{7} yours|>{7} theirs)\r?$", re.MULTILINE)
 
@@ -42,7 +44,8 @@ def propose_correction(
         raise AssayError("A correction needs a summary, and the source files that justify it.")
     draft = validate(Draft, {"text": files}, "files")
     settings = validate(Baseline, {"repo": repository, "files": list(draft.text or ())})
-    before = load_baseline(settings, Sources(None))
+    before = load_baseline(settings, Sources(None), as_files=True)
+    _check_single(settings.prompts, before)
     if base:
         _check_base(registered.git, base, before)
     after = load_draft(draft, before, Sources(None))
@@ -52,7 +55,7 @@ def propose_correction(
     for path in changed:
         if COLLISION.search(after.text(path)) and not COLLISION.search(before.text(path)):
             raise AssayError(f"{path} still has the marks <<<<<<< yours and >>>>>>> theirs.")
-    if circular := sorted(set(sources) & set(changed)):
+    if circular := sorted(set(sources) & set(map(file_of, changed))):
         raise AssayError(f"{circular[0]} cannot be the source of its own correction.")
     blobs = _sources(registered.git, sources)
     if missing := [path for path in sources if path not in blobs]:
@@ -74,6 +77,12 @@ def propose_correction(
     return change
 
 
+def _check_single(paths: Sequence[str], bundle: Bundle) -> None:
+    if several := [path for path in paths if path not in bundle.prompts]:
+        inside = [path for path in bundle.prompts if path.startswith(several[0])]
+        raise AssayError(f"{several[0]} is a list of messages. Name one: {first_few(inside)}.")
+
+
 def _check_base(git: Git, base: str, current: Bundle) -> None:
     seen = _as_seen(git, base, current.prompts)
     if moved := [path for path in current.prompts if seen.files.get(path) != current.files[path]]:
@@ -88,9 +97,13 @@ def _as_seen(git: Git, base: str, paths: tuple[str, ...]) -> Bundle:
     if not re.fullmatch("[0-9a-f]{7,64}", base):
         raise AssayError("base: give the hash of the commit at which the files were read.")
     try:
-        return Bundle(paths, git.files(base, paths))
+        git.commit(base)
     except AssayError:
         raise Outdated(f"base: the repository has no commit {base}.", "conflict") from None
+    try:
+        return git.bundle(base, paths, Stated(as_files=True))
+    except AssayError:
+        return Bundle(paths, {})
 
 
 def brought_up_to_date(repository: str, path: str, typed: str, base: str) -> tuple[str, str]:
@@ -132,7 +145,9 @@ def opened(repository: str, path: str) -> tuple[str, str]:
 
 
 def committed_text(repository: str, path: str) -> str:
-    bundle = load_baseline(validate(Baseline, {"repo": repository, "files": [path]}), Sources(None))
+    settings = validate(Baseline, {"repo": repository, "files": [path]})
+    bundle = load_baseline(settings, Sources(None), as_files=True)
+    _check_single(settings.prompts, bundle)
     return bundle.text(bundle.prompts[0])
 
 

@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from labapp.approvals.models import Change, Review
 from labapp.evidence.switching import switch_of
 from labapp.fields import storable
+from methods.core.address import file_of
 from methods.core.wording import one_line
 
 
@@ -18,7 +19,9 @@ def _line(text: str) -> str:
 
 def commit_message(change: Change, approval: Review, reverts: bool) -> str:
     before, after = change.bundles
-    paths = posixpath.commonpath(before.changed_paths(after)) or "the prompts"
+    changed = before.changed_paths(after)
+    files = changed if len(changed) == 1 else list(map(file_of, changed))
+    paths = posixpath.commonpath(files) or "the prompts"
     if change.run:
         subject = f"Apply Assay run {change.id} to {paths}"
         body = f"Question: {_line(change.title)}\n\n{textwrap.fill(_line(change.run.reason), 72)}"

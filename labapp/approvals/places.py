@@ -8,6 +8,7 @@ from labapp.catalog.git import Git, short_name
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, shorten
+from methods.slots.files import files_of, held
 
 UNFINISHED = {
     "MERGE_HEAD": "a merge",
@@ -31,7 +32,7 @@ class Place:
 
 def on_checkout(git: Git, before: Bundle, after: Bundle) -> Place:
     """Raises unless the repository holds exactly `before`, in HEAD, index and work tree."""
-    head, paths = git.head(), sorted({*before.files, *after.files})
+    head, paths = git.head(), sorted({*files_of(before), *files_of(after)})
     for marker, doing in zip(git.own_files(UNFINISHED), UNFINISHED.values(), strict=True):
         if marker.exists():
             raise AssayError(f"The repository is in the middle of {doing}.", "conflict")
@@ -94,10 +95,10 @@ def _is_being_rebased(git: Git, branch: str) -> bool:
 def differing(git: Git, commit: str, before: Bundle, after: Bundle) -> list[str]:
     """Those paths of either bundle in which the commit is not `before`."""
     try:
-        files = git.files(commit, [*before.files, *after.files, before.folder])
+        files = git.files(commit, [*files_of(before), *files_of(after), before.folder])
+        return before.changed_paths(Bundle(before.prompts, held(before, files)))
     except AssayError as error:
         raise AssayError(error.message, "conflict") from None
-    return before.changed_paths(Bundle(before.prompts, files))
 
 
 def _check_unchanged(git: Git, commit: str, before: Bundle, after: Bundle) -> None:

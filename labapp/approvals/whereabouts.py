@@ -1,14 +1,18 @@
 """Which branches have an applied change today, after whatever people have done with git since."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from labapp.approvals.committing import REFLOG_MESSAGE
 from labapp.approvals.models import Commit
 from labapp.catalog.git import Git, short_name
+from methods.core.address import file_of, is_address
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, shorten
+from methods.slots.codecs import read_slot
 
 Files = dict[str, bytes]
 
@@ -107,13 +111,24 @@ class Whereabouts:
 
     def _history(self, *arguments: str, paths: tuple[str, ...] = ()) -> list[str]:
         # Git prunes the applied commit some time after its branch is squashed and deleted.
-        return self.git.line("rev-list", "--ignore-missing", *arguments, "--", *paths).split()
+        files = map(file_of, paths)
+        return self.git.line("rev-list", "--ignore-missing", *arguments, "--", *files).split()
 
     def _files(self, commit: str) -> Files:
         if commit not in self._versions:
-            entries = self.git.committed(commit, self._paths)
-            self._versions[commit] = {path: self.git.blob(e.blob) for path, e in entries.items()}
+            self._versions[commit] = dict(self._read(commit))
         return self._versions[commit]
+
+    def _read(self, commit: str) -> Iterator[tuple[str, bytes]]:
+        entries = self.git.committed(commit, map(file_of, self._paths))
+        for path in self._paths:
+            # A string that can no longer be read counts as gone.
+            with suppress(KeyError, AssayError):
+                data = self.git.blob(entries[file_of(path)].blob)
+                if is_address(path):
+                    syntax = self.applied.change.bundles[0].form(path).syntax
+                    data = read_slot(path, data, syntax).text.encode()
+                yield path, data
 
     @cached_property
     def _paths(self) -> tuple[str, ...]:

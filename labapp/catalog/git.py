@@ -5,10 +5,12 @@ import subprocess
 import tempfile
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
-from methods.core.bundle import Bundle, side_folder
+from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
+from methods.slots.bundles import UNSTATED, Stated, bundle_of
 
 # A repository's hooks and monitor are its owner's programs, and must not run in Assay's name.
 SAFE = ["--literal-pathspecs", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false"]
@@ -143,11 +145,15 @@ class Git:
                 raise AssayError(f"{path} is a symbolic link or a submodule, not a file.")
         return {path: self.blob(entry.blob) for path, entry in entries.items()}
 
-    def bundle(self, commit: str, prompts: Sequence[str]) -> Bundle:
-        files = self.files(commit, [*prompts, side_folder(prompts[0])])
-        if missing := [path for path in prompts if path not in files]:
-            raise AssayError(f"{missing[0]} is not a committed file of the repository.")
-        return Bundle(tuple(prompts), files)
+    def bundle(self, commit: str, prompts: Sequence[str], stated: Stated = UNSTATED) -> Bundle:
+        missing = "{} is not a committed file of the repository.".format
+        return bundle_of(prompts, partial(self.files, commit), stated, missing)
+
+    def commit(self, revision: str) -> str:
+        try:
+            return self.line("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        except (AssayError, ValueError):
+            raise AssayError(f"The repository has no revision {revision!r}.") from None
 
     def passes_a_link(self, path: str) -> bool:
         """Whether the way to a path in the work tree leads through anything but real folders."""

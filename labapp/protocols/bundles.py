@@ -1,33 +1,43 @@
 """Loading the baseline, and the candidate that a user wrote."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
 from labapp.catalog.models import find_repository
 from labapp.protocols.schema import Baseline, Draft
 from labapp.protocols.sources import Sources, read_file
-from methods.core.bundle import Bundle, places_of, with_typed
+from methods.core.address import file_of
+from methods.core.bundle import Bundle, places_of
 from methods.core.errors import AssayError
 from methods.core.wording import first_few
 from methods.rendering.checks import CandidateRules
-from methods.rendering.prompt import read_bundle
+from methods.rendering.folders import read_bundle
+from methods.slots.bundles import Stated, bundle_of
+from methods.slots.drafts import with_written
+from methods.slots.files import files_of, held
 
 
-def load_baseline(settings: Baseline, sources: Sources) -> Bundle:
+def load_baseline(settings: Baseline, sources: Sources, as_files: bool = False) -> Bundle:
+    stated = Stated(settings.template, settings.roles, settings.values, as_files)
     if settings.repo is not None:
         git = find_repository(settings.repo).git
-        bundle = git.bundle(git.head(), settings.prompts)
-        if dirty := git.uncommitted(bundle.prompts, bundle.folder):
+        commit = git.commit(settings.ref) if settings.ref else git.head()
+        bundle = git.bundle(commit, settings.prompts, stated)
+        if not settings.ref and (dirty := git.uncommitted(files_of(bundle), bundle.folder)):
             raise AssayError(
                 f"{first_few(dirty)} in {settings.repo} has uncommitted changes. The baseline is "
                 "what HEAD holds, so commit or stash them first."
             )
     elif settings.dir is not None:
-        bundle = read_bundle(sources.path(settings.dir), settings.prompts)
+        bundle = read_bundle(sources.path(settings.dir), settings.prompts, stated)
     else:
         files = {path: text.encode() for path, text in (settings.text or {}).items()}
-        bundle = Bundle(settings.prompts, files)
+        bundle = bundle_of(
+            settings.prompts, lambda _: files, stated, "baseline.text lacks {}.".format
+        )
+        others = files.keys() - {*files_of(bundle), *bundle.files}
+        bundle = bundle.with_files({path: files[path] for path in sorted(others)})
     rules = CandidateRules(bundle, settings.protected, settings.max_bytes)
     if missing := rules.missing_protected(bundle):
         raise AssayError(f"baseline.protected: the baseline itself lacks {missing[0]!r}.")
@@ -36,16 +46,23 @@ def load_baseline(settings: Baseline, sources: Sources) -> Bundle:
     return bundle
 
 
-def load_draft(settings: Draft, baseline: Bundle, sources: Sources) -> Bundle:
+def load_draft(
+    settings: Draft, baseline: Bundle, sources: Sources, repo: str | None = None
+) -> Bundle:
     """The baseline with the draft's files laid over it."""
-    if settings.dir is None:
-        given: Mapping[str, object] = settings.text or {}
-        draft, whole = with_typed(baseline, settings.text or {}), bool(settings.whole)
+    if settings.text is not None:
+        typed = settings.text
+        given: Collection[str] = [p for p in baseline.files if {p, file_of(p)} & typed.keys()]
+        draft, whole = with_written(baseline, typed), bool(settings.whole)
     else:
-        root = sources.path(settings.dir)
-        given = files = _read_draft(root, baseline)
+        if settings.ref:
+            found, whole = _read_revision(repo, settings.ref, baseline), True
+        else:
+            root = sources.path(settings.dir or "")
+            found, whole = _read_draft(root, baseline), (root / ".git").exists()
+        given = files = held(baseline, found)
         draft = baseline.with_files(files)
-        whole = (root / ".git").exists() if settings.whole is None else settings.whole
+        whole = whole if settings.whole is None else settings.whole
     lacking = [path for path in baseline.files if path not in given]
     if whole:
         if gone := [path for path in lacking if path in baseline.prompts]:
@@ -61,9 +78,16 @@ def load_draft(settings: Draft, baseline: Bundle, sources: Sources) -> Bundle:
     return draft
 
 
+def _read_revision(repo: str | None, ref: str, baseline: Bundle) -> dict[str, bytes]:
+    if repo is None:
+        raise AssayError("candidate.ref names a revision, so the baseline needs `repo`.")
+    git = find_repository(repo).git
+    return git.files(git.commit(ref), [*files_of(baseline), baseline.folder])
+
+
 def _read_draft(root: Path, baseline: Bundle) -> dict[str, bytes]:
     places = places_of(baseline, lambda place: (root / place).is_file())
-    _refuse_misnamed(root, [path for path in baseline.prompts if path not in places], baseline)
+    _refuse_misnamed(root, sorted({*map(file_of, baseline.prompts)} - places.keys()), baseline)
     files = {path: read_file(root / place).data for path, place in places.items()}
     for file in sorted((root / baseline.folder).rglob("*")):
         if file.is_file():
@@ -75,7 +99,7 @@ def _read_draft(root: Path, baseline: Bundle) -> dict[str, bytes]:
 
 def _refuse_misnamed(root: Path, absent: Sequence[str], baseline: Bundle) -> None:
     """A draft may leave a file out. One under nearly its name would be skipped without a word."""
-    own = {Path(path).name for path in baseline.prompts}
+    own = {Path(file_of(path)).name for path in baseline.prompts}
     for path in absent:
         nearby = [*(root / path).parent.glob("*"), *root.glob("*")]
         others = {file.name.casefold(): file for file in nearby if file.name not in own}

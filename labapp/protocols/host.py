@@ -28,10 +28,7 @@ class HostFiles:
 
     def revision(self, repo: str, revision: str, paths: Sequence[str]) -> dict[str, HostFile]:
         git = find_repository(repo).git
-        try:
-            commit = git.line("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        except AssayError:
-            raise AssayError(f"The repository has no revision {revision!r}.") from None
+        commit = git.commit(revision)
         entries = {p: e for p, e in git.committed(commit, paths).items() if e.mode in FILE_MODES}
         new = [entry for entry in dict.fromkeys(entries.values()) if entry not in self._blobs]
         names = "".join(f"{entry.blob}\n" for entry in new).encode()

@@ -117,21 +117,21 @@ def _resolve_models(protocol: Protocol, method: Method, roles: set[str]) -> dict
 
 def _with_bundles(experiment: Experiment, protocol: Protocol, sources: Sources) -> Experiment:
     if settings := protocol.baseline:
-        rules = CandidateRules(
-            load_baseline(settings, sources), settings.protected, settings.max_bytes
-        )
+        baseline = load_baseline(settings, sources, experiment.task.takes_files)
+        rules = CandidateRules(baseline, settings.protected, settings.max_bytes)
     elif default := experiment.task.default_baseline():
         rules = CandidateRules(default)
     else:
         raise AssayError("baseline: this key is required.")
     draft: Bundle | None = None
+    repo = settings.repo if settings else None
     if protocol.candidate and protocol.candidate.has_files:
-        draft = load_draft(protocol.candidate, rules.baseline, sources)
+        draft = load_draft(protocol.candidate, rules.baseline, sources, repo)
         # Dropping protected text is a finding, not a mistake: such a run ends in discard.
         replace(rules, protected=()).check(draft)
     if len(models := candidate_models(protocol)) == 1:
         draft = (draft or rules.baseline).on(models[0])
-    return replace(experiment, rules=rules, draft=draft, repo=settings.repo if settings else None)
+    return replace(experiment, rules=rules, draft=draft, repo=repo)
 
 
 def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) -> Experiment:
@@ -148,7 +148,7 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
     experiment.task.audit(experiment.baseline, every_case, experiment.scorer)
     experiment.method.audit_cases(audited.splits["train"], experiment.scorer.shown_answer)
     if experiment.draft:
-        experiment.task.audit(experiment.draft, (), experiment.scorer)
+        experiment.task.audit(experiment.draft, every_case, experiment.scorer)
     return replace(
         experiment,
         splits=audited.splits,

@@ -10,9 +10,11 @@ from labapp.datasets.splits import Ratios
 from methods.core.bundle import is_plain_path
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.form import Role, Syntax
 from methods.core.request_settings import RequestSettings
 from methods.core.settings import Section, read_yaml, validate
 from methods.core.spend import Budget
+from methods.core.wording import suggest
 from methods.registry import USUAL_SCORER
 from methods.rendering.checks import USUAL_MAX_BYTES
 from methods.stats.guardrails import Guardrail
@@ -32,15 +34,22 @@ Named = Annotated[
 ]
 """`exact` is short for `{name: exact}`."""
 Names = Annotated[list[str], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+Revision = Annotated[str, Field(min_length=1, max_length=300)]
 MAX_CHARACTERS = 1_000_000
 Stage = Literal["smoke", "calibration", "aa"]
 
 
 class Baseline(Section, frozen=True):
     repo: str | None = None
+    ref: Revision | None = None
     dir: str | None = None
     text: dict[InsidePath, str] | None = None
     files: list[InsidePath] = Field([], max_length=100)
+    template: Syntax | dict[InsidePath, Syntax] | None = None
+    """How the application fills in variables, for every entry or by entry."""
+    roles: dict[InsidePath, Role] = {}
+    values: dict[str, Annotated[str, Field(coerce_numbers_to_str=True)]] = {}
+    """For variables that no column fills."""
     protected: list[Annotated[str, Field(min_length=1)]] = []
     max_bytes: int = Field(USUAL_MAX_BYTES, ge=1, le=100 * 2**20)
 
@@ -49,6 +58,11 @@ class Baseline(Section, frozen=True):
         self.exactly_one("repo", "dir", "text")
         if not self.prompts or len(set(self.prompts)) < len(self.prompts):
             raise ValueError("files must name at least one prompt file, and each only once")
+        if self.ref and self.repo is None:
+            raise ValueError("`ref` names a revision, so it needs `repo`")
+        for key in [*self.roles, *(self.template if isinstance(self.template, dict) else ())]:
+            if key not in self.prompts:
+                raise ValueError(f"{key!r} is not among `files`. {suggest(key, self.prompts)}")
         return self
 
     @property
@@ -59,22 +73,24 @@ class Baseline(Section, frozen=True):
 class Draft(Section, frozen=True):
     dir: str | None = None
     text: dict[InsidePath, str] | None = None
+    ref: Revision | None = None
+    """A revision of the baseline's repository."""
     whole: bool | None = None
-    """Whether a file that it lacks is removed. By default, only if `dir` is a git checkout."""
+    """Whether a file that it lacks is removed. By default, only for a `ref` or a git checkout."""
     model: Names = Field([], max_length=20)
     """In the target's place. Several are compared on validation."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if self.has_files or not self.model:
-            self.exactly_one("dir", "text")
+            self.exactly_one("dir", "text", "ref")
         if self.has_files and len(self.model) > 1:
             raise ValueError("with files, name one model; `options.conditions` takes more of both")
         return self
 
     @property
     def has_files(self) -> bool:
-        return self.dir is not None or self.text is not None
+        return (self.dir, self.text, self.ref) != (None, None, None)
 
 
 class Data(Reading, Section, frozen=True):

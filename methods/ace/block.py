@@ -1,27 +1,29 @@
 """The marked block that holds a playbook inside the user's own prompt file."""
 
 import re
-from pathlib import PurePosixPath
 
 from methods.ace.playbook import Playbook, parse_playbook
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
-from methods.core.template import VARIABLE
+from methods.rendering.placing import STRUCTURED_SUFFIXES as STRUCTURED_SUFFIXES
+from methods.rendering.placing import prose_prompts, with_block
 
 MARKER = "assay:playbook"
 BLOCK = re.compile(
     rf"<!-- {MARKER}(?: next=(?P<next>\d{{1,9}}))? -->(?:(?P<body>.*?)<!-- /{MARKER} -->)?",
     re.DOTALL,
 )
-STRUCTURED_SUFFIXES = {".json", ".jsonl", ".yaml", ".yml", ".toml", ".py", ".js", ".ts"}
 
 
 def playbook_file(bundle: Bundle) -> str:
     """The prompt file with the marker, or else the first that is plain text."""
     marked = [path for path in bundle.prompts if BLOCK.search(bundle.text(path))]
-    plain = [p for p in bundle.prompts if PurePosixPath(p).suffix not in STRUCTURED_SUFFIXES]
+    plain = prose_prompts(bundle)
     if not marked + plain:
-        raise AssayError(f"ace needs a plain-text prompt file; it would break {bundle.prompts[0]}.")
+        raise AssayError(
+            f"ace needs a plain-text prompt file; it would break {bundle.prompts[0]}. "
+            "Address a string inside it, as in FILE#NAME or FILE#/key."
+        )
     return (marked + plain)[0]
 
 
@@ -43,13 +45,7 @@ def with_playbook(baseline: Bundle, playbook: Playbook) -> Bundle:
     text = baseline.text(path)
     newline = "\r\n" if "\r\n" in text else "\n"
     lines = f"<!-- {MARKER} next={playbook.next_number} -->\n{playbook}\n<!-- /{MARKER} -->"
-    block = lines.replace("\n", newline)
     if old := BLOCK.search(text):
+        block = lines.replace("\n", newline)
         return baseline.with_text(path, text[: old.start()] + block + text[old.end() :])
-    if variable := VARIABLE.search(text):
-        # Before the input's paragraph, so that the question still comes last.
-        breaks = re.finditer(r"\n[ \t\r]*\n", text[: variable.start()])
-        start = max((found.end() for found in breaks), default=0)
-        return baseline.with_text(path, text[:start] + block + newline * 2 + text[start:])
-    gap = "" if not text else newline if text.endswith("\n") else newline * 2
-    return baseline.with_text(path, text + gap + block + newline)
+    return with_block(baseline, path, lines)

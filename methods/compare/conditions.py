@@ -1,16 +1,20 @@
 """The bundles that `compare` sets side by side, and the contrasts between their scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Self
 
 from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from methods.core.bundle import Bundle, places_of, with_typed
+from methods.core.bundle import Bundle, places_of
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.core.template import VARIABLE
 from methods.core.wording import first_few
+from methods.rendering.placing import without_words
+from methods.rendering.templates.template import Template
+from methods.slots.drafts import with_written
+from methods.slots.files import held
 from methods.stats.interval import interval
 
 
@@ -35,11 +39,11 @@ class Condition(BaseModel, frozen=True, extra="forbid"):
     def over(self, baseline: Bundle, files: Mapping[str, bytes]) -> Bundle:
         baseline = baseline.on(self.model)
         if self.dir is None:
-            return with_typed(baseline, self.text or {})
+            return with_written(baseline, self.text or {})
         root = f"{self.dir.rstrip('/')}/"
         found = {path.removeprefix(root): d for path, d in files.items() if path.startswith(root)}
         places = places_of(baseline, lambda place: place in found)
-        changes = {path: found[place] for path, place in places.items()}
+        changes = held(baseline, {path: found[place] for path, place in places.items()})
         changes |= {p: data for p, data in found.items() if p.startswith(f"{baseline.folder}/")}
         if not changes:
             raise AssayError(
@@ -51,13 +55,12 @@ class Condition(BaseModel, frozen=True, extra="forbid"):
 def emptied(bundle: Bundle, paths: Iterable[str]) -> Bundle:
     """Without the words of these files. Their variables stay, or the input would be lost too."""
     for path in paths:
-        slots = dict.fromkeys(match[0] for match in VARIABLE.finditer(bundle.text(path)))
-        bundle = bundle.with_files({path: "\n\n".join(slots).encode()})
+        bundle = bundle.with_files({path: without_words(Template(bundle, path)).encode()})
     return bundle
 
 
 def no_instructions(baseline: Bundle) -> Bundle:
-    bare = Bundle(baseline.prompts, {path: baseline.files[path] for path in baseline.prompts})
+    bare = replace(baseline, files={path: baseline.files[path] for path in baseline.prompts})
     return emptied(bare, bare.prompts)
 
 

@@ -1,19 +1,27 @@
 """A bundle: the immutable, content-addressed set of files that a model reads."""
 
+import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from io import StringIO
 from pathlib import PurePosixPath
 
+from methods.core.address import file_of, split_address
 from methods.core.canonical import Json, digest, sha256
 from methods.core.errors import AssayError
+from methods.core.form import PLAIN, Form
 
 
 def side_folder(first_prompt: str) -> str:
-    """The folder for what is not prompt text: `route.md` has `route.assay`."""
-    return str(PurePosixPath(first_prompt).with_suffix(".assay"))
+    """The folder for what is not prompt text: `route.md` has `route.assay`.
+
+    Each string of a file has its own: `prompts.py#SYSTEM` has `prompts.SYSTEM.assay`.
+    """
+    file, name = split_address(first_prompt)
+    words = re.findall(r"[\w-]+", re.sub(r"^body$|[./]0[./]content$", "", name or ""))
+    return str(PurePosixPath(file).with_suffix(".".join(["", *words, "assay"])))
 
 
 def is_plain_path(path: str) -> bool:
@@ -29,17 +37,30 @@ def is_plain_path(path: str) -> bool:
 @dataclass(frozen=True)
 class Bundle:
     prompts: tuple[str, ...]
-    """The prompt files, in the order that the model reads them."""
+    """The prompt files and addressed strings, in the order that the model reads them."""
     files: Mapping[str, bytes]
     """Every file by its path: the prompts, and whatever is in the side folder."""
     model: str = ""
     """The registered model that reads it, if that is another than the protocol's target."""
+    forms: Mapping[str, Form] = field(default_factory=dict)
+    """Of each prompt that is not plain text."""
 
     @cached_property
     def listing(self) -> Json:
         hashes = {path: sha256(data) for path, data in self.files.items()}
         model = {"model": self.model} if self.model else {}
-        return {"prompts": list(self.prompts), "files": hashes, **model}
+        forms = {p: f.model_dump(mode="json", exclude_defaults=True) for p, f in self.forms.items()}
+        stated = model | ({"forms": forms} if forms else {})
+        return {"prompts": list(self.prompts), "files": hashes, **stated}
+
+    @classmethod
+    def listed(cls, listing: Json, load: Callable[[str], bytes]) -> "Bundle":
+        return cls(
+            tuple(listing["prompts"]),
+            {path: load(sha) for path, sha in listing["files"].items()},
+            listing.get("model", ""),
+            {path: Form.model_validate(form) for path, form in listing.get("forms", {}).items()},
+        )
 
     @cached_property
     def sha256(self) -> str:
@@ -52,6 +73,9 @@ class Bundle:
     @property
     def size(self) -> int:
         return sum(map(len, self.files.values()))
+
+    def form(self, path: str) -> Form:
+        return self.forms.get(path, PLAIN)
 
     def text(self, path: str) -> str:
         try:
@@ -70,6 +94,7 @@ class Bundle:
 
     def with_text(self, path: str, text: str) -> "Bundle":
         """A copy with one file's text replaced, keeping its byte order mark if it has one."""
+        text = self.form(path).settled(text)
         marked = self.files.get(path, b"").startswith(b"\xef\xbb\xbf")
         return self.with_files({path: text.encode("utf-8-sig" if marked else "utf-8")})
 
@@ -102,9 +127,10 @@ def with_ends_of(old: str, text: str) -> str:
 
 def places_of(bundle: Bundle, exists: Callable[[str], bool]) -> dict[str, str]:
     """Where a folder has each prompt file: at its path or, if as clear, under its name alone."""
-    names = [PurePosixPath(path).name for path in bundle.prompts]
+    files = list(dict.fromkeys(map(file_of, bundle.prompts)))
+    names = [PurePosixPath(path).name for path in files]
     return {
         path: place
-        for path, name in zip(bundle.prompts, names, strict=True)
+        for path, name in zip(files, names, strict=True)
         if exists(place := path) or (names.count(name) == 1 and exists(place := name))
     }

@@ -65,6 +65,8 @@ class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True
     """Whether a trial's score is the protocol's scorer's reading of one reply."""
     calls_application: ClassVar[bool] = False
     """Whether its target is the user's own application, rather than a model."""
+    takes_files: ClassVar[bool] = False
+    """Whether each file goes on as it is. If not, templates and lists of messages are read."""
     caveat: ClassVar[str] = ""
     """What every account of such a run should say."""
 

@@ -11,10 +11,11 @@ from methods.core.chat import Message
 from methods.core.concurrency import without_waiting
 from methods.core.conversation import Given, transcript
 from methods.core.errors import AssayError
+from methods.rendering.folders import open_bundle
 from methods.rendering.generated.calls import last_messages
 from methods.rendering.generated.interfaces import Interface, has_code, pipeline_of
 from methods.rendering.generated.local import Ask, Embed, LocalCode, Models
-from methods.rendering.prompt import Prompt, open_bundle
+from methods.rendering.prompt import Prompt
 
 
 class PromptWithCode(Prompt):

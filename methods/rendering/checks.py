@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from methods.core.bundle import Bundle, is_plain_path
 from methods.core.errors import AssayError
 from methods.core.wording import one_line, shorten
-from methods.rendering.prompt import case_variables
 from methods.rendering.syntax import syntax_problem
+from methods.rendering.variables import variable_problems
 
 MAX_FILES = 500
 USUAL_MAX_BYTES = 2 * 2**20
@@ -76,9 +76,7 @@ class CandidateRules:
             for rule in self.missing_protected(candidate)
         ]
         for path in self.baseline.prompts:
-            before, after = (case_variables(each.text(path)) for each in (self.baseline, candidate))
-            problems += [f"{path} drops {{{{{name}}}}}" for name in sorted(before - after)]
-            problems += [f"{path} invents {{{{{name}}}}}" for name in sorted(after - before)]
+            problems += variable_problems(self.baseline, candidate, path)
             texts = self.baseline.text(path), candidate.text(path)
             if self.version > 1 and (broken := syntax_problem(path, *texts)):
                 problems.append(broken)

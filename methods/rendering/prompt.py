@@ -1,20 +1,17 @@
 """Turning a bundle and an input into messages. Runs and users' applications both do it here."""
 
-from collections.abc import Mapping, Sequence
-from os import PathLike
-from pathlib import Path
+from collections.abc import Mapping
 
-from methods.core.bundle import Bundle, is_plain_path, side_folder
+from methods.core.bundle import Bundle
 from methods.core.chat import Message, assistant, text_of, user
 from methods.core.conversation import Given, transcript
-from methods.core.errors import AssayError
-from methods.core.template import fill, variable_name, variables
+from methods.core.template import variable_name, variables
 from methods.rendering.examples import ExamplePicker, read_examples
+from methods.rendering.folders import read_bundle as read_bundle
 from methods.rendering.manifest import read_manifest
+from methods.rendering.templates.template import LEARNED as LEARNED
+from methods.rendering.templates.template import templates_of
 from methods.rendering.turns import last_question, one_system_turn, split_rules, with_question
-
-LEARNED = "learned_context"
-"""The one variable that generated code fills, rather than a case."""
 
 
 def case_variables(text: str) -> set[str]:
@@ -22,8 +19,11 @@ def case_variables(text: str) -> set[str]:
 
 
 def prompt_variables(bundle: Bundle) -> set[str]:
-    """The variables that a bundle's prompt files take from a case."""
-    return {name for path in bundle.prompts for name in case_variables(bundle.text(path))}
+    """The variables that a bundle's prompts take from a case."""
+    templates = templates_of(bundle)
+    names = {name for template in templates for name in template.variables}
+    # Where no prompt is the user's message, the input is.
+    return names if not names or any(each.asks for each in templates) else names | {"input"}
 
 
 def whole_input(input: str, context: str) -> str:
@@ -34,11 +34,12 @@ class Prompt:
     """A bundle, ready to render. Build it once: it indexes the bundle's examples."""
 
     def __init__(self, bundle: Bundle) -> None:
-        texts = [bundle.text(path) for path in bundle.prompts]
-        self._system = "\n\n".join(text for text in texts if text and not case_variables(text))
-        self._template = "\n\n".join(text for text in texts if case_variables(text))
-        self._variables = variables(self._template)
-        self.places_learned = any(LEARNED in variables(text) for text in texts)
+        templates = templates_of(bundle)
+        self._scripted = [each for each in templates if each.role]
+        self._rules = [each for each in templates if not each.role and not each.variables]
+        self._questions = [each for each in templates if not each.role and each.variables]
+        self._variables = {name for each in templates for name in each.variables}
+        self.places_learned = any(LEARNED in each.names for each in templates)
         setting = read_manifest(bundle).examples
         self._picker = ExamplePicker(read_examples(bundle), setting) if setting else None
 
@@ -52,15 +53,18 @@ class Prompt:
         self, input: Given, context: str, variables: Mapping[str, str], learned: str
     ) -> list[Message]:
         """The same, given what generated code returned for this input."""
-        parts = [fill(self._system, {LEARNED: learned}), "" if self.places_learned else learned]
+        own = "\n\n".join(each.filled({LEARNED: learned}) for each in self._rules if each.text)
+        parts = [own, "" if self.places_learned else learned]
         shown: list[Message] = []
         for example in self._picker.pick(transcript(input), context) if self._picker else ():
-            asked = self._turns(
+            _, asked = self._turns(
                 example.messages or example.input, example.context, example.variables, ""
             )
             shown += [*split_rules(asked)[1], assistant(example.answer)]
-        rules, turns = split_rules(self._turns(input, context, variables, learned))
-        return [*one_system_turn([*parts, *rules]), *shown, *turns]
+        (stated, script), (rules, turns) = map(
+            split_rules, self._turns(input, context, variables, learned)
+        )
+        return [*one_system_turn([*parts, *stated, *rules]), *script, *shown, *turns]
 
     def render_stage(
         self, text: str, input: str, variables: Mapping[str, str], learned: str
@@ -70,53 +74,46 @@ class Prompt:
 
     def _turns(
         self, input: Given, context: str, given: Mapping[str, str], learned: str
-    ) -> list[Message]:
+    ) -> tuple[list[Message], list[Message]]:
+        """The prompt's own turns up to the question, and those from the question on."""
         if isinstance(input, str):
-            return [self._question(input, context, given, learned)]
+            return _split_at_question(self._filled(input, context, given, learned))
         asked = last_question(input)
-        names = {"input", *(variable_name(name) for name in given if given[name] == asked)}
-        if not self._template or names & self._variables:
-            filled = self._question(asked, context, given, learned)
-            return with_question(input, text_of(filled["content"]))
+        if not self._questions or self._places(asked, given):
+            script, question = _split_at_question(self._filled(asked, context, given, learned))
+            said = text_of(question[0]["content"]) if question else asked
+            return script, with_question(input, said)
         # A prompt that has no place for the user's words comes before the conversation.
         placed, unplaced = (context, "") if "context" in self._variables else ("", context)
-        rule = self._question("", placed, given, learned)
-        return [{**rule, "role": "system"}, *with_question(input, whole_input(asked, unplaced))]
+        *script, rule = self._filled("", placed, given, learned)
+        turns = with_question(input, whole_input(asked, unplaced))
+        return script, [{**rule, "role": "system"}, *turns]
 
-    def _question(
+    def _places(self, input: str, given: Mapping[str, str]) -> bool:
+        names = {"input", *(variable_name(name) for name in given if given[name] == input)}
+        return bool(names & self._variables)
+
+    def _filled(
         self, input: str, context: str, given: Mapping[str, str], learned: str
-    ) -> Message:
+    ) -> list[Message]:
         values = {variable_name(name): value for name, value in given.items()}
         if context and "context" not in self._variables:
             # The prompt has no place for the context, so it goes in front of the input.
             whole = whole_input(input, context)
             input, values = whole, _replacing(input, whole, values)
-        if not self._template:
-            return user(input)
         values = {"context": context, "input": input, **values, LEARNED: learned}
-        return user(fill(self._template, values))
+        turns = [turn for each in self._scripted for turn in each.turns(values)]
+        if self._questions:
+            return [*turns, user("\n\n".join(each.filled(values) for each in self._questions))]
+        is_asked = any(each.asks for each in self._scripted) or self._places(input, values)
+        return turns if is_asked else [*turns, user(input)]
+
+
+def _split_at_question(turns: list[Message]) -> tuple[list[Message], list[Message]]:
+    place = max((n for n, turn in enumerate(turns) if turn["role"] == "user"), default=len(turns))
+    return turns[:place], turns[place:]
 
 
 def _replacing(input: str, text: str, values: Mapping[str, str]) -> dict[str, str]:
     """A prompt may name the input by its column."""
     return {name: text if value == input else value for name, value in values.items()}
-
-
-def read_bundle(root: Path, prompts: Sequence[str]) -> Bundle:
-    """The bundle that these prompt files under `root` make, with their side folder."""
-    folder = root / side_folder(prompts[0])
-    extra = [path for path in sorted(folder.rglob("*")) if not path.is_dir()]
-    extra = [path for path in extra if "__pycache__" not in path.relative_to(folder).parts]
-    files = {}
-    for name in [*prompts, *(path.relative_to(root).as_posix() for path in extra)]:
-        if not is_plain_path(name) or not (root / name).is_file():
-            raise AssayError(f"There is no file {name} in {root}.")
-        files[name] = (root / name).read_bytes()
-    return Bundle(tuple(prompts), files)
-
-
-def open_bundle(files: Sequence[str | PathLike[str]], root: str | PathLike[str] | None) -> Bundle:
-    """From paths as an application gives them."""
-    paths = [Path(root or ".", file).resolve() for file in files]
-    top = Path(paths[0].anchor)
-    return read_bundle(top, [path.relative_to(top).as_posix() for path in paths])

@@ -8,10 +8,12 @@ from methods.core.bundle import Bundle
 from methods.core.chat import Message, assistant, system, user
 from methods.core.concurrency import without_waiting
 from methods.core.errors import AssayError
-from methods.rendering.prompt import open_bundle, prompt_variables
+from methods.rendering.folders import open_bundle
+from methods.rendering.prompt import prompt_variables
 from methods.rewrite.conversations import History, read_history
 from methods.rewrite.fallback import Rewritten, as_given, settle, settle_edit
 from methods.rewrite.profile import editor_path, read_demonstrations, read_profile
+from methods.slots.bundles import Stated
 
 Ask = Callable[[str, list[Message]], Awaitable[str]]
 """Gives a model's reply for one part of the work: `rewrite`, `initial` or `edit`."""
@@ -29,7 +31,11 @@ def turn_message(question: str, history: History, draft: str | None = None) -> M
 
 class Rewriter:
     def __init__(self, bundle: Bundle) -> None:
-        if len(bundle.prompts) > 2 or prompt_variables(bundle):
+        if (
+            len(bundle.prompts) > 2
+            or prompt_variables(bundle)
+            or any(form.constants or form.values for form in bundle.forms.values())
+        ):
             raise AssayError(
                 "A profile has one prompt file for the rewriter and at most one more for the "
                 "editor. They take no {{variables}}: the conversation is sent as the user message."
@@ -126,7 +132,7 @@ def _awaitable(
 
 def open_rewriter(*files: str | PathLike[str], root: str | PathLike[str] | None = None) -> Rewriter:
     """Load a profile by its prompt files, named in the protocol's order."""
-    rewriter = Rewriter(open_bundle(files, root))
+    rewriter = Rewriter(open_bundle(files, root, Stated(as_files=True)))
     if rewriter.settings.recorded:
         raise AssayError("This profile comes from a replay, and has no prompts to run.")
     return rewriter

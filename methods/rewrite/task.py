@@ -29,6 +29,7 @@ class Retrieval(Task, Settings, frozen=True):
     """Kept, so that a large corpus is checked once for all the data files."""
 
     scores_replies = False
+    takes_files = True
 
     @model_validator(mode="after")
     def _has_a_corpus(self) -> Self:

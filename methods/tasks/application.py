@@ -8,11 +8,12 @@ from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Request
 from methods.core.steps import Steps
-from methods.core.template import variable_name
+from methods.core.template import VARIABLE, variable_name
 from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
 from methods.framework.task import Material, Task, check_scorable
 from methods.rendering.turns import last_question
 from methods.scoring.base import Scorer
+from methods.slots.fields import as_value
 
 
 class ApplicationTask(Task, frozen=True):
@@ -22,7 +23,7 @@ class ApplicationTask(Task, frozen=True):
     columns: list[str] = []
     """Further columns of the cases to send, as `variables`."""
 
-    calls_application = True
+    calls_application = takes_files = True
 
     def variables(self, bundle: Bundle) -> set[str]:
         # The files' own {{variables}} are the application's to fill.
@@ -43,7 +44,13 @@ class ApplicationTask(Task, frozen=True):
 
 
 def texts_of(bundle: Bundle) -> dict[str, str]:
-    return {path: bundle.text(path) for path in sorted(bundle.files)}
+    return {path: _as_its_code_has_it(bundle, path) for path in sorted(bundle.files)}
+
+
+def _as_its_code_has_it(bundle: Bundle, path: str) -> str:
+    form = bundle.form(path)
+    text = VARIABLE.sub(lambda found: form.constants.get(found[1], found[0]), bundle.text(path))
+    return as_value(text, form.syntax)
 
 
 class ApplicationHarness:

@@ -1,12 +1,14 @@
 """The usual task: one model call, with a row of a table."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Request
 from methods.core.conversation import likely_bytes
 from methods.core.errors import AssayError
+from methods.core.form import WITH_LOGIC
 from methods.core.images import image_urls
 from methods.core.steps import Steps
 from methods.core.wording import first_few
@@ -16,6 +18,7 @@ from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES, InterfaceErr
 from methods.rendering.generated.interfaces import has_code, pipeline_of, signature_problems
 from methods.rendering.generated.sandboxed import SandboxedPrompt
 from methods.rendering.prompt import Prompt
+from methods.rendering.templates.engine import TemplateError
 from methods.scoring.base import Scorer
 
 
@@ -25,7 +28,12 @@ class PromptTask(Task, frozen=True):
     name: str = "prompt"
 
     def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
-        Prompt(bundle)
+        prompt = Prompt(bundle)
+        for case in cases if any(f.syntax in WITH_LOGIC for f in bundle.forms.values()) else ():
+            try:
+                prompt.messages(case.given, case.context, case.variables)
+            except TemplateError as error:
+                raise AssayError(f"{case.origin}: {error.message}") from None
         if has_code(bundle) and (faults := signature_problems(bundle)):
             raise AssayError(f"In {bundle.folder}, {first_few(faults, 5, '; ')}.")
         check_scorable(cases, scorer)
@@ -56,6 +64,8 @@ class PromptHarness:
                 )
             except InterfaceError as error:
                 return Outcome(0.0, feedback=str(error), flaw="interface_error")
+            except TemplateError as error:
+                return Outcome(0.0, feedback=error.message, flaw="template_error")
             reply = await steps.ask(
                 f"{key}/target", "target", Request(messages, images=steps.files)
             )
@@ -64,8 +74,10 @@ class PromptHarness:
         return trial
 
     def size(self, bundle: Bundle, cases: Sequence[Case]) -> list[TrialSize]:
-        prompt = Prompt(bundle)
-        sent = sum(likely_bytes(prompt.messages(c.given, c.context, c.variables)) for c in cases)
+        prompt, sent = Prompt(bundle), 0.0
+        for case in cases:
+            with suppress(TemplateError):
+                sent += likely_bytes(prompt.messages(case.given, case.context, case.variables))
         expected = sum(len(case.expected.encode()) for case in cases)
         # Even a one-word answer tends to come with a few words around it.
         calls, learned = len(pipeline_of(bundle)) or 1, LIKELY_CONTEXT_BYTES * has_code(bundle)

@@ -83,9 +83,7 @@ def put_bundle(bundle: Bundle) -> str:
 
 
 def get_bundle(sha: str) -> Bundle:
-    listing = get_json(sha)
-    files = {path: get(file_sha) for path, file_sha in listing["files"].items()}
-    return Bundle(tuple(listing["prompts"]), files, listing.get("model", ""))
+    return Bundle.listed(get_json(sha), get)
 
 
 def bundle_blobs(sha: str) -> set[str]:

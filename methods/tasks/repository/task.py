@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import Field
 
 from methods.agent import AgentBudget
+from methods.core.address import is_address
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.errors import AssayError
@@ -45,6 +46,7 @@ class RepositoryTask(Task, frozen=True):
     """For regression replay: the command to which those files are given as arguments."""
 
     scores_replies = False
+    takes_files = True
     caveat = (
         "The agent tested is Assay's own agent loop. "
         "Another agent may read the same instructions differently."
@@ -74,6 +76,8 @@ class RepositoryTask(Task, frozen=True):
 
     def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
         Prompt(bundle)
+        for path in filter(is_address, bundle.prompts):
+            raise AssayError(f"An agent reads whole files, so {path} cannot be its instructions.")
         if unknown := sorted(prompt_variables(bundle) - {"input"}):
             raise AssayError(f"A repository task has no value for {{{{{unknown[0]}}}}}.")
         if not all(case.private for case in cases):

@@ -1,0 +1,36 @@
+"""A candidate keeps its variables, and stays a text that its file can hold."""
+
+from methods.core.address import is_address
+from methods.core.bundle import Bundle
+from methods.core.form import WITH_LOGIC
+from methods.core.template import VARIABLE
+from methods.rendering.templates.template import Template
+from methods.slots.fields import as_slot_text, as_value
+
+
+def variable_problems(baseline: Bundle, candidate: Bundle, path: str) -> list[str]:
+    """Raises TemplateError for a text that does not parse."""
+    old, new = Template(baseline, path), Template(candidate, path)
+    before, after = _kept(old), _kept(new)
+    problems = [f"{path} drops {name}" for name in sorted(before - after)]
+    problems += [f"{path} invents {name}" for name in sorted(after - before)]
+    if problems or old.text == new.text or not is_address(path):
+        return problems
+    text, syntax = new.text, new.form.syntax
+    if syntax == "fields" and {"{", "}"} & set(VARIABLE.sub("", text)):
+        return [
+            f"{path} adds braces, and Assay cannot see whether your application wants them "
+            "doubled (say so with baseline.template: format or replace)"
+        ]
+    if as_slot_text(as_value(text, syntax), syntax) != text:
+        return [f"{path} has braces that your application would take for a variable"]
+    if new.form.settled(text) != text or candidate.files[path] != text.encode():
+        return [f"{path} has blank space that your code would take off"]
+    return []
+
+
+def _kept(template: Template) -> set[str]:
+    if template.form.syntax not in WITH_LOGIC and is_address(template.path):
+        # These become names in a program, so their spelling counts.
+        return {found[0] for found in VARIABLE.finditer(template.text)}
+    return {f"{{{{{name}}}}}" for name in template.variables}

@@ -1,0 +1,1 @@
+"""Strings inside code and configuration, read and written without running anything."""

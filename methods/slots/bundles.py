@@ -1,0 +1,104 @@
+"""From a protocol's entries to a bundle."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+from methods.core.address import file_of, is_address, split_address, suffix_of
+from methods.core.bundle import Bundle, side_folder
+from methods.core.errors import AssayError
+from methods.core.form import PLAIN, WITH_LOGIC, Form, Role, Syntax
+from methods.core.template import variable_name
+from methods.slots.codecs import SYNTAXES, messages_at, read_slot
+from methods.slots.files import Files
+from methods.slots.front_matter import BODY
+
+
+@dataclass(frozen=True)
+class Stated:
+    """What the files cannot tell about their prompts. Each key is an entry."""
+
+    template: Syntax | Mapping[str, Syntax] | None = None
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    values: Mapping[str, str] = field(default_factory=dict)
+    as_files: bool = False
+    """Take each whole file as it is, since something other than Assay reads it."""
+
+    def syntax(self, entry: str) -> Syntax | None:
+        return self.template.get(entry) if isinstance(self.template, Mapping) else self.template
+
+    def with_keys(self, renamed: Callable[[str], str]) -> "Stated":
+        template = self.template
+        if isinstance(template, Mapping):
+            template = {renamed(key): syntax for key, syntax in template.items()}
+        return replace(
+            self, template=template, roles={renamed(k): r for k, r in self.roles.items()}
+        )
+
+
+UNSTATED = Stated()
+
+
+def bundle_of(
+    entries: Sequence[str],
+    read: Callable[[list[str]], Files],
+    stated: Stated,
+    missing: Callable[[str], str],
+) -> Bundle:
+    """`read` gives the files at or under some paths. It may give an address its text outright."""
+    found = read(list(dict.fromkeys(map(file_of, entries))))
+    files: dict[str, bytes] = {}
+    forms: dict[str, Form] = {}
+    for entry in entries:
+        if entry not in found and file_of(entry) not in found:
+            raise AssayError(missing(file_of(entry)))
+        syntax = stated.syntax(entry)
+        for path in _paths(entry, found, stated.as_files or syntax == "plain"):
+            if path in files:
+                raise AssayError(f"{path} is named twice.")
+            if path in found:
+                usual = None if stated.as_files else SYNTAXES.get(suffix_of(path))
+                files[path], form = found[path], Form(syntax=syntax or usual or "plain")
+                if form.syntax not in ("plain", *WITH_LOGIC) and not is_address(path):
+                    raise AssayError(f"{path} is a whole file, so its template cannot be {syntax}.")
+            else:
+                slot = read_slot(path, found[file_of(path)], syntax)
+                files[path], form = slot.text.encode(), slot.form
+            role = form.role or stated.roles.get(entry)
+            forms[path] = form.model_copy(update={"role": role, "values": dict(stated.values)})
+    _refuse_overlaps(forms)
+    prompts, folder = tuple(files), side_folder(next(iter(files)))
+    files |= {path: data for path, data in read([folder]).items() if path.startswith(f"{folder}/")}
+    return Bundle(prompts, files, forms={p: form for p, form in forms.items() if form != PLAIN})
+
+
+def _paths(entry: str, found: Files, as_it_is: bool) -> list[str]:
+    file, name = split_address(entry)
+    if entry in found and name is not None:
+        return [entry]
+    if name is not None:
+        return messages_at(entry, found[file]) or [entry]
+    if as_it_is:
+        return [entry]
+    if suffix_of(file) in (".prompty", ".prompt"):
+        return [f"{file}#{BODY}"]
+    if suffix_of(file) in (".json", ".yaml", ".yml") and _has_roles(file, found[file]):
+        return messages_at(entry, found[file])
+    return [entry]
+
+
+def _has_roles(file: str, data: bytes) -> bool:
+    with suppress(AssayError):
+        return bool(read_slot(f"{file}#/0/role", data))
+    return False
+
+
+def _refuse_overlaps(forms: Mapping[str, Form]) -> None:
+    for path, form in forms.items():
+        if is_address(path) and file_of(path) in forms:
+            raise AssayError(f"{path} is part of {file_of(path)}, which is named too.")
+        for name in form.constants:
+            if (constant := f"{file_of(path)}#{name}") in forms:
+                raise AssayError(f"{constant} is part of {path} already. Name only one of them.")
+        if shared := {*map(variable_name, form.constants)} & {*map(variable_name, form.values)}:
+            raise AssayError(f"values: {file_of(path)} itself sets {min(shared)}.")

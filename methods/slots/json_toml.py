@@ -1,0 +1,114 @@
+"""Strings in JSON and TOML, by JSON pointer. The standard library says what each one holds."""
+
+import json
+import re
+import tomllib
+from abc import abstractmethod
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar
+
+from methods.core.errors import AssayError
+from methods.slots.document import (
+    USUAL_ESCAPES,
+    Document,
+    Literal,
+    double_quoted,
+    escaped,
+    is_visible,
+    long_escape,
+    pointer,
+)
+
+QUOTED = r'"(?:[^"\\]++|\\.)*+"'
+
+
+def flattened(value: object, name: str = "") -> Iterator[tuple[str, object]]:
+    yield name, value
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from flattened(item, pointer(name, key))
+
+
+class Parsed(Document):
+    """Their parsers give no positions. A string's token is the one whose change changes it."""
+
+    language: ClassVar[str]
+    token: ClassVar[re.Pattern[str]]
+
+    def __init__(self, path: str, data: bytes) -> None:
+        super().__init__(path, data)
+        try:
+            self._values = dict(flattened(self.parse(self.text)))
+        except (ValueError, RecursionError) as error:
+            raise AssayError(f"{path} is not valid {self.language}: {error}.") from None
+
+    @abstractmethod
+    def parse(self, text: str) -> object: ...
+
+    @abstractmethod
+    def value_of(self, token: str) -> object: ...
+
+    @abstractmethod
+    def spellings(self, old: str, value: str) -> Iterator[str]: ...
+
+    @property
+    def names(self) -> dict[str, object]:
+        return self._values
+
+    def literal(self, name: str) -> Literal:
+        if not isinstance(value := self._values[name], str):
+            raise AssayError(f"{self.path}#{name} is not a string.")
+        for found in self.token.finditer(self.text):
+            if self.value_of(found[0]) == value and self._decides(found, name, f"{value}?"):
+                start, end = map(self.offset, found.span())
+                value = self.whole_characters(start, value)
+                return Literal(value, start, end, partial(self.spellings, found[0]))
+        raise AssayError(f"{self.path}#{name} cannot be found in the file's text.")
+
+    def _decides(self, token: re.Match[str], name: str, other: str) -> bool:
+        spelled = list(self.spellings('""', other))[-1]
+        try:
+            changed = self.parse(self.text[: token.start()] + spelled + self.text[token.end() :])
+        except ValueError:
+            return False
+        return dict(flattened(changed)).get(name) == other
+
+
+class JsonDocument(Parsed):
+    language = "JSON"
+    token = re.compile(QUOTED)
+
+    def parse(self, text: str) -> object:
+        return json.loads(text)
+
+    def value_of(self, token: str) -> object:
+        return json.loads(token)
+
+    def spellings(self, old: str, value: str) -> Iterator[str]:
+        yield json.dumps(value, ensure_ascii="\\u" in old and old.isascii())
+
+
+class TomlDocument(Parsed):
+    language = "TOML"
+    token = re.compile(
+        rf'(?s)#[^\n]*|"""(?:[^"\\]++|\\.|"(?!""))*+"{{3,5}}|\'\'\'.*?\'{{3,5}}|{QUOTED}|\'[^\']*\''
+    )
+
+    def parse(self, text: str) -> object:
+        return tomllib.loads(text)
+
+    def value_of(self, token: str) -> object:
+        return None if token[0] == "#" else tomllib.loads(f"value = {token}")["value"]
+
+    def spellings(self, old: str, value: str) -> Iterator[str]:
+        tall = "\n" in value or old[:3] in ('"""', "'''")
+        # A line break right after the opening quotes is no part of the value.
+        lead = self.newline * ("\n" in value)
+        if old[0] == "'" and is_visible(value) and "'" * (3 if tall else 1) not in value:
+            quote = "'''" if tall else "'"
+            yield quote + lead + value.replace("\n", self.newline) + quote
+        if tall:
+            body = escaped(value, USUAL_ESCAPES | {"\n": self.newline}, long_escape)
+            yield '"""' + lead + re.sub(r'"(?=""|"?\Z)', r'\\"', body) + '"""'
+        yield double_quoted(value)
