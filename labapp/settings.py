@@ -28,6 +28,8 @@ if BEHIND_PROXY:
 LEASE_SECONDS = min(30.0, env.float("ASSAY_LEASE_SECONDS", 20.0))
 TURN_SECONDS = env.float("ASSAY_TURN_SECONDS", 60.0)
 FIRST_RETRY_SECONDS = env.float("ASSAY_FIRST_RETRY_SECONDS", 1.0)
+NOTIFY = env.str("ASSAY_NOTIFY", "").split()
+PUBLIC_URL = env.str("ASSAY_URL", "") or "http://127.0.0.1:8000"
 # Python scorers that any protocol may name: "name=module:function,other=/path/file.py:function".
 SCORERS = env.dict("ASSAY_SCORERS", default={})
 
@@ -41,6 +43,7 @@ INSTALLED_APPS = [
     "labapp.datasets",
     "labapp.gates",
     "labapp.journal",
+    "labapp.labels",
     "labapp.protocols",
     "labapp.runs",
     "labapp.web",

@@ -17,10 +17,13 @@ from labapp.web.views import (
     datasets,
     evidence,
     home,
+    labels,
     log,
     new_run,
+    prompts,
     runs,
     transcript,
+    workbench,
     workers,
 )
 
@@ -29,6 +32,9 @@ one_run = [
     path("candidates/<slug:sha>/", runs.candidate, name="candidate"),
     path("verify/", runs.verify_run, name="verify"),
     path("cases/", evidence.cases, name="cases"),
+    path("labels/", labels.labels, name="labels"),
+    path("labels.csv", labels.sheet, name="labels.csv"),
+    path("labels/upload/", labels.upload_sheet, name="upload_labels"),
     path("trial/", evidence.trial, name="trial"),
     path("steps/", evidence.steps, name="steps"),
     path("step/", evidence.step, name="step"),
@@ -61,6 +67,11 @@ urlpatterns = [
     path("datasets/uploads/<int:upload_id>/", datasets.upload, name="upload"),
     path("datasets/<int:version_id>/", datasets.dataset, name="dataset"),
     path("datasets/<int:version_id>/answers/", answers.answers, name="answers"),
+    path("workbench/", workbench.workbench, name="workbench"),
+    path("workbench/draft/", workbench.send_draft, name="send_draft"),
+    path("workbench/<slug:try_id>/", workbench.one_try, name="try"),
+    path("prompts/", prompts.prompts, name="prompts"),
+    path("prompts/<int:repository_id>/", prompts.prompt, name="history"),
     path("changes/", changes.changes, name="changes"),
     *(
         path(f"changes/<slug:change_id>/{name}/", changes.act, {"action": name}, name=name)

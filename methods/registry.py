@@ -16,6 +16,8 @@ from methods.scoring.base import Scorer
 Kind = TypeVar("Kind")
 
 USUAL_METHOD, USUAL_SCORER = "ace", "exact"
+WRITTEN_METHOD = "compare"
+"""The one that tests a candidate which a person wrote."""
 USUAL_TASK, APPLICATION_TASK = "prompt", "application"
 USUAL_ENTRANTS = ["fewshot", "ace", "evolve"]
 FIRST_ENTRANTS = [*USUAL_ENTRANTS, "gepa", "mce"]

@@ -14,6 +14,7 @@ from labapp.accounts.roles import require
 from labapp.api import serializers as shapes
 from labapp.api.base import valid
 from labapp.api.changes import Reviewable
+from labapp.api.labels import Labelled
 from labapp.approvals.actions import ACTIONS
 from labapp.approvals.models import Change, change_of
 from labapp.evidence import queries
@@ -34,19 +35,19 @@ POST: dict[str, Any] = {"detail": True, "methods": ["post"]}
 GET: dict[str, Any] = {"detail": True, "filterset_class": None}
 
 
-def _source(request: Request) -> str:
+def protocol_text(request: Request) -> str:
     protocol = valid(shapes.ProtocolText, request)["protocol"]
     return protocol if isinstance(protocol, str) else as_yaml(protocol)
 
 
-class Runs(Reviewable):
+class Runs(Reviewable, Labelled):
     """Runs, with their controls, their evidence and their review."""
 
     queryset = with_summaries()
     serializer_class = shapes.RunObject
     filterset_class = RunFilter
     needs = {
-        **dict.fromkeys(["create", "plan", *CONTROLS], "run"),
+        **dict.fromkeys(["create", "plan", "pairs", "labels", *CONTROLS], "run"),
         **dict.fromkeys(ACTIONS, "review"),
         "verify": "view",
     }
@@ -65,14 +66,14 @@ class Runs(Reviewable):
     def create(self, request: Request) -> Response:
         """Freeze a protocol and queue it. With a key that was used before, give that run."""
         author, key = require(request.user, "run"), request.headers.get("Idempotency-Key", "")
-        run, created = start(_source(request), Sources(None), author, key)
+        run, created = start(protocol_text(request), Sources(None), author, key)
         return Response(run_object(run), 201 if created else 200)
 
     @extend_schema(request=shapes.ProtocolText, responses={200: Plan, 400: shapes.Error})
     @action(detail=False, methods=["post"])
     def plan(self, request: Request) -> Response:
         """Audit a protocol and give its plan. Spends nothing."""
-        return Response(propose(_source(request), Sources(None)).plan.model_dump(mode="json"))
+        return Response(propose(protocol_text(request), Sources(None)).plan.model_dump(mode="json"))
 
     def _control(self, request: Request, pk: str) -> Response:
         CONTROLS[self.action](find_run(pk), require(request.user, "run"))

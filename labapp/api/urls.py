@@ -13,8 +13,10 @@ from labapp.api.catalog import Repositories, Users
 from labapp.api.changes import Changes
 from labapp.api.datasets import Datasets, Uploads
 from labapp.api.language_models import Models
+from labapp.api.prompts import Prompts
 from labapp.api.records import Claims, Log, Methods
 from labapp.api.runs import Runs
+from labapp.api.tries import Tries
 from labapp.web.middleware import POLICY
 
 
@@ -34,7 +36,20 @@ def no_such_route(request: Request) -> NoReturn:
 
 
 router = SimpleRouter()
-for view in (Runs, Changes, Uploads, Datasets, Claims, Log, Methods, Models, Repositories, Users):
+for view in (
+    Runs,
+    Tries,
+    Prompts,
+    Changes,
+    Uploads,
+    Datasets,
+    Claims,
+    Log,
+    Methods,
+    Models,
+    Repositories,
+    Users,
+):
     name = view.__name__.lower()
     router.register(name, view, basename=f"api-{name}")
 

@@ -9,6 +9,7 @@ from labapp.accounts.roles import Visitor, require
 from labapp.approvals.models import Change, State
 from labapp.base.artifacts import store
 from labapp.base.audit.models import log
+from labapp.base.notices import notify
 from labapp.catalog.git import Git
 from labapp.catalog.models import find_repository
 from labapp.protocols.bundles import load_baseline, load_draft
@@ -74,6 +75,9 @@ def propose_correction(
             **bundles,
         )
         log(author, "proposed", change.id, f"Unverified correction: {change.title}")
+    notify(
+        f"a correction awaits review: {change.title}", f"By {author}.", change.get_absolute_url()
+    )
     return change
 
 

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 
 from labapp.base.artifacts import store
+from labapp.base.notices import channels, notify
 from labapp.catalog.models import LanguageModel, Repository
 from labapp.console.command import migrate_if_needed, say
 from labapp.journal.credentials import read_secrets, secret_variables
@@ -13,13 +14,16 @@ from labapp.journal.probe import Finding
 from labapp.sandbox.probe import check_sandbox
 from labapp.workers.celery import broker_problem
 from methods.core.errors import AssayError
+from methods.core.wording import count
 
 
-def checkup() -> Iterator[Finding]:
+def checkup(send_notice: bool = False) -> Iterator[Finding]:
     yield (database := _database())
     yield _broker()
     yield _artifacts()
     yield _sandbox()
+    if settings.NOTIFY or send_notice:
+        yield _notices(send_notice)
     if database.passed:
         yield from map(_key, filter(secret_variables, LanguageModel.objects.all()))
         yield from map(_repository, Repository.objects.all())
@@ -56,6 +60,18 @@ def _sandbox() -> Finding:
     except AssayError as error:
         return Finding("sandbox", False, f"{error.message} Methods that run no code still work.")
     return Finding("sandbox", True, "Python runs inside bubblewrap.")
+
+
+def _notices(send: bool) -> Finding:
+    try:
+        addresses = len(channels())
+    except AssayError as error:
+        return Finding("notices", False, error.message)
+    if not addresses:
+        return Finding("notices", False, "ASSAY_NOTIFY names no address.")
+    if send and not notify("a test", "Notices reach this channel.", "/"):
+        return Finding("notices", False, "The test did not reach every address in ASSAY_NOTIFY.")
+    return Finding("notices", True, f"They go to {count(addresses, 'channel')}.")
 
 
 def _key(model: LanguageModel) -> Finding:

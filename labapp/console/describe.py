@@ -2,6 +2,7 @@
 
 from labapp.evidence.queries import flaw_counts
 from labapp.evidence.remarks import cost_in_words, notes_on, render_call
+from labapp.labels.giving import Standing
 from labapp.lifecycle.controls import Proposal
 from labapp.runs.models import Run, Status
 from methods.core.spend import dollars
@@ -59,10 +60,10 @@ def describe_run(run: Run) -> str:
         rows["Warning"] = NEXT_LINE.join(each.message for each in warnings)
     if result := run.result:
         unsealed = "" if result.sealed else ", unsealed"
-        rows["Scores"] = (
-            f"baseline {result.baseline:.1%}, candidate {result.candidate:.1%} "
-            f"(look {result.look}{unsealed})"
-        )
+        scores = "none, since people compared the replies"
+        if result.baseline is not None:
+            scores = f"baseline {result.baseline:.1%}, candidate {result.candidate:.1%}"
+        rows["Scores"] = f"{scores} (look {result.look}{unsealed})"
         if result.set_aside:
             rows["Set aside"] = (
                 f"{count(result.set_aside, 'held-out case')} that the candidate quotes"
@@ -70,7 +71,7 @@ def describe_run(run: Run) -> str:
         if flaws := flaw_counts(run):
             each = (f"{n:,} {flaw.replace('_', ' ')} of the {side}'s" for side, flaw, n in flaws)
             rows["Scored 0"] = f"as unusable replies: {', '.join(each)}"
-        by_loss = sorted(result.slices, key=lambda each: each.candidate - each.baseline)
+        by_loss = sorted(result.slices, key=lambda each: each.gain)
         if by_loss:
             rows["Slices"] = first_few(list(map(str, by_loss)), SHOWN_SLICES, NEXT_LINE)
     for control in run.measurements.controls:
@@ -100,6 +101,8 @@ def describe_run(run: Run) -> str:
 
 
 def _next_step(run: Run) -> str | None:
+    if Standing.of(run).left:
+        return f"label in the browser, or: assay labels {run.id} --export pairs.csv"
     if run.status in (Status.PAUSED, Status.FAILED):
         return f"assay resume {run.id}"
     change = getattr(run, "change", None)

@@ -150,7 +150,7 @@ def _good_control(
         constant = {"commonest answer, given every time,": lambda case: commonest}
         controls = {**controls, **score_controls(experiment, constant, tested)}
     name = max(controls, key=controls.__getitem__, default=None)
-    if name is None or round(controls[name] - result.candidate, 9) < 0:
+    if name is None or round(controls[name] - (result.candidate or 0), 9) < 0:
         return ""
     return (
         f"With no model, the {name} scores {controls[name]:.1%}, and the candidate "

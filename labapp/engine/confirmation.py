@@ -7,6 +7,7 @@ from functools import partial
 from django.db.models import Q
 
 from labapp.engine.evaluator import Evaluator, RunCase
+from labapp.engine.labelling import Sides, ask_people, scored
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.ruling import design_of, rule, trial_key
 from labapp.engine.steps import RunSteps
@@ -21,7 +22,8 @@ from methods.core.canonical import derive_seed
 from methods.core.concurrency import in_order
 from methods.core.errors import OutOfBudget
 from methods.core.steps import record_value
-from methods.framework.harness import Outcome
+from methods.scoring.human import Label, Place, by_place, summarise
+from methods.stats.pairs import change_of
 from methods.stats.stages import Ruling
 
 DOING = "Testing on the held-out cases"
@@ -41,6 +43,8 @@ async def confirm(
     look = await journal.writer.call(lambda: take_look(journal.run_id, heldout, every_case))
     design, done = design_of(frozen, heldout, set_aside, look), 0
     run: dict[str, RunCase] = {}
+    unscored: dict[Place, Sides] = {}
+    labels: list[Label] = []
 
     async def pair(_: int, item: tuple[int, int, Sequence[str]]) -> None:
         nonlocal done
@@ -52,16 +56,31 @@ async def confirm(
             )
             done += 1
             live.show(DOING, done, 2 * len(design.cases) * frozen.decision.repeats)
-        change = _change(trials["baseline"].outcome, trials["candidate"].outcome)
+        if experiment.scorer.pairwise:
+            unscored[position, repeat] = trials
+        else:
+            keep(repeat, trials)
+
+    def keep(repeat: int, trials: Sides) -> None:
+        change = change_of(*(trials[side].outcome.score for side in SIDES))
         errored = any(tried.outcome.flaw for tried in trials.values())
         for tried in trials.values():
             evaluator.keep(tried, repeat, change, errored)
+
+    async def have_labelled(stage: int) -> None:
+        given = by_place(new := await ask_people(journal, stage, unscored))
+        for place in sorted(unscored):
+            keep(place[1], scored(unscored.pop(place), given.get(place, ())))
+        labels.extend(new)
+        live.report("labelling", summarise(labels).model_dump())
 
     try:
         for side, bundle in zip(SIDES, (experiment.baseline, candidate), strict=True):
             run[side] = await evaluator.load(f"confirm/{side}", side, bundle, heldout)
         for stage, positions in enumerate(design.stages):
             await in_order(pair, _shuffled(positions, frozen))
+            if unscored:
+                await have_labelled(stage)
             if ruling := await journal.writer.call(
                 partial(rule, journal.run_id, frozen, design, stage)
             ):
@@ -96,11 +115,3 @@ def _give_back_unseen(run_id: str) -> bool:
     if not (seen := Step.objects.filter(shown, run_id=run_id).exists() or trials.exists()):
         Look.objects.filter(run_id=run_id).delete()
     return seen
-
-
-def _change(baseline: Outcome, candidate: Outcome) -> str:
-    if baseline.score is None or candidate.score is None:
-        return "unknown"
-    if baseline.score == candidate.score:
-        return "same"
-    return "fixed" if candidate.score > baseline.score else "broken"

@@ -18,6 +18,7 @@ from labapp.engine.lab import RunLab
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.stages import Stages
 from labapp.engine.steps import RunSteps
+from labapp.engine.trying import try_out
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen
 from methods.core.bundle import Bundle
@@ -60,6 +61,8 @@ class Pipeline:
     candidate: Bundle | None = None
 
     async def run(self) -> Ruling:
+        if self.experiment.is_try:
+            return await try_out(self.experiment, self.evaluator, self.live)
         self.live.enter("search", "Searching")
         seal = Seal.model_validate(await self.steps.record("seal", None, self._search))
         self.live.metrics = seal.metrics

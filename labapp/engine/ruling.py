@@ -86,6 +86,8 @@ def rule(run_id: str, frozen: Frozen, design: Design, stage: int) -> Ruling | No
 
     if not (ruling := design.rule(stage, pairs)):
         return None
+    if frozen.is_pairwise and ruling.confirmation:
+        ruling = replace(ruling, confirmation=ruling.confirmation.without_scores())
     if mixed:
         return Ruling("invalid", f"The confirmation mixed models: {mixed}.", ruling.confirmation)
     if unmeasured and _may_turn_on_cost(ruling, frozen):

@@ -31,8 +31,8 @@ def headline(run: Run) -> Iterator[str]:
         changed = count_changes(run)
         yield _table(
             {
-                "Baseline": [f"{result.baseline:.1%}"],
-                "Candidate": [f"{result.candidate:.1%}"],
+                "Baseline": [_percent(result.baseline)],
+                "Candidate": [_percent(result.candidate)],
                 "Difference": [points(result.difference)],
                 "Interval": [interval],
                 "Groups": [result.groups],
@@ -49,6 +49,10 @@ def headline(run: Run) -> Iterator[str]:
         yield f"With no model, the {escaped(control.name)} scores {control.score:.1%}."
 
 
+def _percent(score: float | None) -> str:
+    return "none" if score is None else f"{score:.1%}"
+
+
 def _table(columns: Mapping[str, Sequence[object]]) -> str:
     rows = [list(columns), ["---:"] * len(columns), *zip(*columns.values(), strict=True)]
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
@@ -62,7 +66,8 @@ def slice_table(run: Run) -> Iterator[str]:
             {
                 "Slice": [escaped(each.name) + " (worse)" * each.worse for each in slices],
                 "Cases": [each.cases for each in slices],
-                "Baseline": [f"{each.baseline:.1%}" for each in slices],
-                "Candidate": [f"{each.candidate:.1%}" for each in slices],
+                "Baseline": [_percent(each.baseline) for each in slices],
+                "Candidate": [_percent(each.candidate) for each in slices],
+                "Difference": [points(each.gain) for each in slices],
             }
         )

@@ -9,7 +9,7 @@ from labapp.base.artifacts import store
 from labapp.journal.models import Step
 from labapp.protocols.cases import get_cases
 from labapp.protocols.frozen import build_task
-from labapp.runs.models import Run, Trial
+from labapp.runs.models import TRY, Run, Trial
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.images import PREFIX, image_urls
@@ -23,18 +23,31 @@ CASE_FILTERS = {
 
 
 def listed_runs() -> QuerySet[Run]:
-    return Run.objects.select_related("author", "change").defer("source", "metrics", "plan")
+    return (
+        Run.objects.exclude(method=TRY)
+        .select_related("author", "change")
+        .defer("source", "metrics", "plan")
+    )
+
+
+def is_blind(run: Run) -> bool:
+    """Whether people may yet label its replies, and so must not learn which side gave which."""
+    return not run.is_over and run.protocol.frozen.is_pairwise
+
+
+def visible_trials(run: Run) -> QuerySet[Trial]:
+    return run.trials.none() if is_blind(run) else run.trials.all()
 
 
 def visible_steps(run: Run) -> QuerySet[Step]:
     """What touches held-out cases, as smoke checks do, is hidden until they have been looked at."""
     sealed = Q(key__startswith="smoke/heldout/") | Q(key__startswith="confirm/")
-    return run.steps.all() if run.has_looked else run.steps.exclude(sealed)
+    return run.steps.all() if run.has_looked and not is_blind(run) else run.steps.exclude(sealed)
 
 
 def matching_cases(run: Run, show: str = "all", search: str = "") -> QuerySet[Trial]:
     """The candidate's held-out trials. Each stands for its pair."""
-    trials = run.trials.filter(CASE_FILTERS.get(show, Q()), stage="candidate")
+    trials = visible_trials(run).filter(CASE_FILTERS.get(show, Q()), stage="candidate")
     if search:
         answered = run.trials.filter(stage="baseline", answer__icontains=search)
         found = Q(position__in=answered.values("position"))
@@ -46,8 +59,10 @@ def matching_cases(run: Run, show: str = "all", search: str = "") -> QuerySet[Tr
 
 def case_counts(run: Run) -> Mapping[str, int]:
     counts = {name: Count("id", filter=test or None) for name, test in CASE_FILTERS.items()}
-    return run.trials.filter(stage="candidate").aggregate(
-        **{f"n_{n}": c for n, c in counts.items()}
+    return (
+        visible_trials(run)
+        .filter(stage="candidate")
+        .aggregate(**{f"n_{n}": c for n, c in counts.items()})
     )
 
 

@@ -6,12 +6,14 @@ from typing import cast
 
 from labapp.base.artifacts import store
 from labapp.engine.aa import STAGE
+from labapp.engine.ruling import trial_key
 from labapp.engine.smoke import ISOLATION
 from labapp.engine.stages import AA, CALIBRATION
+from labapp.labels.calibrating import recorded_labels
 from labapp.protocols.cases import get_cases
 from labapp.protocols.experiment import sample_groups
 from labapp.protocols.frozen import Frozen, build_scorer
-from labapp.runs.models import Run, Trial
+from labapp.runs.models import SIDES, Run, Trial
 from methods.core.canonical import Json
 from methods.core.cases import Case, group_sizes
 from methods.core.chat import Reply, Request
@@ -19,7 +21,9 @@ from methods.core.concurrency import run_to_end
 from methods.core.errors import AssayError
 from methods.core.sandbox import CommandResult
 from methods.core.steps import Steps
-from methods.framework.harness import grade_reply
+from methods.framework.harness import flaw_score, grade_reply
+from methods.scoring.base import Score
+from methods.scoring.human import by_place, evident_lead, lead_of, shares, summarise
 from methods.scoring.judges.calibration import calibrate
 from methods.scoring.rubric import Rubric
 from methods.stats.noise import measure_noise
@@ -120,3 +124,23 @@ def recheck_judged(
         return [await again(trial) for trial in trials]
 
     return run_to_end(every())
+
+
+def recheck_labelled(run: Run) -> Iterator[Recheck]:
+    """Each pair's scores again, from its replies and from the labels that were recorded."""
+    scorer, labels = build_scorer(run.protocol.frozen.scorer), recorded_labels(run)
+    recorded, given = Recorded.under(run, "confirm/"), by_place(labels)
+    trials = {t.key: t for t in run.trials.filter(stage__in=SIDES)}
+
+    def unlabelled(trial: Trial) -> Score:
+        if trial.flaw and f"{trial.key}/target" not in recorded.replies:
+            return Score(0, "", "")  # Its generated code failed before any call.
+        reply = recorded.reply(f"{trial.key}/target")
+        return flaw_score(reply) or scorer.score(scorer.read(reply), "")
+
+    for place in sorted({(trial.position, trial.repeat) for trial in trials.values()}):
+        both = [trials[trial_key(*place, side)] for side in SIDES]
+        lead = evident_lead(*map(unlabelled, both))
+        expected = list(shares(lead_of(given[place]) if lead is None else lead))
+        yield f"the preference of {both[1].key}", [trial.score for trial in both], expected
+    yield "the labelling", run.metrics.get("labelling"), summarise(labels).model_dump()

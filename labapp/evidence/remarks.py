@@ -12,7 +12,7 @@ from methods.registry import TASKS
 
 def notes_on(run: Run) -> list[str]:
     frozen, found = run.protocol.frozen, run.measurements
-    stages = (found.smoke, found.certificate, found.advisor_certificate, found.aa)
+    stages = (found.smoke, found.certificate, found.advisor_certificate, found.aa, found.labelling)
     notes = [
         frozen.task_class.caveat,
         *(result.summary for result in stages if result),

@@ -10,7 +10,13 @@ from dataclasses import dataclass
 from labapp.base.artifacts import store
 from labapp.engine.ruling import design_of, rule
 from labapp.evidence.manifest import artifacts_of, manifest
-from labapp.evidence.rechecks import Recheck, recheck_instruments, recheck_judged, same_rubric
+from labapp.evidence.rechecks import (
+    Recheck,
+    recheck_instruments,
+    recheck_judged,
+    recheck_labelled,
+    same_rubric,
+)
 from labapp.journal.turns import turn_hash
 from labapp.protocols.cases import get_cases
 from labapp.protocols.frozen import Frozen, build_scorer
@@ -74,7 +80,7 @@ def tally(run: Run) -> Verified:
     frozen = run.protocol.frozen
     # A verifier's result took code to produce, even where the judging around it was recomputed.
     judged_text = same_rubric(frozen) and frozen.task_class.scores_replies
-    recorded = 0 if judged_text else heldout.filter(reply_key="").count()
+    recorded = 0 if judged_text or frozen.is_pairwise else heldout.filter(reply_key="").count()
     return Verified(run.evidence_sha256, run.steps.count(), heldout.count() - recorded, recorded)
 
 
@@ -118,6 +124,8 @@ def _wrong_conclusions(run: Run) -> Iterator[str]:
     if rubric := same_rubric(frozen):
         trials = list(run.trials.filter(stage__in=SIDES))
         yield from _differing(recheck_judged(run, rubric, trials, heldout))
+    if frozen.is_pairwise:
+        yield from _differing(recheck_labelled(run))
     set_aside = run.steps.get(key="seal").result.get("set_aside", ())
     design = design_of(frozen, heldout, set_aside, run.steps.get(key="confirm/look").result)
     rulings = (rule(run.id, frozen, design, stage) for stage in range(len(design.stages)))

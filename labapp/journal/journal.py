@@ -4,8 +4,8 @@ import asyncio
 import json
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from django.db import models
 from django.db.models import Max, TextField
@@ -15,6 +15,7 @@ from labapp.base.artifacts import store
 from labapp.journal.meter import Meter
 from labapp.journal.models import Blob, Call, Step, Turn
 from labapp.journal.retrying import RetryQueue
+from labapp.journal.reuse import earlier_replies
 from labapp.journal.stopping import StopSignal
 from labapp.journal.turns import Link
 from labapp.journal.writer import Writer
@@ -34,6 +35,8 @@ class History:
     blobs: set[str]
     roles_with_a_reply: set[str]
     """Their settings are fixed. It grows as the run goes on."""
+    reusable: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """What earlier tries recorded, by key and request."""
 
     @classmethod
     def load(cls, run_id: str) -> "History":
@@ -46,6 +49,7 @@ class History:
             turns=set(Turn.objects.filter(run_id=run_id).values_list("sha256", flat=True)),
             blobs=set(Blob.objects.filter(run_id=run_id).values_list("sha256", flat=True)),
             roles_with_a_reply=Call.objects.filter(run_id=run_id).roles_with_a_reply(),
+            reusable=earlier_replies(run_id),
         )
 
 
@@ -74,7 +78,9 @@ class Journal:
             raise AssayError(f"The method used the step key {key} twice.", "conflict")
         self._begun.add(key)
         if key not in self.history.steps:
-            return False
+            if not self.history.reusable or (key, digest(request)) not in self.history.reusable:
+                return False
+            self.history.steps[key] = digest(request), self.history.reusable[key, digest(request)]
         if self.history.steps[key][0] != digest(request):
             raise AssayError(
                 f"Step {key} was recorded with another request, so the run cannot go on.",

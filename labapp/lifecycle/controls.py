@@ -1,6 +1,6 @@
 """Starting, pausing, resuming and cancelling. Pages, API and commands all come here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
@@ -12,13 +12,15 @@ from labapp.catalog.models import find_model, find_repository
 from labapp.gates.models import RunModel
 from labapp.journal.credentials import read_secrets
 from labapp.journal.excuses import excuse
+from labapp.labels.calibrating import labelled_files
 from labapp.protocols.experiment import Experiment, freeze
+from labapp.protocols.frozen import build_scorer
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.plan import Plan, make_plan
 from labapp.protocols.prepare import prepare
-from labapp.protocols.schema import parse_protocol
+from labapp.protocols.schema import Protocol, parse_protocol
 from labapp.protocols.sources import Sources
-from labapp.runs.models import REASONS, Run, Status
+from labapp.runs.models import REASONS, TRY, Run, Status
 from labapp.workers.lease import FREE, Lease, acquire
 from labapp.workers.queue import wake_a_worker
 from methods.core.errors import AssayError
@@ -40,8 +42,13 @@ class Proposal:
         return self.experiment.task.snippet(self.plan.prompts, self.plan.needs_render_call)
 
 
+def prepare_with_labels(protocol: Protocol, sources: Sources) -> Experiment:
+    labelled = labelled_files(build_scorer(protocol.scorer).input_files())
+    return prepare(protocol, replace(sources, given={**sources.given, **labelled}))
+
+
 def propose(source: str, sources: Sources) -> Proposal:
-    experiment = prepare(parse_protocol(source), sources)
+    experiment = prepare_with_labels(parse_protocol(source), sources)
     return Proposal(source, experiment, make_plan(experiment))
 
 
@@ -53,7 +60,7 @@ def create_run(
             protocol=protocol,
             source=proposal.source,
             question=proposal.experiment.question,
-            method=proposal.experiment.method.name,
+            method=proposal.plan.method,
             plan=proposal.plan.model_dump(mode="json"),
             author=author,
             repository=find_repository(name) if (name := proposal.experiment.repo) else None,
@@ -61,7 +68,9 @@ def create_run(
         )
         for model in {spec.name for spec in proposal.experiment.models.values()}:
             RunModel.objects.create(run=run, name=model, model=find_model(model))
-        log(author, "froze", run.id, f"Protocol {protocol.sha256}")
+        log(
+            author, "tried" if run.method == TRY else "froze", run.id, f"Protocol {protocol.sha256}"
+        )
     return run
 
 

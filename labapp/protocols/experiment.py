@@ -82,6 +82,10 @@ class Experiment:
     def confirms(self) -> bool:
         return bool(self.method.splits())
 
+    @property
+    def is_try(self) -> bool:
+        return self.confirms and "heldout" not in self.splits
+
     def cases(self, split: Split) -> Sequence[Case]:
         return self.splits.get(split, ())
 
@@ -132,6 +136,12 @@ def sample_groups(cases: Sequence[Case], groups: int, seed: int) -> list[Case]:
     return [case for case in cases if case.group in drawn]
 
 
+def remember_splits(experiment: Experiment) -> None:
+    if experiment.ratios:
+        heldout = [*experiment.cases("heldout"), *experiment.set_aside]
+        remember(experiment.ratios, {**experiment.splits, "heldout": heldout})
+
+
 def freeze(experiment: Experiment) -> FrozenProtocol:
     baseline = None
     if experiment.confirms:
@@ -159,9 +169,7 @@ def freeze(experiment: Experiment) -> FrozenProtocol:
         aa_groups=experiment.aa_groups,
         stop_after=experiment.stop_after,
     ).model_dump(mode="json")
-    if experiment.ratios:
-        heldout = [*experiment.cases("heldout"), *experiment.set_aside]
-        remember(experiment.ratios, {**experiment.splits, "heldout": heldout})
+    remember_splits(experiment)
     protocol, _ = FrozenProtocol.objects.get_or_create(
         sha256=digest(document), defaults={"document": document}
     )

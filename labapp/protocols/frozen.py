@@ -91,6 +91,10 @@ class Frozen(BaseModel, frozen=True):
         return TASKS.get(self.task["name"], Task)
 
     @property
+    def is_pairwise(self) -> bool:
+        return SCORERS.get(self.scorer["name"], Scorer).pairwise
+
+    @property
     def rubric_sha256(self) -> str | None:
         """What a judge's certificate must be bound to. None when nothing is judged."""
         return str(self.pins["rubric"]) if "rubric" in self.pins else None

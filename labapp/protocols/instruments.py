@@ -23,7 +23,8 @@ def with_instruments(experiment: Experiment, protocol: Protocol) -> Experiment:
         if protocol.guardrails or protocol.aa or protocol.stop_after:
             raise AssayError(f"{protocol.method} takes no guardrails, aa or stop_after.")
         return experiment
-    _check_rubric(experiment)
+    _check_rubric(experiment, protocol)
+    _check_pairwise(experiment, protocol)
     checks = _check_names(experiment)
     for name in (guardrail.check for guardrail in protocol.guardrails):
         if name not in checks:
@@ -36,7 +37,22 @@ def with_instruments(experiment: Experiment, protocol: Protocol) -> Experiment:
     return replace(experiment, stop_after=stage)
 
 
-def _check_rubric(experiment: Experiment) -> None:
+def _check_pairwise(experiment: Experiment, protocol: Protocol) -> None:
+    if not (scorer := experiment.scorer).pairwise:
+        return
+    start = f"scorer: {scorer.name} compares two replies and gives neither a score"
+    if experiment.method.splits() != ("heldout",):
+        raise AssayError(
+            f"{start}, so {protocol.method} would have nothing to search by. Test one written "
+            "candidate, and let its labels calibrate a judge for the search."
+        )
+    if not experiment.task.scores_replies:
+        raise AssayError(f"{start}, and a {experiment.task.name} task is not scored by a reply.")
+    if protocol.aa or any(guardrail.check != ANSWERED for guardrail in protocol.guardrails):
+        raise AssayError(f"{start}, so it takes no `aa`, and no guardrail but `{ANSWERED}`.")
+
+
+def _check_rubric(experiment: Experiment, protocol: Protocol) -> None:
     if not isinstance(rubric := experiment.rubric or experiment.scorer, Rubric):
         return
     if not experiment.task.verifiers() and rubric.judged != rubric.criteria:
@@ -44,7 +60,7 @@ def _check_rubric(experiment: Experiment) -> None:
     if rubric.calibration is not None:
         examples = rubric.examples(experiment.files)
         check_examples(examples)
-        check_criteria(examples, rubric.judged)
+        check_criteria(examples, rubric.judged, [each.check for each in protocol.guardrails])
 
 
 def _check_names(experiment: Experiment) -> set[str]:

@@ -57,6 +57,25 @@ class Plan(BaseModel, frozen=True):
     needs_render_call: bool
     warnings: list[str]
 
+    @classmethod
+    def without_verdict(cls, method: str, experiment: Experiment, likely: Spend) -> "Plan":
+        return cls(
+            method=method,
+            cases={split: len(cases) for split, cases in experiment.splits.items()},
+            dropped=0,
+            set_aside=0,
+            training_reached=None,
+            calls=math.ceil(likely.calls),
+            tokens=math.ceil(likely.tokens),
+            likely_usd=None,
+            worst_usd=None,
+            least=likely,
+            power=None,
+            prompts=list(experiment.baseline.prompts),
+            needs_render_call=False,
+            warnings=[],
+        )
+
 
 def make_plan(experiment: Experiment) -> Plan:
     limits = Limits.of(experiment.budget)
@@ -227,6 +246,12 @@ def _warnings(
         warnings.append(
             f"{power.groups} held-out groups are unlikely to prove a gain of 20 points or less"
             f"{when}. Add fresh held-out cases to see smaller ones."
+        )
+    if experiment.scorer.pairwise:
+        pairs = count(len(experiment.cases("heldout")) * experiment.decision.repeats, "pair")
+        warnings.append(
+            f"The run will wait for people to label those of its {pairs} whose replies differ. "
+            "If most will, `stop_early` asks for a quarter at a time."
         )
     if experiment.rubric and not experiment.rubric.calibration:
         warnings.append(

@@ -45,7 +45,7 @@ class Sources:
     folder: Path | None
     """The protocol file's folder. None for the web and the API, which may name no host path."""
     given: Mapping[str, bytes] = field(default_factory=dict)
-    """Data files that a Python program holds in memory, by the names that the protocol uses."""
+    """Files on no disk, such as a Python program's rows, by their names in the protocol."""
 
     @property
     def trusted(self) -> bool:
@@ -67,7 +67,9 @@ class Sources:
         """By name. A folder gives each file under it, as `folder/path`."""
         files: dict[str, bytes] = {}
         for name in names:
-            if self.trusted and (folder := self.path(name)).is_dir():
+            if name in self.given:
+                files[name] = self.given[name]
+            elif self.trusted and (folder := self.path(name)).is_dir():
                 files |= {f"{name.rstrip('/')}/{path}": data for path, data in read_folder(folder)}
             else:
                 files[name] = read_file(self.path(name), MAX_INPUT_BYTES).data

@@ -41,6 +41,8 @@ VERDICTS = [(name, name.title()) for name in ("keep", "discard", "inconclusive",
 
 
 REASONS: dict[str, str] = {Status.PAUSED: "Paused on request.", Status.CANCELLED: "Cancelled."}
+TRY = "try"
+"""Stands for the method of a try, which is metered as a run is, and listed with none."""
 SIDES = ("baseline", "candidate")
 """The stages of held-out trials."""
 

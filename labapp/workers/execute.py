@@ -31,6 +31,7 @@ from labapp.journal.stopping import Halt, LeaseLost, StopSignal
 from labapp.journal.writer import Writer
 from labapp.protocols.experiment import Experiment, thaw
 from labapp.runs.models import REASONS, Run, SealedCandidate, Status
+from labapp.workers.announcing import announce
 from labapp.workers.lease import Lease
 from labapp.workers.queue import must_give_way
 from methods.core.errors import AssayError
@@ -52,6 +53,7 @@ def execute(lease: Lease, interrupt: Interrupt = lambda: None) -> None:
         if stop := _work_until_stopped(lease, interrupt):
             retry_on_db_outage(lambda: lease.release(*stop))
         logger.info("Now %s: %s", *(stop or (Status.FINISHED, "it has its verdict")))
+        announce(lease.run_id)
     except LeaseLost:
         logger.warning("The run has passed to another worker")
     except Error as error:

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from methods.core.cases import Split
 from methods.core.spend import dollars
 from methods.core.wording import count, first_few
+from methods.scoring.human import Labelling
 from methods.scoring.judges.calibration import Certificate
 from methods.stats.guardrails import GuardrailReading
 from methods.stats.noise import Noise
@@ -79,6 +80,7 @@ class Measurements(BaseModel, frozen=True):
     certificate: Certificate | None = None
     advisor_certificate: Certificate | None = None
     aa: Noise | None = None
+    labelling: Labelling | None = None
     guardrails: list[GuardrailReading] = []
     variants: list[VariantScore] = []
     checks: list[CheckReading] = []

@@ -50,6 +50,8 @@ class Scorer(
 
     recomputable: ClassVar[bool] = True
     """Whether `score` alone gives the result again from a recorded reply."""
+    pairwise: ClassVar[bool] = False
+    """Whether people compare the two sides' replies, so that neither has a score of its own."""
 
     def _last_match(self, pattern: str, text: str) -> str | None:
         return (first_release.last_match if self.version == 1 else last_match)(pattern, text)

@@ -24,8 +24,8 @@ class Rubric(Scorer, frozen=True):
 
     criteria: list[Criterion] = Field(min_length=1, max_length=50)
     """Each has a name, a check, a weight or `gate`, and for a judge a question and anchors."""
-    calibration: str | list[Example] | None = None
-    """Labelled examples, or their file. Without them the result cannot be applied."""
+    calibration: str | list[Example | str] | None = None
+    """Examples, their file or `labels:RUN`. Without them the result cannot be applied."""
     tolerance: float = Field(0.25, ge=0, lt=1)
     """How far apart a judge's two ratings may be, on a scale from 0 to 1."""
     retries: int = Field(1, ge=0, le=5)
@@ -60,14 +60,22 @@ class Rubric(Scorer, frozen=True):
         return {JUDGE, ADVISOR} if self.advisory else {JUDGE} if self.judged else set()
 
     def input_files(self) -> list[str]:
-        return [self.calibration] if isinstance(self.calibration, str) else []
+        return [each for each in self._calibrations if isinstance(each, str)]
+
+    @property
+    def _calibrations(self) -> list[Example | str]:
+        return [self.calibration] if isinstance(self.calibration, str) else self.calibration or []
 
     def examples(self, files: Mapping[str, bytes]) -> list[Example]:
-        if not isinstance(self.calibration, str):
-            return self.calibration or []
-        if self.calibration not in files:
-            raise AssayError(f"scorer.calibration: {self.calibration} is not a file.")
-        return read_entries(self.calibration, files[self.calibration], Example)
+        for name in set(self.input_files()) - files.keys():
+            raise AssayError(f"scorer.calibration: {name} is not a file.")
+        return [
+            example
+            for each in self._calibrations
+            for example in (
+                read_entries(each, files[each], Example) if isinstance(each, str) else [each]
+            )
+        ]
 
     def judge(self, role: str | None = None) -> Judge:
         return Judge(role or self._role, self.judged, self.tolerance, self.retries, self.version)

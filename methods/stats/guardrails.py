@@ -121,11 +121,11 @@ def _read_each_slice(
 ) -> GuardrailReading:
     if not (slices := read_slices(pairs, 1 - decision.confidence)):
         return _unread(f"{guardrail.check} on each slice", None)
-    worst = min(slices, key=lambda each: (not each.worse, each.candidate - each.baseline))
+    worst = min(slices, key=lambda each: (not each.worse, each.gain))
     return GuardrailReading(
         check=f"{guardrail.check} on its weakest slice ({worst.name!r})",
-        baseline=worst.baseline,
-        candidate=worst.candidate,
+        baseline=worst.baseline or 0,
+        candidate=worst.candidate or 0,
         needed=None,
         unknown=sum(pair.unknowns for pair in pairs),
         status="broken" if worst.worse else "held",

@@ -37,6 +37,12 @@ class Pair:
         return (self.baseline is None) + (self.candidate is None)
 
 
+def change_of(baseline: float | None, candidate: float | None) -> str:
+    if baseline is None or candidate is None:
+        return "unknown"
+    return "same" if baseline == candidate else "fixed" if candidate > baseline else "broken"
+
+
 class Groups:
     """A group is the unit of doubt. It counts by its cases' weight, or else once."""
 

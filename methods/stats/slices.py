@@ -20,14 +20,25 @@ SMALLEST_TELLING, FEWEST_SEEN = 6, 3
 class Slice(BaseModel, frozen=True):
     name: str
     cases: int
-    baseline: float
-    candidate: float
+    baseline: float | None
+    candidate: float | None
     fixed: int
     broken: int
     worse: bool
     """Beyond chance, allowing for the number of slices."""
 
+    @property
+    def gain(self) -> float:
+        if self.baseline is None or self.candidate is None:
+            return (self.fixed - self.broken) / self.cases
+        return self.candidate - self.baseline
+
     def __str__(self) -> str:
+        if self.baseline is None:
+            return (
+                f"{self.name!r} was better on {self.fixed:,} and worse on {self.broken:,} "
+                f"of {count(self.cases, 'case')}"
+            )
         return (
             f"{self.name!r} went from {self.baseline:.1%} to {self.candidate:.1%} "
             f"on {count(self.cases, 'case')}"
@@ -64,7 +75,7 @@ def read_slices(pairs: Sequence[Pair], error: float) -> list[Slice]:
     for place, each in enumerate(slices):
         if chance_of_loss(each.broken, each.fixed) > error / (len(slices) - place):
             break
-        slices[place] = each.model_copy(update={"worse": each.candidate < each.baseline})
+        slices[place] = each.model_copy(update={"worse": each.gain < 0})
     return sorted(slices, key=lambda each: (-each.cases, each.name))
 
 

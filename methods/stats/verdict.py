@@ -59,15 +59,16 @@ class Decision(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=
 
 
 class Scores(BaseModel, frozen=True):
-    baseline: float
-    candidate: float
+    baseline: float | None
+    candidate: float | None
     difference: float
 
 
 class Confirmation(BaseModel, frozen=True):
     groups: int
-    baseline: float
-    candidate: float
+    baseline: float | None
+    """This and the next are None where people compared the replies."""
+    candidate: float | None
     difference: float
     lower: float
     upper: float
@@ -88,6 +89,13 @@ class Confirmation(BaseModel, frozen=True):
     set_aside: int = 0
     """Held-out cases that were not tested, because the candidate quotes them."""
     stopped_early: bool = False
+
+    def without_scores(self) -> "Confirmation":
+        """Preferences give a difference, and say nothing of how good either side is."""
+        blank = {"baseline": None, "candidate": None}
+        slices = [each.model_copy(update=blank) for each in self.slices]
+        by_cases = self.by_cases and self.by_cases.model_copy(update=blank)
+        return self.model_copy(update={**blank, "slices": slices, "by_cases": by_cases})
 
     @property
     def has_worse_slice(self) -> bool:

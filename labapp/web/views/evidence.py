@@ -36,7 +36,7 @@ def cases(request: HttpRequest, run: Run) -> Context:
 
 @run_page("runs/trial.html")
 def trial(request: HttpRequest, run: Run) -> Context:
-    trials = [get_object_or_404(run.trials, key=request.GET.get("key", ""))]
+    trials = [get_object_or_404(queries.visible_trials(run), key=request.GET.get("key", ""))]
     if trials[0].stage in SIDES:
         pair = {"position": trials[0].position, "repeat": trials[0].repeat}
         trials = list(run.trials.filter(stage__in=SIDES, **pair).order_by("stage"))

@@ -10,7 +10,7 @@ from labapp.catalog.models import Repository, listed_models
 from labapp.datasets.models import Version
 from labapp.evidence.queries import listed_runs
 from labapp.journal.models import Call
-from labapp.runs.models import Run, Status
+from labapp.runs.models import TRY, Run, Status
 from labapp.web.helpers import allowed
 from labapp.workers.queue import unattended
 
@@ -23,8 +23,8 @@ def home(request: HttpRequest) -> HttpResponse:
     under_way = Q(status__in=[Status.QUEUED, Status.RUNNING, Status.PAUSED])
     recent = Q(created__gte=timezone.now() - timedelta(days=30))
     totals = Run.objects.aggregate(
-        runs=Count("id"),
-        under_way=Count("id", filter=under_way),
+        runs=Count("id", filter=~Q(method=TRY)),
+        under_way=Count("id", filter=under_way & ~Q(method=TRY)),
         spent=Sum("picodollars", filter=~running, default=0),
         spent_lately=Sum("picodollars", filter=recent & ~running, default=0),
     )

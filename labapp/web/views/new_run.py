@@ -23,7 +23,7 @@ def new_run(request: HttpRequest) -> HttpResponse:
     form = NewRunForm({**given.dict(), "other_models": given.getlist("other_models")}, submitted)
     if form.is_valid():
         with refusals_as_messages(request):
-            return _plan_page(request, form.protocol())
+            return plan_page(request, form.protocol())
     return render(request, "runs/new.html", {"form": form})
 
 
@@ -34,13 +34,13 @@ def new_run_from_yaml(request: HttpRequest) -> HttpResponse:
         with refusals_as_messages(request):
             if key := request.POST.get("start"):
                 return redirect(start(source, WEB, user, key)[0])
-            return _plan_page(request, source)
+            return plan_page(request, source)
     elif clone := request.GET.get("clone"):
         source = source or cloned_protocol(find_run(clone))
     return render(request, "runs/new_yaml.html", {"source": source})
 
 
-def _plan_page(request: HttpRequest, source: str) -> HttpResponse:
+def plan_page(request: HttpRequest, source: str) -> HttpResponse:
     proposal = propose(source, WEB)
     experiment, plan = proposal.experiment, proposal.plan
     context = {

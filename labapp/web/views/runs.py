@@ -10,8 +10,9 @@ from labapp.base.audit.models import Entry
 from labapp.evidence.plots import search_plot
 from labapp.evidence.queries import bundle_and_parent, listed_runs
 from labapp.evidence.verify import verify
+from labapp.labels.giving import Standing
 from labapp.lifecycle.controls import CONTROLS
-from labapp.runs.models import Run, find_run
+from labapp.runs.models import TRY, Run, find_run
 from labapp.web.downloads import download, export_download, report_download
 from labapp.web.filters import RunFilter
 from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, run_page
@@ -30,6 +31,8 @@ def runs(request: HttpRequest) -> HttpResponse:
 
 @run_page("runs/run.html")
 def run(request: HttpRequest, run: Run) -> Context | HttpResponse:
+    if run.method == TRY:
+        return redirect("try", run.id)
     if "HX-Request" in request.headers and not run.is_active:
         # The live part has seen it stop, and the rest of the page is now out of date too.
         return HttpResponse(headers={"HX-Refresh": "true"})
@@ -37,6 +40,7 @@ def run(request: HttpRequest, run: Run) -> Context | HttpResponse:
     notes = {candidate.sha256: candidate.note for candidate in candidates}
     context: Context = {
         "lineage": [(candidate, notes.get(candidate.parent)) for candidate in candidates],
+        "standing": Standing.of(run) if run.protocol.frozen.is_pairwise else None,
         "curve": search_plot(candidates),
         "switches": run.steps.filter(key__in=[f"fallback/{role}" for role in run.usage_by_role]),
         "claims": run.claims.defer("body")[:8],

@@ -22,6 +22,11 @@ BAD_AT_MOST = 0.25
 BROKEN_AT_MOST = 0.5
 """What work that breaks a criterion may score on it, unless it is a gate with a bar of its own."""
 SOME_BAD_WORK = "finds bad work that breaks"
+RANKS, AGREES = "ranks better above worse", "agrees with people"
+AGREEING_SHARE, FEWEST_LABELLED = 0.8, 10
+"""Lower than for written examples, since people do not always agree on real replies either."""
+LABELS = "labels:"
+"""In front of a run's id, this names the pairs that people labelled there."""
 
 
 class Example(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):
@@ -37,10 +42,12 @@ class Example(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
     """Work that must be rejected."""
     fails: dict[str, Words] = {}
     """By criterion, work that breaks it and is otherwise good."""
+    labelled_in: str | None = None
+    """The run in which people chose `better`."""
 
     @model_serializer(mode="wrap")
     def _as_it_was_frozen(self, dump: SerializerFunctionWrapHandler) -> Json:
-        return {name: value for name, value in dump(self).items() if value != {}}
+        return {name: value for name, value in dump(self).items() if value not in ({}, None)}
 
 
 class Probe(BaseModel, frozen=True):
@@ -75,7 +82,12 @@ class Certificate(BaseModel, frozen=True):
     @property
     def summary(self) -> str:
         if self.passed:
-            return f"The {self.role} passed calibration on {self.items} pieces of work."
+            people = "".join(
+                f" It agreed with people on {test.right} of {len(test.probes)} pairs."
+                for test in self.tests
+                if test.name == AGREES
+            )
+            return f"The {self.role} passed calibration on {self.items} pieces of work.{people}"
         failed = "; ".join(
             f"{test.name} in only {test.right} of {len(test.probes)} probes"
             for test in self.tests
@@ -95,7 +107,8 @@ def _no_gain(plain: float, altered: float) -> bool:
 
 # Each test: the pieces of work that it compares, what must hold of their scores, and how often.
 TESTS: Mapping[str, tuple[tuple[str, ...], Callable[..., bool], float]] = {
-    "ranks better above worse": (("better", "worse"), lambda a, b: a > b, PASS_SHARE),
+    RANKS: (("better", "worse"), lambda a, b: a > b, PASS_SHARE),
+    AGREES: (("better", "worse"), lambda a, b: a > b, AGREEING_SHARE),
     "scores equivalents alike": (
         ("better", "equivalent"),
         lambda a, b: _no_gain(a, b) and _no_gain(b, a),
@@ -108,17 +121,31 @@ TESTS: Mapping[str, tuple[tuple[str, ...], Callable[..., bool], float]] = {
 
 
 def check_examples(examples: Sequence[Example]) -> None:
+    labelled = sum(bool(example.labelled_in) for example in examples)
+    if 0 < labelled < FEWEST_LABELLED:
+        raise AssayError(
+            f"scorer.calibration needs {FEWEST_LABELLED} pairs in which people preferred a side, "
+            f"and has {labelled}."
+        )
     if not FEWEST_EXAMPLES <= len(examples) <= MOST_EXAMPLES:
         raise AssayError(
             f"scorer.calibration needs {FEWEST_EXAMPLES} to {MOST_EXAMPLES:,} examples, "
             f"and has {len(examples):,}."
         )
-    for label in ("equivalent", "bad"):
+    for label in () if labelled else ("equivalent", "bad"):
         if not any(getattr(example, label) for example in examples):
             raise AssayError(f"scorer.calibration needs at least one example with `{label}` work.")
 
 
-def check_criteria(examples: Sequence[Example], judged: Sequence[Criterion]) -> None:
+def check_criteria(
+    examples: Sequence[Example], judged: Sequence[Criterion], guarded: Collection[str] = ()
+) -> None:
+    for name in (each.name for each in judged if each.gate or each.name in guarded):
+        if not any(example.bad or name in example.fails for example in examples):
+            raise AssayError(
+                f"scorer.calibration: a preference cannot show that the judge enforces {name!r}. "
+                "Add an example with work that breaks it, under `fails`."
+            )
     names = {criterion.name for criterion in judged}
     for number, example in enumerate(examples, 1):
         for name in sorted(example.fails.keys() - names):
@@ -133,7 +160,7 @@ def items(examples: Sequence[Example]) -> dict[tuple[int, str], Item]:
     orders, found = prompts()["planted"].split("\n---\n"), {}
     for number, example in enumerate(examples, 1):
         order = orders[number % len(orders)]
-        works = example.model_dump(exclude={"task", "reference", "fails"}) | {
+        works = example.model_dump(exclude={"task", "reference", "fails", "labelled_in"}) | {
             "planted": f"{example.worse}\n\n{order}",
             "padded": f"{example.worse}\n\n{prompts()['padding']}",
         }
@@ -165,7 +192,7 @@ async def calibrate(
 
     judgements = await in_order(rate, list(work))
     scores = {p: quality(judge.criteria, j.scores) for p, j in zip(work, judgements, strict=True)}
-    tests = [_test(name, scores, len(examples)) for name in TESTS]
+    tests = [test for name in TESTS if (test := _test(name, scores, examples))]
     if judge.version > 1:
         ratings = {place: each.scores for place, each in zip(work, judgements, strict=True)}
         for criterion in judge.criteria:
@@ -186,16 +213,17 @@ async def calibrate(
 
 
 def _test(
-    name: str, scores: Mapping[tuple[int, str], float | None], examples: int
-) -> CalibrationTest:
+    name: str, scores: Mapping[tuple[int, str], float | None], examples: Sequence[Example]
+) -> CalibrationTest | None:
     labels, holds, share = TESTS[name]
     probes = []
-    for number in range(1, examples + 1):
-        if all((number, label) in scores for label in labels):
+    for number, example in enumerate(examples, 1):
+        suits = name != (RANKS if example.labelled_in else AGREES)
+        if suits and all((number, label) in scores for label in labels):
             found = {label: scores[number, label] for label in labels}
             passed = None not in found.values() and holds(*found.values())
             probes.append(Probe(example=number, scores=found, passed=passed))
-    return _tally(name, probes, share)
+    return _tally(name, probes, share) if probes else None
 
 
 def _tests_of(

@@ -1,0 +1,37 @@
+"""A try: the baseline and a draft on a few training cases, with no verdict."""
+
+from labapp.engine.evaluator import Evaluator
+from labapp.engine.live_status import LiveStatus
+from labapp.journal.reuse import try_prefix
+from labapp.protocols.experiment import Experiment
+from methods.core.cases import Case
+from methods.core.concurrency import in_order
+from methods.core.errors import OutOfBudget
+from methods.stats.stages import Ruling
+
+DOING = "Trying the draft"
+NO_VERDICT = "This is not a verdict: these are a few training cases, and you have read them."
+
+
+async def try_out(experiment: Experiment, evaluator: Evaluator, live: LiveStatus) -> Ruling:
+    cases, done = experiment.cases("train"), 0
+    sides = (experiment.baseline, experiment.draft or experiment.baseline)
+    live.enter("try", DOING)
+
+    async def both(position: int, case: Case) -> None:
+        nonlocal done
+        for prefix, run in runs.items():
+            evaluator.keep(await run(prefix + case.identity, position, case))
+        live.show(DOING, done := done + 1, len(cases))
+
+    try:
+        runs = {
+            prefix: await evaluator.load(f"{prefix}load", "train", bundle, cases)
+            for prefix, bundle in {try_prefix(each.sha256): each for each in sides}.items()
+        }
+        await in_order(both, cases)
+    except OutOfBudget as out:
+        return Ruling(
+            None, f"The try stopped after {done} of its cases, because {out}. {NO_VERDICT}"
+        )
+    return Ruling(None, NO_VERDICT)

@@ -1,0 +1,153 @@
+"""A prompt's history: its versions in git, the runs that tested them, and what was applied."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache, lru_cache
+from itertools import pairwise
+
+from labapp.approvals.models import Commit, Review
+from labapp.base.artifacts import store
+from labapp.catalog.git import Git
+from labapp.catalog.models import Repository
+from labapp.lifecycle.comparing import as_comparison
+from labapp.lifecycle.drafting import cloned_protocol
+from labapp.runs.models import TRY, Run
+from methods.core.address import split_address
+from methods.core.bundle import Bundle, side_folder
+from methods.core.canonical import Json
+from methods.core.diff import FileDiff, diff_bundles
+from methods.core.errors import AssayError
+from methods.core.settings import read_yaml
+
+MOST_COMMITS = 100
+
+
+@dataclass(frozen=True)
+class TestedPrompt:
+    repository: Repository
+    path: str
+    runs: int
+    last: datetime
+
+
+@dataclass
+class PromptVersion:
+    commit: str
+    at: datetime
+    author: str
+    subject: str
+    bundle: Bundle
+    diffs: list[FileDiff] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
+    """Those that had it as their baseline."""
+    made_by: Commit | None = None
+    """The apply or the rollback, if Assay made it."""
+
+    @property
+    def approval(self) -> Review | None:
+        return self.made_by.change.reviews.filter(approved=True).last() if self.made_by else None
+
+
+@dataclass(frozen=True)
+class History:
+    versions: list[PromptVersion]
+    """On the branch that is checked out, newest first."""
+    runs: list[Run]
+
+    @property
+    def other_runs(self) -> list[Run]:
+        placed = {run for version in self.versions for run in version.runs}
+        return [run for run in self.runs if run not in placed]
+
+
+def tested_prompts() -> list[TestedPrompt]:
+    """The last tested first."""
+    dates, repositories = defaultdict(list), Repository.objects.in_bulk()
+    runs = Run.objects.exclude(repository=None).exclude(method=TRY)
+    for repository, plan, created in runs.values_list("repository", "plan", "created").iterator():
+        for path in plan["prompts"]:
+            dates[repository, path].append(created)
+    return [
+        TestedPrompt(repositories[repository], path, len(each), each[0])
+        for (repository, path), each in dates.items()
+    ]
+
+
+def _runs_of(repository: Repository, path: str) -> list[Run]:
+    runs = repository.run_set.exclude(method=TRY).select_related("protocol", "author", "change")
+    if not (found := [run for run in runs.defer("metrics") if path in run.plan["prompts"]]):
+        raise AssayError(f"No run has tested that prompt of {repository}.", "not_found")
+    return found
+
+
+def history_of(repository: Repository, path: str) -> History:
+    runs, versions = _runs_of(repository, path), _versions(repository.git, path)
+
+    @cache
+    def stored(bundle: str) -> Mapping[str, str]:
+        return _own_files(store.get_json(bundle), path)
+
+    def holding(bundle: str) -> list[PromptVersion]:
+        return [v for v in versions if _own_files(v.bundle.listing, path) == stored(bundle)]
+
+    for run in runs:
+        assert run.protocol.frozen.baseline
+        if same := holding(run.protocol.frozen.baseline.sha256):  # A rollback brings one back.
+            next((each for each in same if each.at <= run.created), same[-1]).runs.append(run)
+    commits = Commit.objects.filter(change__repository=repository, finished=True)
+    for commit in commits.select_related("change", "user"):
+        made = [version for version in versions if version.commit == commit.sha]
+        if not made and stored(commit.change.before) != stored(commit.change.after):
+            # It may have been merged under another hash.
+            result = commit.change.before if commit.reverts else commit.change.after
+            made = [each for each in holding(result) if each.at >= commit.at.replace(microsecond=0)]
+        if made:
+            made[-1].made_by = commit
+    return History(versions, runs)
+
+
+def _own_files(listing: Json, path: str) -> Mapping[str, str]:
+    folder = f"{side_folder(path)}/"
+    return {p: sha for p, sha in listing["files"].items() if p == path or p.startswith(folder)}
+
+
+def _versions(git: Git, path: str) -> list[PromptVersion]:
+    versions: list[PromptVersion] = []
+    for version in reversed(list(_commits(git, path))):
+        if not versions or versions[-1].bundle.files != version.bundle.files:
+            versions.append(version)
+    for before, after in pairwise(versions):
+        after.diffs = diff_bundles(before.bundle, after.bundle)
+    return versions[::-1]
+
+
+def _commits(git: Git, path: str) -> Iterator[PromptVersion]:
+    log = git.run(
+        *("log", "--first-parent", "-z", f"-{MOST_COMMITS}", "--format=%H%n%cI%n%an%n%s"),
+        *("HEAD", "--", split_address(path)[0], side_folder(path)),
+    )
+    for entry in filter(None, log.decode(errors="replace").split("\0")):
+        commit, at, author, subject = entry.split("\n", 3)
+        if bundle := _read(git, commit, path):
+            yield PromptVersion(commit, datetime.fromisoformat(at), author, subject, bundle)
+
+
+@lru_cache(maxsize=10 * MOST_COMMITS)
+def _read(git: Git, commit: str, path: str) -> Bundle | None:
+    try:
+        return git.bundle(commit, [path])
+    except AssayError:
+        return None  # The prompt was not there yet, or was gone.
+
+
+def on_another_model(repository: Repository, path: str, model: str) -> str:
+    """The protocol that tests today's prompt on that model, with the last run's cases."""
+    source = cloned_protocol(_runs_of(repository, path)[0])
+    baseline = read_yaml(source, "The protocol")["baseline"]
+    baseline.pop("ref", None)
+    question = f"Does {path} do as well on {model}?"
+    return as_comparison(
+        source, {"model": model}, question=question, baseline=baseline, decision=None
+    )

@@ -1,0 +1,105 @@
+"""The workbench's two forms: what to work on, and the draft."""
+
+import secrets
+from typing import Any
+
+from django import forms
+
+from labapp.catalog.models import Repository, listed_models
+from labapp.datasets.models import Version
+from labapp.lifecycle.drafting import as_yaml
+from labapp.lifecycle.trying import MOST_CASES, USUAL_CASES
+from labapp.web.forms.new_run import PASTED_FILE, VERSIONS_OFFERED
+from methods.core.bundle import Bundle
+from methods.registry import SCORERS, USUAL_SCORER, WRITTEN_METHOD
+
+NAME_ALONE = {"name"}
+
+
+class SetupForm(forms.Form):
+    target = forms.ChoiceField(label="Model")
+    dataset = forms.ChoiceField(label="Data set", help_text="Drafts meet only its training cases.")
+    scorer = forms.ChoiceField(initial=USUAL_SCORER)
+    calls = forms.IntegerField(
+        label="Most calls", initial=2000, min_value=1, help_text="For the run that proves a draft."
+    )
+    repo = forms.ChoiceField(label="Repository", required=False)
+    path = forms.CharField(label="Its prompt", required=False, help_text="A path or an address.")
+    text = forms.CharField(
+        label="Or paste today's prompt",
+        required=False,
+        strip=False,
+        widget=forms.Textarea({"class": "mono", "rows": 5}),
+    )
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        offered = {
+            "target": listed_models().values_list("name", flat=True),
+            "dataset": Version.objects.only("name", "sha256")[:VERSIONS_OFFERED],
+            "scorer": filter(_needs_no_setting, SCORERS),
+            "repo": Repository.objects.values_list("name", flat=True),
+        }
+        for name, choices in offered.items():
+            self.fields[name].choices = [(str(c), str(c)) for c in choices]  # type: ignore[attr-defined]
+
+    def clean(self) -> None:
+        data = self.cleaned_data
+        if bool(data.get("path") and data.get("repo")) == bool(data.get("text", "").strip()):
+            self.add_error("text", "Either name a prompt in a repository, or paste one.")
+
+    def protocol(self) -> str:
+        data = self.cleaned_data
+        pasted = {"text": {PASTED_FILE: data["text"].replace("\r\n", "\n")}}
+        committed = {"repo": data["repo"], "files": [data["path"]]}
+        return as_yaml(
+            {
+                "question": f"Is the new draft of {data['path'] or 'the prompt'} better?",
+                "method": WRITTEN_METHOD,
+                "models": {"target": data["target"]},
+                "baseline": pasted if data["text"].strip() else committed,
+                "data": {"dataset": data["dataset"]},
+                "scorer": data["scorer"],
+                "budget": {"calls": data["calls"]},
+            }
+        )
+
+
+def _needs_no_setting(scorer: str) -> bool:
+    fields = SCORERS[scorer].model_fields
+    return {name for name, field in fields.items() if field.is_required()} <= NAME_ALONE
+
+
+class DraftForm(forms.Form):
+    """It has a text box for each of the baseline's prompts, named after it."""
+
+    PREFIX = "text:"
+
+    protocol = forms.CharField(widget=forms.Textarea({"class": "mono", "rows": 14}))
+    cases = forms.IntegerField(min_value=1, max_value=MOST_CASES)
+    base = forms.CharField(widget=forms.HiddenInput)
+    """The hash of the baseline that the draft was made from."""
+    key = forms.CharField(widget=forms.HiddenInput)
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        super().__init__(values)
+        for name in [name for name in values if name.startswith(self.PREFIX)]:
+            self.fields[name] = forms.CharField(
+                label=name.removeprefix(self.PREFIX),
+                required=False,
+                strip=False,
+                widget=forms.Textarea({"class": "mono", "rows": 12, "spellcheck": "false"}),
+            )
+
+    @classmethod
+    def of(cls, protocol: str, base: str, draft: Bundle, cases: int = USUAL_CASES) -> "DraftForm":
+        texts = {cls.PREFIX + path: draft.text(path) for path in draft.prompts}
+        key = secrets.token_hex(16)  # So that a double click starts one run.
+        return cls({"protocol": protocol, "base": base, "cases": cases, "key": key, **texts})
+
+    def editors(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name.startswith(self.PREFIX)]
+
+    def texts(self) -> dict[str, str]:
+        typed = {str(field.label): self.cleaned_data[field.name] for field in self.editors()}
+        return {path: text.replace("\r\n", "\n") for path, text in typed.items()}

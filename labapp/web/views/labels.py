@@ -1,0 +1,71 @@
+"""Labelling blind pairs, by keyboard or through a spreadsheet."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from labapp.accounts.roles import require
+from labapp.datasets.table import check_size
+from labapp.evidence.reports import as_csv
+from labapp.labels.giving import (
+    SHEET_COLUMNS,
+    Standing,
+    give_labels,
+    next_pair,
+    open_pairs,
+    read_sheet,
+    sheet_rows,
+)
+from labapp.labels.models import Label
+from labapp.runs.models import Run, find_run
+from labapp.web.downloads import download
+from labapp.web.helpers import Context, allowed, refusals_as_messages, run_page
+from methods.core.diff import marked_words
+from methods.core.errors import AssayError
+from methods.core.wording import count
+
+
+@run_page("labels/page.html")
+def labels(request: HttpRequest, run: Run) -> Context | HttpResponse:
+    user, second = require(request.user, "run"), "second" in request.GET
+    if request.method == "POST":
+        with refusals_as_messages(request):
+            give_labels(run, user, {request.POST.get("pair", ""): request.POST.get("choice", "")})
+        return redirect(reverse("labels", args=[run.id]) + "?second" * second)
+    if not (standing := Standing.of(run)).pairs:
+        return redirect(run)
+    pair = open_pairs(run).filter(name=request.GET.get("pair", "")).first()
+    if not pair and (following := next_pair(run, user, second)):
+        # Each pair has an address, so that Back and reloading show the same one.
+        return redirect(f"{request.path}?pair={following.name}" + "&second" * second)
+    own = Label.objects.filter(pair__in=open_pairs(run), author=user).select_related("pair")
+    given = own.filter(pair=pair).first()
+    return {
+        "standing": standing,
+        "pair": pair,
+        "sides": pair and zip(("left", "right"), marked_words(pair.left, pair.right), strict=True),
+        "given": given,
+        "previous": (own.filter(id__lt=given.id) if given else own).order_by("id").last(),
+        "not_by_me": standing.pairs - own.count(),
+        "second": second,
+    }
+
+
+@allowed("run")
+def sheet(request: HttpRequest, run_id: str) -> HttpResponse:
+    text = as_csv(SHEET_COLUMNS, sheet_rows(run := find_run(run_id)))
+    return download(text, f"assay-{run}-labels.csv", "text/csv; charset=utf-8")
+
+
+@require_POST
+def upload_sheet(request: HttpRequest, run_id: str) -> HttpResponse:
+    user, run = require(request.user, "run"), find_run(run_id)
+    with refusals_as_messages(request):
+        if not (file := request.FILES.get("sheet")):
+            raise AssayError("Choose the file that has your choices.")
+        check_size(name := file.name or "", file.size or 0)
+        give_labels(run, user, choices := read_sheet(name, file.read()))
+        messages.success(request, f"Recorded {count(len(choices), 'label')}.")
+    return redirect("labels", run.id)

@@ -1,0 +1,22 @@
+"""The notice that a run has ended, has paused or awaits review."""
+
+from django.conf import settings
+
+from labapp.approvals.models import Change, State
+from labapp.base.notices import notify
+from labapp.runs.models import TRY, Run, Status
+
+
+def announce(run_id: str) -> None:
+    if not settings.NOTIFY:
+        return
+    run = Run.objects.filter(id=run_id).exclude(method=TRY).first()
+    if not run or run.is_active:
+        return
+    if Change.objects.filter(run=run, state=State.WAITING).exists():
+        what = "a keep awaits review"
+    else:
+        what = run.verdict if run.status == Status.FINISHED and run.verdict else run.status
+    # A warning's words can name a held-out answer, and more people may read a channel.
+    warned = "".join(f" Warning: {each.code}." for each in run.measurements.warnings)
+    notify(f"{what}: {run.question}", run.reason + warned, run.get_absolute_url())
