@@ -44,5 +44,5 @@ def render_call(run: Run, loaded: Bundle | None = None) -> str:
     if not (sealed := run.sealed) or run.protocol.frozen.task["name"] not in TASKS:
         return ""
     candidate = loaded or store.get_bundle(sealed.sha256)
-    beside = set(sealed.changed_paths) & set(candidate.files) - set(candidate.prompts)
-    return build_task(run.protocol.frozen.task).snippet(candidate.prompts, bool(beside))
+    beside = set(sealed.changed_paths) & set(candidate.beside)
+    return build_task(run.protocol.frozen.task).render_call(candidate, bool(beside))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from labapp.base.artifacts import store
 from labapp.runs.models import Run
 from methods.core.targets import TARGET, target_role
 from methods.dialects.spec import ModelSpec
@@ -13,6 +14,8 @@ class Switch:
     old: ModelSpec
     new: ModelSpec
     changes_files: bool
+    names_it: bool
+    """Whether the commit changes the string that names the model."""
 
     def __str__(self) -> str:
         old, new = self.old, self.new
@@ -22,19 +25,23 @@ class Switch:
     def by_hand(self) -> str:
         """What no commit does, and the application needs in order to run as it was tested."""
         old, new = self.old, self.new
-        needs = [f"the model {new.model}"]
+        needs = [] if self.names_it else [f"the model {new.model}"]
         needs += [f"the host {new.provider}"] * (new.provider != old.provider)
         before = dict(old.generation)
         needs += [f"{name} {value}" for name, value in new.generation if value != before[name]]
         together = ", together with these files" if self.changes_files else ""
-        return f"Give your application {', '.join(needs)} yourself{together}."
+        return f"Give your application {', '.join(needs)} yourself{together}." if needs else ""
 
 
 def switch_of(run: Run) -> Switch | None:
     if not (sealed := run.sealed) or not sealed.model:
         return None
     models = run.protocol.frozen.models
-    return Switch(models[TARGET], models[target_role(sealed.model)], bool(sealed.changed_paths))
+    name = store.get_bundle(sealed.sha256).model_name
+    names_it = bool(name and name.address in sealed.changed_paths)
+    return Switch(
+        models[TARGET], models[target_role(sealed.model)], bool(sealed.changed_paths), names_it
+    )
 
 
 def model_notes(run: Run) -> list[str]:

@@ -39,7 +39,8 @@ class Proposal:
 
     @property
     def render_call(self) -> str:
-        return self.experiment.task.snippet(self.plan.prompts, self.plan.needs_render_call)
+        bundle = self.experiment.named_candidate or self.experiment.baseline
+        return self.experiment.task.render_call(bundle, self.plan.needs_render_call)
 
 
 def prepare_with_labels(protocol: Protocol, sources: Sources) -> Experiment:

@@ -1,13 +1,16 @@
 """Writing protocols: from the form, and from an earlier run."""
 
+import json
 import re
 
 import yaml
 
 from labapp.base.artifacts import store
 from labapp.runs.models import Run
+from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.settings import read_yaml
+from methods.slots.tools import definitions_of
 
 
 class Dumper(yaml.SafeDumper):
@@ -34,11 +37,21 @@ def cloned_protocol(run: Run) -> str:
         if run.repository:
             protocol["baseline"]["repo"] = run.repository.name
         if (protocol.get("baseline") or {}).pop("dir", None) is not None:
-            protocol["baseline"]["text"] = {path: baseline.text(path) for path in baseline.files}
+            protocol["baseline"].pop("model", None)  # Text has no place to apply it to.
+            protocol["baseline"]["text"] = _texts(baseline)
         if frozen.draft and protocol["candidate"].keys() - {"model"}:
             draft = store.get_bundle(frozen.draft)
             whole = not baseline.files.keys() <= draft.files.keys()
             paths = draft.files if whole else baseline.changed_paths(draft)
-            protocol["candidate"] = {"text": {p: draft.text(p) for p in paths}, "whole": whole}
+            texts = {p: draft.text(p) for p in paths if p in (*draft.prompts, *draft.beside)}
+            protocol["candidate"] = {"text": texts, "whole": whole}
             protocol["candidate"] |= {"model": draft.model} if draft.model else {}
     return as_yaml(protocol)
+
+
+def _texts(bundle: Bundle) -> dict[str, str]:
+    paths = [p for p in (*bundle.prompts, *bundle.beside) if p not in bundle.descriptions]
+    texts = {path: bundle.text(path) for path in paths}
+    if bundle.tools:
+        texts[bundle.tools.file] = json.dumps(definitions_of(bundle), indent=2, ensure_ascii=False)
+    return texts

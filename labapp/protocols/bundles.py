@@ -19,7 +19,9 @@ from methods.slots.files import files_of, held
 
 
 def load_baseline(settings: Baseline, sources: Sources, as_files: bool = False) -> Bundle:
-    stated = Stated(settings.template, settings.roles, settings.values, as_files)
+    stated = Stated(
+        settings.template, settings.roles, settings.values, as_files, settings.tools, settings.model
+    )
     if settings.repo is not None:
         git = find_repository(settings.repo).git
         commit = git.commit(settings.ref) if settings.ref else git.head()
@@ -63,7 +65,7 @@ def load_draft(
         given = files = held(baseline, found)
         draft = baseline.with_files(files)
         whole = whole if settings.whole is None else settings.whole
-    lacking = [path for path in baseline.files if path not in given]
+    lacking = [path for path in (*baseline.prompts, *baseline.beside) if path not in given]
     if whole:
         if gone := [path for path in lacking if path in baseline.prompts]:
             raise AssayError(

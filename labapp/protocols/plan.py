@@ -9,6 +9,7 @@ from labapp.protocols.estimate import Estimate, estimate_calls, estimate_stages,
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.looks import looks_so_far
 from labapp.protocols.variants import variant_warnings
+from methods.core.address import is_address
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.spend import Limits, Spend, dollars
@@ -102,7 +103,7 @@ def make_plan(experiment: Experiment) -> Plan:
         power=power,
         prompts=list(draft.prompts),
         needs_render_call=experiment.confirms
-        and (experiment.method.uses_side_folder or len(draft.files) > len(draft.prompts)),
+        and (experiment.method.uses_side_folder or bool(draft.beside)),
         warnings=_warnings(experiment, power, limits.passed_by(whole.likely), reached),
     )
 
@@ -199,7 +200,7 @@ def _warnings(
     experiment: Experiment, power: Power | None, short_of: str | None, reached: int | None
 ) -> list[str]:
     warnings = [*experiment.data_warnings, *model_warnings(experiment.models)]
-    warnings += variant_warnings(experiment)
+    warnings += variant_warnings(experiment) + _outside_the_string(experiment)
     if quoted := experiment.set_aside:
         where = first_few([case.origin for case in quoted], 3, "; ")
         warnings.append(
@@ -270,3 +271,14 @@ def _warnings(
         for rule in experiment.rules.missing_protected(draft):
             warnings.append(f"The candidate drops the protected text {rule!r}: it is discarded.")
     return warnings
+
+
+def _outside_the_string(experiment: Experiment) -> list[str]:
+    method, prompts = experiment.method, experiment.baseline.prompts
+    if not (prompts and is_address(prompts[0]) and method.uses_side_folder):
+        return []
+    return [
+        f"What {method.name} learns may not fit inside {prompts[0]}. It then goes into "
+        f"{experiment.baseline.folder}/, and does nothing until your application makes the render "
+        f"call. {method.instead_of_side_folder}".strip()
+    ]

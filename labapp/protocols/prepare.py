@@ -15,7 +15,7 @@ from labapp.protocols.pins import pin_function, with_pins
 from labapp.protocols.request import check_request, with_request
 from labapp.protocols.schema import Protocol
 from labapp.protocols.sources import Sources
-from labapp.protocols.variants import candidate_models, decision_of, other_targets
+from labapp.protocols.variants import candidate_models, decision_of, other_targets, with_spellings
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, normalise
 from methods.core.errors import AssayError
@@ -117,7 +117,12 @@ def _resolve_models(protocol: Protocol, method: Method, roles: set[str]) -> dict
 
 def _with_bundles(experiment: Experiment, protocol: Protocol, sources: Sources) -> Experiment:
     if settings := protocol.baseline:
-        baseline = load_baseline(settings, sources, experiment.task.takes_files)
+        task = experiment.task
+        if settings.tools and not task.sends_tools:
+            raise AssayError(f"baseline.tools: the {task.name} task does not send them.")
+        if settings.model and task.takes_files:
+            raise AssayError(f"baseline.model: the {task.name} task takes only prompt files.")
+        baseline = with_spellings(load_baseline(settings, sources, task.takes_files), experiment)
         rules = CandidateRules(baseline, settings.protected, settings.max_bytes)
     elif default := experiment.task.default_baseline():
         rules = CandidateRules(default)
@@ -127,10 +132,11 @@ def _with_bundles(experiment: Experiment, protocol: Protocol, sources: Sources) 
     repo = settings.repo if settings else None
     if protocol.candidate and protocol.candidate.has_files:
         draft = load_draft(protocol.candidate, rules.baseline, sources, repo)
-        # Dropping protected text is a finding, not a mistake: such a run ends in discard.
-        replace(rules, protected=()).check(draft)
     if len(models := candidate_models(protocol)) == 1:
         draft = (draft or rules.baseline).on(models[0])
+    if draft:
+        # Dropping protected text is a finding, not a mistake: such a run ends in discard.
+        replace(rules, protected=()).check(draft)
     return replace(experiment, rules=rules, draft=draft, repo=repo)
 
 

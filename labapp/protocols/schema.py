@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 
 from labapp.datasets.reading import Reading
 from labapp.datasets.splits import Ratios
+from methods.core.address import file_of, is_address
 from methods.core.bundle import is_plain_path
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
@@ -45,6 +46,10 @@ class Baseline(Section, frozen=True):
     dir: str | None = None
     text: dict[InsidePath, str] | None = None
     files: list[InsidePath] = Field([], max_length=100)
+    tools: InsidePath | None = None
+    """A file of function definitions, sent with each call."""
+    model: InsidePath | None = None
+    """The address of the string that names the application's model."""
     template: Syntax | dict[InsidePath, Syntax] | None = None
     """How the application fills in variables, for every entry or by entry."""
     roles: dict[InsidePath, Role] = {}
@@ -56,8 +61,10 @@ class Baseline(Section, frozen=True):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         self.exactly_one("repo", "dir", "text")
-        if not self.prompts or len(set(self.prompts)) < len(self.prompts):
+        if not (self.prompts or self.tools) or len(set(self.prompts)) < len(self.prompts):
             raise ValueError("files must name at least one prompt file, and each only once")
+        if self.model and not is_address(self.model):
+            raise ValueError("`model` is the address of a string, such as settings.py#MODEL")
         if self.ref and self.repo is None:
             raise ValueError("`ref` names a revision, so it needs `repo`")
         for key in [*self.roles, *(self.template if isinstance(self.template, dict) else ())]:
@@ -67,7 +74,8 @@ class Baseline(Section, frozen=True):
 
     @property
     def prompts(self) -> tuple[str, ...]:
-        return tuple(self.files or self.text or ())
+        others = {self.tools, file_of(self.model or "")}
+        return tuple(self.files or [path for path in self.text or () if path not in others])
 
 
 class Draft(Section, frozen=True):

@@ -1,8 +1,11 @@
 """Other models in the target's place: which a protocol names, and how they are judged."""
 
+from dataclasses import replace
+
 from labapp.catalog.models import find_model
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.schema import Protocol
+from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.targets import TARGET, target_role
 from methods.dialects.spec import ModelSpec
@@ -45,6 +48,29 @@ def other_targets(
         if decision_of(protocol).objective == "cost":
             _check_prices(today, other)
     return others
+
+
+def with_spellings(baseline: Bundle, experiment: Experiment) -> Bundle:
+    """With what the application's own string would be for each of the other models."""
+    if not (name := baseline.model_name):
+        return baseline
+    today, written = experiment.models[TARGET], name.spellings[""]
+    # Routers put the provider in front, as in openai/gpt-4o.
+    prefix = written.removesuffix(today.model)
+    if prefix == written or prefix[-1:] not in ("", "/", ":"):
+        raise AssayError(
+            f"baseline.model: {name.address} is {written!r:.80}, but the target is {today.model}."
+        )
+    spellings = dict(name.spellings)
+    for other in experiment.other_models:
+        model = experiment.models[target_role(other)]
+        if prefix and model.provider != today.provider:
+            raise AssayError(
+                f"baseline.model: {other} has another provider, and Assay cannot tell what your "
+                f"application would want in place of {prefix!r}. Leave `model` out."
+            )
+        spellings[other] = prefix + model.model
+    return replace(baseline, model_name=name.model_copy(update={"spellings": spellings}))
 
 
 def _check_prices(today: ModelSpec, other: ModelSpec) -> None:

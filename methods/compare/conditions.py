@@ -1,7 +1,6 @@
 """The bundles that `compare` sets side by side, and the contrasts between their scores."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from statistics import fmean
 from typing import Self
 
@@ -60,7 +59,7 @@ def emptied(bundle: Bundle, paths: Iterable[str]) -> Bundle:
 
 
 def no_instructions(baseline: Bundle) -> Bundle:
-    bare = replace(baseline, files={path: baseline.files[path] for path in baseline.prompts})
+    bare = baseline.with_files(dict.fromkeys(baseline.beside))
     return emptied(bare, bare.prompts)
 
 

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from methods.core.address import file_of, split_address
 from methods.core.canonical import Json, digest, sha256
 from methods.core.errors import AssayError
-from methods.core.form import PLAIN, Form
+from methods.core.form import PLAIN, Form, ModelName, Tools
 
 
 def side_folder(first_prompt: str) -> str:
@@ -44,13 +44,18 @@ class Bundle:
     """The registered model that reads it, if that is another than the protocol's target."""
     forms: Mapping[str, Form] = field(default_factory=dict)
     """Of each prompt that is not plain text."""
+    tools: Tools | None = None
+    model_name: ModelName | None = None
+    """Its text is among the files, so that it is shown, applied and rolled back with them."""
 
     @cached_property
     def listing(self) -> Json:
         hashes = {path: sha256(data) for path, data in self.files.items()}
         model = {"model": self.model} if self.model else {}
         forms = {p: f.model_dump(mode="json", exclude_defaults=True) for p, f in self.forms.items()}
-        stated = model | ({"forms": forms} if forms else {})
+        parts = {"tools": self.tools, "model_name": self.model_name}
+        stated: dict[str, Json] = {name: part.model_dump() for name, part in parts.items() if part}
+        stated |= model | ({"forms": forms} if forms else {})
         return {"prompts": list(self.prompts), "files": hashes, **stated}
 
     @classmethod
@@ -60,6 +65,8 @@ class Bundle:
             {path: load(sha) for path, sha in listing["files"].items()},
             listing.get("model", ""),
             {path: Form.model_validate(form) for path, form in listing.get("forms", {}).items()},
+            Tools(**listing["tools"]) if "tools" in listing else None,
+            ModelName(**listing["model_name"]) if "model_name" in listing else None,
         )
 
     @cached_property
@@ -73,6 +80,17 @@ class Bundle:
     @property
     def size(self) -> int:
         return sum(map(len, self.files.values()))
+
+    @property
+    def descriptions(self) -> list[str]:
+        """Those of its prompts that describe a tool, and are in no message."""
+        return [path for path in self.prompts if self.tools and file_of(path) == self.tools.file]
+
+    @property
+    def beside(self) -> list[str]:
+        """Its files that are neither a prompt nor the model's name."""
+        known = {*self.prompts, self.model_name and self.model_name.address}
+        return [path for path in self.files if path not in known]
 
     def form(self, path: str) -> Form:
         return self.forms.get(path, PLAIN)
@@ -90,7 +108,12 @@ class Bundle:
 
     def on(self, model: str) -> "Bundle":
         """The same files, read by that model."""
-        return self if model == self.model else replace(self, model=model)
+        if model == self.model:
+            return self
+        moved, name = replace(self, model=model), self.model_name
+        if not name or model not in name.spellings:
+            return moved
+        return moved.with_files({name.address: name.spellings[model].encode()})
 
     def with_text(self, path: str, text: str) -> "Bundle":
         """A copy with one file's text replaced, keeping its byte order mark if it has one."""

@@ -1,11 +1,11 @@
 """Tool calls as an answer: a JSON list of `{"name": ..., "arguments": {...}}`."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from methods.core.canonical import Json
-from methods.core.chat import Reply, ToolCall
+from methods.core.chat import Message, Reply, ToolCall
 
 FORM = 'write {"name": ..., "arguments": {...}}, a list of those, or [] for no call'
 
@@ -48,3 +48,19 @@ def read_calls(text: str) -> list[Call] | None:
         given = call.get("arguments")
         calls.append(Call(call["name"], _parsed(given) if isinstance(given, str) else given))
     return calls
+
+
+def calling(calls: Sequence[Call], position: int) -> list[Message]:
+    """The turns of an example that makes these calls. Every API wants a result for each."""
+    made = [
+        ToolCall(
+            id=f"e{position:04}{number:04}",
+            name=call.name,
+            arguments=json.dumps(call.arguments or {}, ensure_ascii=False),
+        )
+        for number, call in enumerate(calls)
+    ]
+    return [
+        Message(role="assistant", content="", tool_calls=[each.in_message() for each in made]),
+        *(Message(role="tool", content="Done.", tool_call_id=each.id) for each in made),
+    ]

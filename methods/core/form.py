@@ -86,3 +86,19 @@ class Form(BaseModel, frozen=True, extra="forbid"):
 
 
 PLAIN = Form()
+
+
+class Tools(BaseModel, frozen=True):
+    """The function definitions that go with each call. Their descriptions are prompts."""
+
+    file: str
+    outline: str
+    """The file's list as JSON, in its own order, with every description empty."""
+
+
+class ModelName(BaseModel, frozen=True):
+    """The string by which the application names its model."""
+
+    address: str
+    spellings: dict[str, str]
+    """By registered name. Under "" is today's."""

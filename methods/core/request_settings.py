@@ -1,10 +1,13 @@
 """What an application sends with each call, besides its messages and its tools."""
 
+import json
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, PlainSerializer
 
 from methods.core.canonical import Json
+
+OF_TOOLS = {"tool_choice", "parallel_tool_calls"}
 
 
 class _Settings(BaseModel, frozen=True, extra="forbid", serialize_by_alias=True):
@@ -56,3 +59,11 @@ class RequestSettings(_Settings, frozen=True):
     response_format: ResponseFormat | None = None
     tool_choice: Literal["auto", "required", "none"] | ChosenTool | None = None
     parallel_tool_calls: bool | None = None
+
+
+FrozenSettings = Annotated[
+    RequestSettings,
+    BeforeValidator(lambda kept: json.loads(kept) if isinstance(kept, str) else kept),
+    PlainSerializer(lambda settings: json.dumps(settings.written()), str),
+]
+"""Kept as text. Freezing sorts keys, and a model writes a schema's fields in their order."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.core.request_settings import RequestSettings
+from methods.core.request_settings import OF_TOOLS, RequestSettings
 from methods.dialects.common import Body
 from methods.dialects.spec import Api, ModelSpec
 
@@ -16,7 +16,6 @@ REPLACES = {
     "tool_choice": "tools",
 }
 """The registered model's setting that each one settles."""
-OF_TOOLS = {"tool_choice", "parallel_tool_calls"}
 
 
 def with_cap(model: ModelSpec, settings: RequestSettings | None) -> ModelSpec:

@@ -55,6 +55,8 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
     """Whether the protocol supplies the candidate's files."""
     uses_side_folder: ClassVar[bool] = False
     """Whether its candidates need the render call in the user's application."""
+    instead_of_side_folder: ClassVar[str] = ""
+    """What the plan offers to a user whose application cannot make that call."""
 
     writes: ClassVar[Material | None] = "prompt text"
     """What its candidates change. Freeze refuses a task that would not read it."""

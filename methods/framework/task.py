@@ -67,6 +67,8 @@ class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True
     """Whether its target is the user's own application, rather than a model."""
     takes_files: ClassVar[bool] = False
     """Whether each file goes on as it is. If not, templates and lists of messages are read."""
+    sends_tools: ClassVar[bool] = False
+    """Whether its calls carry a bundle's function definitions."""
     caveat: ClassVar[str] = ""
     """What every account of such a run should say."""
 
@@ -122,6 +124,10 @@ class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True
     def snippet(self, prompts: Sequence[str], uses_side_folder: bool) -> str:
         """The lines that an application needs in order to run such a bundle, if it needs any."""
         return render_snippet(prompts) if uses_side_folder else ""
+
+    def render_call(self, bundle: Bundle, uses_side_folder: bool) -> str:
+        """The same, for a task that needs more of the bundle than its paths."""
+        return self.snippet(bundle.prompts, uses_side_folder)
 
     @abstractmethod
     def harness(self, scorer: Scorer) -> Harness: ...

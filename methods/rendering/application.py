@@ -5,17 +5,21 @@ import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 
-from methods.core.bundle import Bundle, side_folder
+from methods.core.address import is_address, suffix_of
+from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Message
 from methods.core.concurrency import without_waiting
 from methods.core.conversation import Given, transcript
 from methods.core.errors import AssayError
+from methods.core.form import Role, Syntax
 from methods.rendering.folders import open_bundle
 from methods.rendering.generated.calls import last_messages
 from methods.rendering.generated.interfaces import Interface, has_code, pipeline_of
 from methods.rendering.generated.local import Ask, Embed, LocalCode, Models
-from methods.rendering.prompt import Prompt
+from methods.rendering.prompt import Prompt, prompt_variables
+from methods.slots.bundles import Stated
+from methods.slots.codecs import SYNTAXES
 
 
 class PromptWithCode(Prompt):
@@ -47,6 +51,10 @@ class PromptWithCode(Prompt):
 def open_prompt(
     *files: str | PathLike[str],
     root: str | PathLike[str] | None = None,
+    tools: str | None = None,
+    template: Syntax | Mapping[str, Syntax] | None = None,
+    roles: Mapping[str, Role] | None = None,
+    values: Mapping[str, str] | None = None,
     reviewed_code: bool = False,
     ask: Ask | None = None,
     embed: Embed | None = None,
@@ -56,11 +64,13 @@ def open_prompt(
     >>> prompt = open_prompt("prompts/route.md")
     >>> client.chat.completions.create(model=..., messages=prompt.messages(ticket))
 
+    `tools`, `template`, `roles` and `values` are as under the protocol's `baseline`.
+
     If the side folder holds generated code, `messages` RUNS THAT CODE, with your application's
     rights and no sandbox. This warns of it unless `reviewed_code` is true. `ask` (messages to a
     reply's text) and `embed` (texts to vectors) make any model calls that the code needs.
     """
-    bundle = open_bundle(files, root)
+    bundle = open_bundle(files, root, Stated(template, roles or {}, values or {}, tools=tools))
     if not has_code(bundle):
         return Prompt(bundle)
     if not reviewed_code:
@@ -73,13 +83,35 @@ def open_prompt(
 
 
 def render_snippet(prompts: Sequence[str]) -> str:
-    """The lines that an application needs for a bundle with a side folder."""
-    files = ", ".join(json.dumps(path, ensure_ascii=False) for path in prompts)
-    folder = side_folder(prompts[0])
+    """The lines that an application needs for whole files with a side folder."""
+    return snippet_for(Bundle(tuple(prompts), {}))
+
+
+def snippet_for(bundle: Bundle) -> str:
+    """The same for any bundle. They state what its files alone would leave to a guess."""
+    forms = {p: bundle.form(p) for p in bundle.prompts if p not in bundle.descriptions}
+    stated = {
+        "tools": bundle.tools and bundle.tools.file,
+        "template": {
+            path: form.syntax
+            for path, form in forms.items()
+            if is_address(path) or form.syntax != SYNTAXES.get(suffix_of(path), "plain")
+        },
+        "roles": {path: form.role for path, form in forms.items() if form.role and not form.turns},
+        "values": {name: text for form in forms.values() for name, text in form.values.items()},
+    }
+    arguments = [*map(_quoted, forms), *(f"{n}={_quoted(v)}" for n, v in stated.items() if v)]
+    names = sorted(prompt_variables(bundle) - {"input", "context"})
+    variables = f", variables={{{', '.join(f'{_quoted(n)}: ...' for n in names)}}}" * bool(names)
     return (
         "from assay import open_prompt  # installed with assay-lab\n\n"
         "# prompt.messages runs, outside any sandbox, any generated code that is in\n"
-        f"# {folder}/interfaces.\n"
-        f"prompt = open_prompt({files})\n"
-        "reply = client.chat.completions.create(model=MODEL, messages=prompt.messages(text))"
+        f"# {bundle.folder}/interfaces.\n"
+        f"prompt = open_prompt({', '.join(arguments)})\n"
+        "reply = client.chat.completions.create(model=MODEL, "
+        f"messages=prompt.messages(text{variables}){', tools=prompt.tools' * bool(bundle.tools)})"
     )
+
+
+def _quoted(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -57,7 +57,9 @@ class CandidateRules:
         ]
         if candidate.prompts != baseline.prompts:
             problems.append("it names other prompt files than the baseline")
-        for path in baseline.changed_paths(candidate):
+        if (candidate.tools, candidate.model_name) != (baseline.tools, baseline.model_name):
+            problems.append("it has other tools than the baseline, or names its model elsewhere")
+        for path in baseline.on(candidate.model).changed_paths(candidate):
             allowed = path in baseline.prompts or path.startswith(f"{baseline.folder}/")
             if not (allowed and is_plain_path(path)):
                 problems.append(f"{path!r} is not among the files that may change")

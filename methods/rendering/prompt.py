@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from methods.core.bundle import Bundle
+from methods.core.calls import calling, read_calls
 from methods.core.chat import Message, assistant, text_of, user
 from methods.core.conversation import Given, transcript
 from methods.core.template import variable_name, variables
@@ -12,6 +13,7 @@ from methods.rendering.manifest import read_manifest
 from methods.rendering.templates.template import LEARNED as LEARNED
 from methods.rendering.templates.template import templates_of
 from methods.rendering.turns import last_question, one_system_turn, split_rules, with_question
+from methods.slots.tools import definitions_of, shapes_of
 
 
 def case_variables(text: str) -> set[str]:
@@ -34,6 +36,9 @@ class Prompt:
     """A bundle, ready to render. Build it once: it indexes the bundle's examples."""
 
     def __init__(self, bundle: Bundle) -> None:
+        self.tools = definitions_of(bundle)
+        """The function definitions to send with the messages, in the form of their own file."""
+        self.shapes = shapes_of(bundle)
         templates = templates_of(bundle)
         self._scripted = [each for each in templates if each.role]
         self._rules = [each for each in templates if not each.role and not each.variables]
@@ -60,7 +65,9 @@ class Prompt:
             _, asked = self._turns(
                 example.messages or example.input, example.context, example.variables, ""
             )
-            shown += [*split_rules(asked)[1], assistant(example.answer)]
+            calls = read_calls(example.answer) if self.tools else None
+            reply = calling(calls, len(shown)) if calls else [assistant(example.answer)]
+            shown += [*split_rules(asked)[1], *reply]
         (stated, script), (rules, turns) = map(
             split_rules, self._turns(input, context, variables, learned)
         )

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field, replace
 from methods.core.address import file_of, is_address, split_address, suffix_of
 from methods.core.bundle import Bundle, side_folder
 from methods.core.errors import AssayError
-from methods.core.form import PLAIN, WITH_LOGIC, Form, Role, Syntax
+from methods.core.form import PLAIN, WITH_LOGIC, Form, ModelName, Role, Syntax
 from methods.core.template import variable_name
 from methods.slots.codecs import SYNTAXES, messages_at, read_slot
 from methods.slots.files import Files
 from methods.slots.front_matter import BODY
+from methods.slots.tools import read_tools
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Stated:
     values: Mapping[str, str] = field(default_factory=dict)
     as_files: bool = False
     """Take each whole file as it is, since something other than Assay reads it."""
+    tools: str | None = None
+    """The file of function definitions."""
+    model: str | None = None
+    """The address of the model's name."""
 
     def syntax(self, entry: str) -> Syntax | None:
         return self.template.get(entry) if isinstance(self.template, Mapping) else self.template
@@ -31,8 +36,9 @@ class Stated:
         template = self.template
         if isinstance(template, Mapping):
             template = {renamed(key): syntax for key, syntax in template.items()}
+        roles = {renamed(key): role for key, role in self.roles.items()}
         return replace(
-            self, template=template, roles={renamed(k): r for k, r in self.roles.items()}
+            self, template=template, roles=roles, tools=self.tools and renamed(self.tools)
         )
 
 
@@ -46,7 +52,10 @@ def bundle_of(
     missing: Callable[[str], str],
 ) -> Bundle:
     """`read` gives the files at or under some paths. It may give an address its text outright."""
-    found = read(list(dict.fromkeys(map(file_of, entries))))
+    others = [file_of(each) for each in (stated.tools, stated.model) if each]
+    found = read(list(dict.fromkeys([*map(file_of, entries), *others])))
+    if absent := [file for file in others if file not in found]:
+        raise AssayError(missing(absent[0]))
     files: dict[str, bytes] = {}
     forms: dict[str, Form] = {}
     for entry in entries:
@@ -66,10 +75,26 @@ def bundle_of(
                 files[path], form = slot.text.encode(), slot.form
             role = form.role or stated.roles.get(entry)
             forms[path] = form.model_copy(update={"role": role, "values": dict(stated.values)})
+    tools, described = None, list[str]()
+    if stated.tools:
+        if stated.tools in map(file_of, [*files, stated.model or ""]):
+            raise AssayError(f"{stated.tools} is named twice. As `tools`, all of it is read.")
+        tools, described = read_tools(stated.tools, found[file_of(stated.tools)])
+    if not (prompts := (*files, *described)):
+        raise AssayError(f"{stated.tools} has no description, so `files` must name a prompt.")
+    if stated.model in files:
+        raise AssayError(f"{stated.model} is named twice.")
+    for path in [*described, *filter(None, [stated.model])]:
+        slot = read_slot(path, found[file_of(path)], "plain")
+        files[path], forms[path] = slot.text.encode(), slot.form
     _refuse_overlaps(forms)
-    prompts, folder = tuple(files), side_folder(next(iter(files)))
+    name = None
+    if stated.model:
+        name = ModelName(address=stated.model, spellings={"": files[stated.model].decode()})
+    folder = side_folder(prompts[0])
     files |= {path: data for path, data in read([folder]).items() if path.startswith(f"{folder}/")}
-    return Bundle(prompts, files, forms={p: form for p, form in forms.items() if form != PLAIN})
+    forms = {path: form for path, form in forms.items() if form != PLAIN}
+    return Bundle(prompts, files, forms=forms, tools=tools, model_name=name)
 
 
 def _paths(entry: str, found: Files, as_it_is: bool) -> list[str]:

@@ -4,17 +4,17 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from methods.core.address import file_of, is_address, suffix_of
+from methods.core.address import is_address, suffix_of
 from methods.core.bundle import Bundle, with_typed
 from methods.core.errors import AssayError
 from methods.core.form import WITH_LOGIC
 from methods.core.template import VARIABLE
 from methods.slots.fields import as_slot_text
-from methods.slots.files import held
+from methods.slots.files import held, holders_of
 
 
 def with_written(baseline: Bundle, texts: Mapping[str, str]) -> Bundle:
-    holders = {file_of(path) for path in baseline.files if is_address(path)}
+    holders = holders_of(baseline)
     inside = held(baseline, {path: texts[path].encode() for path in holders & texts.keys()})
     own = {p: _as_bundles_mark(baseline, p, text) for p, text in texts.items() if p not in holders}
     return with_typed(baseline, {path: data.decode() for path, data in inside.items()} | own)

@@ -6,6 +6,7 @@ from methods.core.address import file_of, is_address
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.slots.codecs import read_slot, write_slot
+from methods.slots.tools import read_tools
 
 Files = Mapping[str, bytes]
 CHANGES = {
@@ -20,13 +21,22 @@ CHANGES = {
 
 def files_of(bundle: Bundle) -> list[str]:
     """The files that hold it."""
-    return sorted({file_of(path) for path in bundle.files})
+    return sorted({*map(file_of, bundle.files), *holders_of(bundle)})
+
+
+def holders_of(bundle: Bundle) -> set[str]:
+    """Those of which it is only a part."""
+    holders = {file_of(path) for path in bundle.files if is_address(path)}
+    return holders | {bundle.tools.file} if bundle.tools else holders
 
 
 def held(bundle: Bundle, files: Files) -> dict[str, bytes]:
     """Those files, with the bundle's strings in place of any that holds them."""
     addresses = [path for path in bundle.files if is_address(path)]
-    whole = {p: data for p, data in files.items() if p not in set(map(file_of, addresses))}
+    holders, tools = holders_of(bundle), bundle.tools
+    if tools and tools.file in files and read_tools(tools.file, files[tools.file])[0] != tools:
+        raise AssayError(f"{tools.file} differs from the baseline's in more than its descriptions.")
+    whole = {path: data for path, data in files.items() if path not in holders}
     return whole | {
         path: _as_held(bundle, path, files[file_of(path)])
         for path in addresses

@@ -1,7 +1,10 @@
 """The usual task: one model call, with a row of a table."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
+
+from pydantic import Field
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
@@ -10,10 +13,12 @@ from methods.core.conversation import likely_bytes
 from methods.core.errors import AssayError
 from methods.core.form import WITH_LOGIC
 from methods.core.images import image_urls
+from methods.core.request_settings import OF_TOOLS, FrozenSettings, RequestSettings
 from methods.core.steps import Steps
 from methods.core.wording import first_few
 from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
 from methods.framework.task import Material, Task, check_scorable
+from methods.rendering.application import snippet_for
 from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES, InterfaceError
 from methods.rendering.generated.interfaces import has_code, pipeline_of, signature_problems
 from methods.rendering.generated.sandboxed import SandboxedPrompt
@@ -25,10 +30,15 @@ from methods.scoring.base import Scorer
 class PromptTask(Task, frozen=True):
     """The usual task: one call with the prompt files and a row of a table."""
 
+    sends_tools = True
+
     name: str = "prompt"
+    request: FrozenSettings | None = Field(None, exclude_if=lambda settings: settings is None)
+    """Set from the protocol's `request`."""
 
     def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
         prompt = Prompt(bundle)
+        self._check_tools(prompt, cases, scorer)
         for case in cases if any(f.syntax in WITH_LOGIC for f in bundle.forms.values()) else ():
             try:
                 prompt.messages(case.given, case.context, case.variables)
@@ -41,15 +51,36 @@ class PromptTask(Task, frozen=True):
     def why_ignored(self, material: Material, baseline: Bundle) -> None:
         return None
 
+    def render_call(self, bundle: Bundle, uses_side_folder: bool) -> str:
+        return snippet_for(bundle) if uses_side_folder else ""
+
+    def _check_tools(self, prompt: Prompt, cases: Sequence[Case], scorer: Scorer) -> None:
+        """A call of a tool that is not offered could never be made, so both sides would fail."""
+        offered = {tool.name for tool in prompt.shapes}
+        stated = self.request.written() if self.request else {}
+        if not offered and (unused := sorted(OF_TOOLS & stated.keys())):
+            raise AssayError(f"request.{unused[0]} needs `baseline.tools`.")
+        if isinstance(chosen := stated.get("tool_choice"), dict) and (
+            chosen["function"]["name"] not in offered
+        ):
+            raise AssayError("request.tool_choice names a tool that `baseline.tools` lacks.")
+        for case in cases:
+            if (named := scorer.tools_named(case.expected)) is None:
+                continue
+            if not offered:
+                raise AssayError(f"The {scorer.name} scorer needs `baseline.tools`.")
+            if unknown := sorted(named - offered):
+                raise AssayError(f"{case.origin} expects {unknown[0]}, which is not a tool.")
+
     def harness(self, scorer: Scorer) -> Harness:
-        return PromptHarness(scorer)
+        return PromptHarness(scorer, self.request)
 
 
 class PromptHarness:
     """Calls the target as an application would."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer = scorer
+    def __init__(self, scorer: Scorer, settings: RequestSettings | None = None) -> None:
+        self.scorer, self.settings = scorer, settings
 
     async def load(self, steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]) -> Trial:
         prompt = Prompt(bundle)
@@ -66,9 +97,10 @@ class PromptHarness:
                 return Outcome(0.0, feedback=str(error), flaw="interface_error")
             except TemplateError as error:
                 return Outcome(0.0, feedback=error.message, flaw="template_error")
-            reply = await steps.ask(
-                f"{key}/target", "target", Request(messages, images=steps.files)
+            request = Request(
+                messages, tools=prompt.shapes, images=steps.files, settings=self.settings
             )
+            reply = await steps.ask(f"{key}/target", "target", request)
             return await score_reply(steps, key, self.scorer, case, reply)
 
         return trial
@@ -81,6 +113,11 @@ class PromptHarness:
         expected = sum(len(case.expected.encode()) for case in cases)
         # Even a one-word answer tends to come with a few words around it.
         calls, learned = len(pipeline_of(bundle)) or 1, LIKELY_CONTEXT_BYTES * has_code(bundle)
+        learned += len(json.dumps(prompt.tools)) if prompt.tools else 0
         images = sum(len(image_urls(case.messages)) for case in cases)
         n = len(cases)
-        return [TrialSize("target", calls, sent / n + learned, expected / n + 32, images / n)]
+        return [
+            TrialSize(
+                "target", calls, sent / n + learned, expected / n + 32, images / n, self.settings
+            )
+        ]

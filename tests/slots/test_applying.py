@@ -1,5 +1,7 @@
 """From a string in a repository, through a search, into that string alone, and back."""
 
+import re
+
 import pytest
 import yaml
 
@@ -7,7 +9,7 @@ from labapp.approvals.applying import apply, roll_back
 from labapp.approvals.models import change_of
 from labapp.approvals.reviewing import approve
 from methods.core.errors import AssayError
-from tests.support.world import RULES, tickets
+from tests.support.world import RULES, colour_of, tickets
 
 PYTHON = """\
 import os  # Never imported: this would end the test.
@@ -91,3 +93,24 @@ def test_code_may_move_around_the_string_but_the_string_may_not_change(project, 
     project.commit({file.name: f"{file.read_text()}# Two.\n"})
     roll_back(change, None)
     assert file.read_text() == f"# One.\n{PYTHON}# Two.\n"
+
+
+def test_examples_that_cannot_reach_the_string_are_announced_and_inline_ones_can(project, account):
+    file, settings = prepared(project, entry := "route.j2")
+    rows = [*tickets("train", 4), {"input": "{{ 7 * 7 }} the white form", "expected": "sales"}]
+    project.cases("train", [{"ticket": row["input"], "expected": row["expected"]} for row in rows])
+
+    def follows_examples(seen):
+        colour = colour_of(seen.last.strip().rpartition("\n")[2])
+        return (re.findall(rf"the {colour} form\nAnswer: (\w+)", seen.last) or ["none"])[0]
+
+    project.provider.script = follows_examples
+    inline = {"select": ["inline"], "k": [5]}
+    assert not project.propose("fewshot", **settings, options=inline).render_call
+    apply(approved(project.run("fewshot", **settings, options=inline), account("reviewer")), None)
+    assert project.git("show", "--name-only", "--format=").split() == [entry]
+    assert file.read_text().count("Answer: ") == 4 and "7 * 7" not in file.read_text()
+
+    proposal = project.propose("fewshot", **prepared(project, "route.py#route.prompt")[1])
+    assert "`select: [inline]`" in " ".join(proposal.plan.warnings)
+    assert 'prompt.messages(text, variables={"ticket": ...})' in proposal.render_call

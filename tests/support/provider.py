@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
+from methods.core.chat import text_of
+
 
 @dataclass
 class Say:
@@ -103,7 +105,7 @@ class ScriptedProvider:
         if isinstance(reply, Http) and 400 <= reply.status < 500:
             return web.Response(status=reply.status, text=reply.body, headers=reply.headers)
         # As a harsh provider would, it bills the prompt of every request that it did not reject.
-        prompt = sum(len((m["content"] or "").encode()) for m in seen.body.get("messages", ()))
+        prompt = sum(len(text_of(m["content"]).encode()) for m in seen.body.get("messages", ()))
         seen.billed_input = prompt // 4 + 1
         self.input_tokens += seen.billed_input
         if reply is DROP or reply is NOT_HTTP:

@@ -61,3 +61,22 @@ def test_a_commit_of_files_says_which_model_they_were_tested_on(shop, account):
     act_on(run.change, "apply", None)
     message = " ".join(shop.git("log", "-1").split())
     assert "Assay-Model: tiny" in message and "together with these files" in message
+
+
+@pytest.mark.parametrize("method", ["compare", "ace"])
+def test_apply_changes_the_string_that_names_the_model(shop, account, method):
+    source = "MODEL = 'openai/scripted'  # for LiteLLM\n"
+    shop.commit({"settings.py": source})
+    baseline = {"repo": "app", "files": [PROMPT_FILE], "model": "settings.py#MODEL"}
+    other = {"compare": "able", "ace": "tiny"}[method]
+    run = shop.run(method, baseline=baseline, candidate={"model": other}, decision=LENIENT)
+    act_on(run.change, "approve", account("reviewer"), "It is cheaper.")
+    act_on(run.change, "apply", None)
+    assert (shop.repo / "settings.py").read_text() == source.replace("scripted", other)
+    assert "yourself" not in shop.git("log", "-1") and "render call" not in describe_run(run)
+    with pytest.raises(AssayError, match=f"is 'openai/{other}', but the target is scripted"):
+        shop.propose(baseline=baseline)
+    act_on(run.change, "rollback", None)
+    assert (shop.repo / "settings.py").read_text() == source
+    with pytest.raises(AssayError, match="not among the files that may change"):
+        shop.propose(baseline=baseline, candidate={"text": {"settings.py#MODEL": "able"}})

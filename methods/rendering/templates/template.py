@@ -96,4 +96,6 @@ class Template:
 
 
 def templates_of(bundle: Bundle) -> list[Template]:
-    return [Template(bundle, path) for path in bundle.prompts]
+    """Those that make the messages."""
+    described = set(bundle.descriptions)
+    return [Template(bundle, path) for path in bundle.prompts if path not in described]
