@@ -13,7 +13,7 @@ from labapp.datasets.columns import Columns
 from labapp.lifecycle.drafting import as_yaml
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.registry import USUAL_METHOD
+from methods.registry import USUAL_METHOD, WRITTEN_METHOD
 
 PROTOCOL, CASES, TOOLS = "protocol.yaml", "cases.jsonl", "tools.json"
 CARRIED = {"description", "prompts", "providers", "targets", "tests", "defaultTest", "scenarios"}
@@ -112,7 +112,7 @@ def _protocol(
     )
     columns |= {"input": _input(prompts[0], cases), "expected": "__checks", "group": "__test"}
     parts = {
-        "method": "compare" if candidate else USUAL_METHOD,
+        "method": WRITTEN_METHOD if candidate else USUAL_METHOD,
         "models": {"target": target.name, "optimizer": target.name},
         "baseline": {
             "dir": "baseline",
