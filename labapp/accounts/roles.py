@@ -31,8 +31,9 @@ def require(user: Visitor, action: Action) -> User:
 
 
 def role_of(user: User) -> str:
-    held = [role for role, actions in ROLES.items() if all(may(user, a) for a in actions)]
-    return held[-1] if held else ""
+    """From its groups and not its permissions, of which an inactive user has none."""
+    held = {"admin"} if user.is_superuser else {group.name for group in user.groups.all()}
+    return next((role for role in reversed(ROLES) if role in held), "")
 
 
 def create_groups(**_: object) -> None:

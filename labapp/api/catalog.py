@@ -1,25 +1,49 @@
 """What the admin pages manage: repositories and users."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from django.contrib.auth.models import User
 from django.db import transaction
+from drf_spectacular.utils import extend_schema
 from rest_framework import viewsets
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labapp.accounts.roles import role_of
-from labapp.accounts.users import add_user, set_password, set_role
+from labapp.accounts.roles import Action, require, role_of
+from labapp.accounts.users import add_user, revoke_token, set_access, set_password
 from labapp.api import serializers as shapes
-from labapp.api.base import Endpoint, valid
+from labapp.api.base import Endpoint
+from labapp.base.audit.models import logging_rules
 from labapp.catalog.models import Repository
+from methods.core.errors import AssayError
+from methods.core.wording import suggest
 
 
 class Registered(Endpoint):
-    needs = {"*": "administer"}
+    needs: Mapping[str, Action] = {"*": "administer"}
     lookup_field = "name"
     lookup_value_regex = "[^/]+"
 
 
-class Repositories(viewsets.ModelViewSet[Repository], Registered):
+class Catalog(viewsets.ModelViewSet[Any], Registered):
+    def _logging(self) -> Any:
+        admin = require(self.request.user, "administer")
+        return logging_rules(admin, self.get_queryset().model.objects)
+
+    def perform_create(self, serializer: Any) -> None:
+        with self._logging():
+            serializer.save()
+
+    perform_update = perform_create
+
+    def perform_destroy(self, instance: Any) -> None:
+        with self._logging():
+            instance.delete()
+
+
+class Repositories(Catalog):
     queryset = Repository.objects.all()
     serializer_class = shapes.RepositoryObject
 
@@ -28,30 +52,45 @@ def _account(user: User) -> dict[str, object]:
     return {"username": user.username, "role": role_of(user), "is_active": user.is_active}
 
 
+def _given(request: Request, partial: bool) -> Any:
+    given = shapes.Account(data=request.data, partial=partial)
+    given.is_valid(raise_exception=True)
+    for name in sorted(set(request.data) - set(given.fields)):
+        raise AssayError(f"A user has no field {name!r}. {suggest(name, given.fields)}")
+    return given.validated_data
+
+
 class Users(Registered):
-    queryset = User.objects.order_by("username")
+    queryset = User.objects.order_by("username").prefetch_related("groups")
     serializer_class = shapes.Account
     lookup_field = "username"
+    needs = {"*": "administer", "token": "view"}
 
     def list(self, request: Request) -> Response:
         users = self.paginate_queryset(self.get_queryset()) or ()
         return self.get_paginated_response([_account(user) for user in users])
 
     def create(self, request: Request) -> Response:
-        given = valid(shapes.Account, request)
-        return Response(
-            _account(add_user(given["username"], given["role"], given["password"])), 201
-        )
+        given, admin = _given(request, partial=False), require(request.user, "administer")
+        user = add_user(given.pop("username"), by=admin, **given)
+        return Response(_account(user), 201)
 
     @transaction.atomic
     def partial_update(self, request: Request, username: str) -> Response:
-        user, given = self.get_object(), shapes.Account(data=request.data, partial=True)
-        given.is_valid(raise_exception=True)
-        changes = given.validated_data
-        user.is_active = changes.get("is_active", user.is_active)
-        user.save()
+        user, changes = self.get_object(), _given(request, partial=True)
+        admin = require(request.user, "administer")
+        if changes.get("username", username) != username:
+            raise AssayError("username: a user is renamed in the admin, and not here.")
         if "password" in changes:
-            set_password(user, changes["password"])
-        if "role" in changes:
-            set_role(user, changes["role"])
-        return Response(_account(user))
+            set_password(user, changes["password"], admin)
+        set_access(user, changes.get("role"), changes.get("is_active"), admin)
+        return Response(_account(self.get_object()))
+
+    @extend_schema(responses={204: None})
+    @action(detail=True, methods=["delete"])
+    def token(self, request: Request, username: str) -> Response:
+        """Revoke it: your own, or anyone's if you are an admin."""
+        own = request.user.get_username() == username
+        by = require(request.user, "view" if own else "administer")
+        revoke_token(self.get_object(), by)
+        return Response(status=204)

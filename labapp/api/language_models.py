@@ -5,12 +5,11 @@ from typing import Any
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers as s
-from rest_framework import viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labapp.api.catalog import Registered
+from labapp.api.catalog import Catalog
 from labapp.base.lookup import as_refusal
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel, listed_models
@@ -47,7 +46,7 @@ class FindingObject(s.Serializer[Any]):
     detail = s.CharField()
 
 
-class Models(viewsets.ModelViewSet[LanguageModel], Registered):
+class Models(Catalog):
     queryset = listed_models()
     serializer_class = ModelObject
 

@@ -187,6 +187,9 @@ class LanguageModel(models.Model):
         default=5, validators=between(0, 20), help_text="Of one call, before the run pauses."
     )
 
+    RULES = ("monthly_usd", "requests_per_minute", "input_price", "output_price")
+    """A change to one is logged. Prices are among them, since a cap counts in them."""
+
     class Meta:
         ordering = ["name"]
         verbose_name = "model"
@@ -288,6 +291,8 @@ class Repository(models.Model):
         default=False,
         help_text="The approver must be someone other than the change's author.",
     )
+
+    RULES = ("second_person",)
 
     class Meta:
         ordering = ["name"]

@@ -13,6 +13,7 @@ from labapp.catalog.models import PRICES, Fingerprint, LanguageModel, listed_mod
 from labapp.catalog.prices import describe_prices
 from labapp.journal.probe import probe
 from labapp.web.admin.records import ReadOnly
+from labapp.web.admin.rules import LogsRules
 from methods.core.canonical import canonical
 
 
@@ -49,7 +50,7 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
 
 
 @admin.register(LanguageModel)
-class LanguageModelAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
+class LanguageModelAdmin(LogsRules):
     list_display = ["name", "model", "base_url", "input_price", "output_price", "fingerprint"]
     form = ModelForm
     readonly_fields = ["in_effect"]

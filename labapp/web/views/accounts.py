@@ -16,7 +16,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 
 from labapp.accounts.roles import require, role_of
-from labapp.accounts.users import api_token
+from labapp.accounts.users import after_new_password, api_token, has_token, revoke_token
 from labapp.web.forms.login import ThrottledLogin
 
 
@@ -56,8 +56,14 @@ def account(request: HttpRequest) -> HttpResponse:
     form.fields["old_password"].widget.attrs.pop("autofocus")
     if form.is_valid():
         update_session_auth_hash(request, form.save())
-        messages.success(request, "Your password is changed.")
+        revoked = ", and your API token is revoked" if has_token(user) else ""
+        after_new_password(user, user)
+        messages.success(request, f"Your password is changed{revoked}.")
         return redirect("account")
-    token = api_token(user, new=True) if "new_token" in request.POST else None
-    context = {"form": form, "token": token, "role": role_of(user)}
+    if "revoke_token" in request.POST:
+        revoke_token(user, user)
+        messages.success(request, "Your API token is revoked.")
+        return redirect("account")
+    token = api_token(user, new=True, by=user) if "new_token" in request.POST else None
+    context = {"form": form, "token": token, "has_token": has_token(user), "role": role_of(user)}
     return render(request, "accounts/account.html", context)

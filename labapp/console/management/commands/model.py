@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from django.core.management import CommandParser
 
+from labapp.base.audit.models import logging_rules
 from labapp.base.lookup import save_valid
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel, find_model, listed_models
@@ -108,7 +109,8 @@ class Command(AssayCommand):
             return None
         model = LanguageModel() if options.action == "add" else find_model(options.name)
         configure(model, given_fields(options, model))
-        save_valid(model)
+        with logging_rules(None, LanguageModel.objects):
+            save_valid(model)
         say(f"Saved {model.name}, with the fingerprint {model.spec().fingerprint[:12]}.")
         if model.provider:
             key = f", with the key in {model.api_key_env}" if model.api_key_env else ""

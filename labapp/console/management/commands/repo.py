@@ -2,6 +2,7 @@ import argparse
 
 from django.core.management import CommandParser
 
+from labapp.base.audit.models import logging_rules
 from labapp.base.lookup import save_valid
 from labapp.catalog.models import Repository
 from labapp.console.command import AssayCommand, say
@@ -23,7 +24,9 @@ class Command(AssayCommand):
             for repository in Repository.objects.all():
                 say(f"{repository.name}  {repository.path}")
             return
-        repository = save_valid(
-            Repository(name=options.name, path=options.path, second_person=options.second_person)
+        repository = Repository(
+            name=options.name, path=options.path, second_person=options.second_person
         )
+        with logging_rules(None, Repository.objects):
+            save_valid(repository)
         say(f"Registered {repository.name} at {repository.path}.")

@@ -3,8 +3,16 @@ import sys
 
 from django.core.management import CommandParser
 
-from labapp.accounts.roles import ROLES
-from labapp.accounts.users import add_user, api_token, find_user, random_password, set_password
+from labapp.accounts.roles import ROLES, role_of
+from labapp.accounts.users import (
+    add_user,
+    api_token,
+    find_user,
+    random_password,
+    revoke_token,
+    set_access,
+    set_password,
+)
 from labapp.console.command import AssayCommand, say
 
 
@@ -13,10 +21,15 @@ class Command(AssayCommand):
         actions = parser.add_subparsers(dest="action", required=True)
         add = actions.add_parser("add", help="make an account")
         add.add_argument("--role", choices=ROLES, required=True)
-        password = actions.add_parser("password", help="set a new password")
+        password = actions.add_parser("password", help="set a new password, and revoke its token")
         token = actions.add_parser("token", help="print its API token")
-        token.add_argument("--new", action="store_true", help="replace the one it has")
-        for sub in (add, password, token):
+        either = token.add_mutually_exclusive_group()
+        either.add_argument("--new", action="store_true", help="replace the one it has")
+        either.add_argument("--revoke", action="store_true", help="leave it with none")
+        edit = actions.add_parser("edit", help="change its role, or whether it can sign in")
+        edit.add_argument("--role", choices=ROLES)
+        edit.add_argument("--active", action=argparse.BooleanOptionalAction)
+        for sub in (add, password, token, edit):
             sub.add_argument("name", metavar="NAME")
         for sub in (add, password):
             sub.add_argument(
@@ -26,6 +39,14 @@ class Command(AssayCommand):
             )
 
     def run(self, options: argparse.Namespace) -> None:
+        if options.action == "edit":
+            set_access(user := find_user(options.name), options.role, options.active, None)
+            say(f"{user} is {'active' if user.is_active else 'inactive'}, as {role_of(user)}.")
+            return
+        if options.action == "token" and options.revoke:
+            revoked = revoke_token(find_user(options.name), None)
+            say("The token is revoked." if revoked else f"{options.name} has no token.")
+            return
         if options.action == "token":
             say(api_token(find_user(options.name), options.new))
             return
