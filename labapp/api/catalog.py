@@ -1,12 +1,13 @@
 """What the admin pages manage: repositories and users."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
 from drf_spectacular.utils import extend_schema
-from rest_framework import viewsets
+from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -17,6 +18,7 @@ from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint
 from labapp.base.audit.models import logging_rules
 from labapp.catalog.models import Repository
+from labapp.catalog.prompts import likely_prompts
 from methods.core.errors import AssayError
 from methods.core.wording import suggest
 
@@ -43,9 +45,22 @@ class Catalog(viewsets.ModelViewSet[Any], Registered):
             instance.delete()
 
 
+class LikelyPrompt(serializers.Serializer[Any]):
+    address = serializers.CharField()
+    opening = serializers.CharField()
+    variables = serializers.ListField(child=serializers.CharField())
+
+
 class Repositories(Catalog):
     queryset = Repository.objects.all()
     serializer_class = shapes.RepositoryObject
+    needs = {"*": "administer", "prompts": "run"}
+
+    @extend_schema(responses=LikelyPrompt(many=True))
+    @action(detail=True, pagination_class=None)
+    def prompts(self, request: Request, name: str) -> Response:
+        """Its likely prompts at HEAD, each as `baseline.files` would name it."""
+        return Response([asdict(each) for each in likely_prompts(self.get_object().git)])
 
 
 def _account(user: User) -> dict[str, object]:

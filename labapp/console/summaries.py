@@ -8,7 +8,7 @@ SUMMARIES = {
     "demo": "Run the whole job on a small local model, with no key.",
     "serve": "Start the dashboard, a worker and the sweeper.",
     "worker": "Start a worker alone.",
-    "init": "Write a commented starter protocol.",
+    "init": "Write a protocol for a prompt in this repository, or else an example.",
     "import": "Make a protocol from a promptfoo suite.",
     "doctor": "Check the database, the broker, the sandbox and the keys.",
     "model": "Register, list or probe models.",

@@ -1,19 +1,23 @@
 """The new-run form. It only writes a protocol: all checking is done on that."""
 
+from contextlib import suppress
 from typing import Any
 
 from django import forms
 
-from labapp.catalog.models import Repository, listed_models
+from labapp.catalog.models import Repository, find_repository, listed_models
+from labapp.catalog.prompts import likely_prompts
 from labapp.datasets.models import Version
 from labapp.lifecycle.drafting import as_yaml
 from labapp.web.forms.settings_fields import settings_fields, settings_from
 from methods.core.canonical import Json
+from methods.core.errors import AssayError
+from methods.core.settings import read_yaml
 from methods.core.spend import Budget
 from methods.registry import METHODS, SCORERS, USUAL_METHOD, USUAL_SCORER
 from methods.stats.verdict import Decision
 
-PASTED_FILE = "prompt.md"
+PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
 VERSIONS_OFFERED = 100
 SET_BY_ASSAY = ("name", "version", "location", "source_sha256")
 # Choosing one of these brings other fields, so the form is drawn again.
@@ -32,6 +36,13 @@ def _lines(rows: int) -> forms.Textarea:
 
 def _summary(thing: type) -> str:
     return (thing.__doc__ or "").strip().partition("\n")[0].replace("`", "")
+
+
+def _likely(repo: str) -> list[tuple[str, str]]:
+    with suppress(AssayError):  # The plan says what is wrong with a repository.
+        found = likely_prompts(find_repository(repo).git) if repo else []
+        return [(prompt.address, f"{prompt.address} – {prompt.opening}") for prompt in found]
+    return []
 
 
 class NewRunForm(forms.Form):
@@ -53,10 +64,14 @@ class NewRunForm(forms.Form):
         help_text="To try in the target's place. A search takes one, and tunes the prompt for it.",
     )
     repo = forms.ChoiceField(label="Repository", required=False, widget=forms.Select(REDRAWS))
+    found = forms.MultipleChoiceField(
+        label="Likely prompts", required=False, widget=forms.CheckboxSelectMultiple
+    )
     paths = forms.CharField(
         label="Prompt files",
+        required=False,
         widget=_lines(2),
-        help_text="Their paths in the repository, one a line.",
+        help_text="Paths in the repository, or addresses such as prompts.py#SYSTEM, one a line.",
     )
     text = forms.CharField(label="Prompt", widget=_lines(6), strip=False)
     draft = forms.CharField(
@@ -71,6 +86,20 @@ class NewRunForm(forms.Form):
         required=False,
         widget=_lines(2),
         help_text="Passages that every candidate must keep, one a line.",
+    )
+    tools = forms.CharField(
+        required=False, help_text="The path of a file of function definitions to send."
+    )
+    model_name = forms.CharField(
+        label="Model's name at",
+        required=False,
+        help_text="Such as settings.py#MODEL. Applying another model then changes it.",
+    )
+    request = forms.CharField(
+        label="Request settings",
+        required=False,
+        widget=_lines(2),
+        help_text="In YAML, such as its temperature and response_format.",
     )
     dataset = forms.ChoiceField(label="Data set")
     scorer = forms.ChoiceField(choices=[(n, n) for n in SCORERS], widget=forms.Select(REDRAWS))
@@ -89,7 +118,9 @@ class NewRunForm(forms.Form):
         scorer = SCORERS.get(values["scorer"], SCORERS[USUAL_SCORER])
         models = [(name, name) for name in listed_models().values_list("name", flat=True)]
         versions = Version.objects.only("name", "sha256")[:VERSIONS_OFFERED]
+        found = _likely(values["repo"])
         choices = {
+            "found": found,
             "target": models,
             "other_models": models,
             "optimizer": [("", "The same model"), *models],
@@ -107,19 +138,28 @@ class NewRunForm(forms.Form):
         )
         self.fields["budget-usd"].label = "Dollars"
         objective: Any = self.fields["decision-objective"].widget
-        usual = ("", "quality, or cost for other models")
+        usual = ("", "quality, or cost if it aims to save")
         objective.choices = [usual, ("quality", "quality"), *objective.choices[1:]]
         self.confirms = bool(self.chosen.model_construct().splits())
-        for name in self._not_needed(in_repository=bool(values["repo"])):
+        if not values["repo"]:
+            self.fields["tools"].widget = _lines(2)
+            self.fields["tools"].help_text = "A JSON list of function definitions to send."
+        unneeded = self._not_needed(in_repository=bool(values["repo"]))
+        for name in unneeded if found else unneeded | {"found"}:
             del self.fields[name]
+
+    def clean(self) -> None:
+        given = self.cleaned_data
+        if "paths" in self.fields and not any(map(given.get, ("found", "paths", "tools"))):
+            self.add_error("paths", "Name at least one prompt.")
 
     def _not_needed(self, in_repository: bool) -> set[str]:
         names = {
-            "text" if in_repository else "paths",
+            *(["text"] if in_repository else ["paths", "model_name"]),
             *(() if self.chosen.takes_draft else ["draft"]),
         }
         if not self.confirms:
-            names.add("other_models")
+            names |= {"other_models", "found", "tools", "model_name", "request"}
             names |= {"target", "repo", "paths", "text", "protected", "dataset", "scorer"}
             names |= {name for name in self.fields if name.startswith(("scorer-", "decision-"))}
             optimizer: Any = self.fields["optimizer"]
@@ -130,7 +170,8 @@ class NewRunForm(forms.Form):
     def sections(self) -> dict[str, list[forms.BoundField]]:
         starts = {
             "Question and method": ("question", "method", "target", "optimizer", "other_models"),
-            "Baseline": ("repo", "paths", "text", "draft", "protected"),
+            "Baseline": ("repo", "found", "paths", "text", "draft", "protected"),
+            "How your application calls the model": ("tools", "request", "model_name"),
             "Cases and scoring": ("dataset", "scorer"),
             "Budget": ("budget-",),
             "Method options": ("options-",),
@@ -166,19 +207,25 @@ class NewRunForm(forms.Form):
             [line.strip() for line in data.get(name, "").split("\n") if line.strip()]
             for name in ("paths", "protected")
         )
-        baseline = (
-            {"repo": data["repo"], "files": files}
-            if files
-            else {"text": {PASTED_FILE: data["text"]}}
-        )
+        files = list(dict.fromkeys([*self.cleaned_data.get("found", ()), *files]))
+        baseline: dict[str, Json]
+        if data["repo"]:
+            baseline = {"repo": data["repo"], "files": files, "tools": data["tools"]}
+        elif data["tools"]:
+            texts = {PASTED_FILE: data["text"], PASTED_TOOLS: data["tools"]}
+            baseline = {"text": texts, "tools": PASTED_TOOLS}
+        else:
+            baseline = {"text": {PASTED_FILE: data["text"]}}
+        baseline |= {"model": data.get("model_name"), "protected": protected}
         candidate: dict[str, Json] = {}
         if data.get("draft"):
             candidate["text"] = {(files or [PASTED_FILE])[0]: data["draft"]}
         if others := self.cleaned_data["other_models"]:
             candidate["model"] = others if len(others) > 1 else others[0]
         return {
-            "baseline": baseline | ({"protected": protected} if protected else {}),
+            "baseline": {key: value for key, value in baseline.items() if value},
             "candidate": candidate,
+            "request": read_yaml(data["request"], "Request settings"),
             "data": {"dataset": data["dataset"]},
             "scorer": {"name": data["scorer"], **settings_from(self.cleaned_data, "scorer")},
         }

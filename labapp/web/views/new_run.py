@@ -20,7 +20,8 @@ WEB = Sources(None)
 def new_run(request: HttpRequest) -> HttpResponse:
     submitted = request.method == "POST" and "redraw" not in request.POST
     given = request.POST or request.GET
-    form = NewRunForm({**given.dict(), "other_models": given.getlist("other_models")}, submitted)
+    ticked = {name: given.getlist(name) for name in ("other_models", "found")}
+    form = NewRunForm({**given.dict(), **ticked}, submitted)
     if form.is_valid():
         with refusals_as_messages(request):
             return plan_page(request, form.protocol())

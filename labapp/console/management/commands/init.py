@@ -1,12 +1,19 @@
 import argparse
-import shutil
+import shlex
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
 from django.core.management import CommandParser
 
+from labapp.catalog.git import Git
+from labapp.catalog.prompts import LikelyPrompt, likely_prompts
 from labapp.console.command import AssayCommand, say
+from labapp.console.starter import CASES, PROTOCOL, starter_for
 from methods.core.errors import AssayError
+
+EXAMPLE = (PROTOCOL, "route.md", "tickets.csv")
 
 
 class Command(AssayCommand):
@@ -14,19 +21,59 @@ class Command(AssayCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("folder", metavar="DIR", nargs="?", type=Path, default=Path())
+        one = parser.add_mutually_exclusive_group()
+        one.add_argument("--prompt", metavar="ADDRESS", help="or its number in the list")
+        one.add_argument("--example", action="store_true", help="write the example, with cases")
 
     def run(self, options: argparse.Namespace) -> None:
-        example = settings.ASSETS / "examples" / "tickets"
-        names = ("protocol.yaml", "route.md", "tickets.csv")
-        for name in names:
-            if (options.folder / name).exists():
-                raise AssayError(f"{options.folder / name} exists already, so nothing was written.")
+        folder, chosen = options.folder, options.prompt
+        found = [] if options.example else _found(folder)
+        if found and not chosen and not (chosen := _ask(found, folder)):
+            return
+        if chosen:
+            files = starter_for(folder, _address(chosen, found))
+        else:
+            example = settings.ASSETS / "examples" / "tickets"
+            files = {name: (example / name).read_bytes() for name in EXAMPLE}
+        for name in files:
+            if (folder / name).exists():
+                raise AssayError(f"{folder / name} exists already, so nothing was written.")
         try:
-            options.folder.mkdir(parents=True, exist_ok=True)
-            for name in names:
-                shutil.copyfile(example / name, options.folder / name)
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, data in files.items():
+                (folder / name).write_bytes(data)
         except OSError as error:
-            raise AssayError(f"Cannot write to {options.folder}: {error.strerror}.") from None
-        say(f"Wrote {', '.join(names)} in {options.folder.resolve()}. Next:")
+            raise AssayError(f"Cannot write to {folder}: {error.strerror}.") from None
+        say(f"Wrote {', '.join(files)} in {folder.resolve()}. Next:")
+        if chosen:
+            say(f"  Fill {CASES} with cases, a hundred or more if you can.")
         say("  assay model add small PROVIDER/MODEL")
-        say(f"  assay validate {options.folder / names[0]}")
+        say(f"  assay validate {folder / PROTOCOL}")
+
+
+def _found(folder: Path) -> list[LikelyPrompt]:
+    with suppress(AssayError):  # It may be no repository.
+        return likely_prompts(Git(folder.resolve()))
+    return []
+
+
+def _ask(found: list[LikelyPrompt], folder: Path) -> str:
+    say("Likely prompts, as committed:")
+    for number, prompt in enumerate(found, 1):
+        say(f"{number:3}  {prompt.address}\n       {prompt.opening}")
+    if sys.stdin.isatty():
+        with suppress(EOFError):
+            if chosen := input("Its number or address, or Enter for none: ").strip():
+                return chosen
+    command = shlex.join(["assay", "init", *([str(folder)] if folder != Path() else [])])
+    say(f"Choose with `{command} --prompt 1`, or take the example with `{command} --example`.")
+    return ""
+
+
+def _address(chosen: str, found: list[LikelyPrompt]) -> str:
+    if not chosen.isdecimal():
+        return chosen
+    numbered = {str(number): prompt.address for number, prompt in enumerate(found, 1)}
+    if chosen not in numbered:
+        raise AssayError(f"The list has no number {chosen}. Give the prompt's address.")
+    return numbered[chosen]
