@@ -22,6 +22,7 @@ from labapp.web.views import (
     new_run,
     prompts,
     runs,
+    spend,
     transcript,
     workbench,
     workers,
@@ -81,6 +82,8 @@ urlpatterns = [
     path("corrections/<slug:change_id>/", changes.correction, name="correction"),
     path("claims/", claims.claims, name="claims"),
     path("workers/", workers.workers, name="workers"),
+    path("spend/", spend.spend, name="spend"),
+    path("spend.csv", spend.sheet, name="spend.csv"),
     path("log/", log.log, name="log"),
     # The admin's own sign-in page would be a way round the throttle.
     path(

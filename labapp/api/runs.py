@@ -73,7 +73,8 @@ class Runs(Reviewable, Labelled):
     @action(detail=False, methods=["post"])
     def plan(self, request: Request) -> Response:
         """Audit a protocol and give its plan. Spends nothing."""
-        return Response(propose(protocol_text(request), Sources(None)).plan.model_dump(mode="json"))
+        proposal = propose(protocol_text(request), Sources(None), require(request.user, "run"))
+        return Response(proposal.plan.model_dump(mode="json"))
 
     def _control(self, request: Request, pk: str) -> Response:
         CONTROLS[self.action](find_run(pk), require(request.user, "run"))

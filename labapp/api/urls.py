@@ -16,6 +16,7 @@ from labapp.api.language_models import Models
 from labapp.api.prompts import Prompts
 from labapp.api.records import Claims, Log, Methods
 from labapp.api.runs import Runs
+from labapp.api.spend import Caps, Spend
 from labapp.api.tries import Tries
 from labapp.web.middleware import POLICY
 
@@ -45,6 +46,8 @@ for view in (
     Datasets,
     Claims,
     Log,
+    Spend,
+    Caps,
     Methods,
     Models,
     Repositories,

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator
+from decimal import Decimal
 from itertools import chain
 from typing import Protocol
 
@@ -13,10 +14,12 @@ from labapp.evidence.markdown import escaped, fenced, headline, slice_table
 from labapp.evidence.queries import matching_cases
 from labapp.evidence.remarks import cost_in_words, notes_on
 from labapp.evidence.run_object import run_object
+from labapp.gates.spending import PARTS, Line
 from labapp.protocols.cases import get_cases
 from labapp.runs.models import SIDES, Run, Trial
 from methods.core.canonical import Json
 from methods.core.diff import diff_bundles
+from methods.core.spend import dollars
 
 
 class MethodReport(Protocol):
@@ -131,6 +134,11 @@ def case_rows(run: Run) -> Iterator[dict[str, Json]]:
 
 def cases_csv(run: Run) -> str:
     return as_csv(_case_columns(run)[0], (row.values() for row in case_rows(run)))
+
+
+def spend_csv(found: Iterable[Line]) -> str:
+    rows = ([e.month, e.person, e.model, Decimal(dollars(e.picodollars))] for e in found)
+    return as_csv([*PARTS, "usd"], rows)
 
 
 def as_csv(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> str:

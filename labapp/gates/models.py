@@ -2,8 +2,11 @@
 
 import time
 
+from django.contrib.auth.models import User
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.db.models import QuerySet, Sum
+from django.db.models.functions import Coalesce
 
 from labapp.catalog.models import LanguageModel, find_model
 from labapp.runs.models import OfRun
@@ -56,7 +59,9 @@ class Charge(models.Model):
     """What a run has spent on a model in a month. Deleting the run gives no money back."""
 
     model = models.CharField(max_length=100)
-    month = models.CharField(max_length=7)
+    model_name = models.CharField(max_length=100, blank=True, help_text="For when it is deleted.")
+    person = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
+    month = models.CharField(max_length=7, db_index=True)
     run_id = models.CharField(max_length=12, db_index=True)
     picodollars = models.BigIntegerField(default=0)
     in_flight = models.BigIntegerField(default=0, help_text="The part that is only reserved.")
@@ -68,6 +73,26 @@ class Charge(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model} in {self.month}"
+
+
+class Cap(models.Model):
+    """The most that a person's runs may spend in a month or, with no person, all runs."""
+
+    person = models.ForeignKey(User, models.CASCADE, null=True, blank=True, related_name="+")
+    monthly_usd = models.DecimalField(
+        max_digits=9, decimal_places=2, validators=[MinValueValidator(0)]
+    )
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(
+                Coalesce("person", 0, output_field=models.IntegerField()), name="one_cap_each"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"${self.monthly_usd} for {self.person or 'the team'}"
 
 
 def registered(run_id: str, name: str) -> LanguageModel:

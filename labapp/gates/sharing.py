@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from django.db.models.functions import Now
 
 from labapp.catalog.models import LanguageModel
-from labapp.gates.models import Charge, ConcurrencyShare, RateLimit, total
+from labapp.gates.caps import Ceiling
+from labapp.gates.models import ConcurrencyShare, RateLimit, total
 from labapp.runs.models import HELD, Run
 
 TURN = timedelta(seconds=2)
@@ -88,10 +89,10 @@ def close_for(model: str, seconds: float) -> None:
     limit.save()
 
 
-def month_so_far(model: str, month: str) -> tuple[int, int]:
+def month_so_far(ceiling: Ceiling, month: str) -> tuple[int, int]:
     """The picodollars charged, and those of them that live runs may yet get back."""
     _lock()
-    charges = Charge.objects.filter(model=model, month=month)
+    charges = ceiling.charges(month)
     live = charges.filter(run_id__in=Run.objects.filter(HELD).values("id"))
     return total(charges), total(live, "in_flight")
 

@@ -1,4 +1,4 @@
-"""One run's way to one model: it waits for a slot, for its start, and for room under the cap."""
+"""One run's way to one model: it waits for a slot, for its start, and for room under the caps."""
 
 import asyncio
 import random
@@ -10,20 +10,29 @@ from functools import partial
 
 from labapp.catalog.models import LanguageModel
 from labapp.gates import sharing
+from labapp.gates.caps import Ceiling, of_model, over_person
 from labapp.gates.models import Charge, this_month
 from labapp.journal.journal import Journal
 from labapp.journal.slots import Slots
 from methods.core.errors import OutOfBudget
-from methods.core.spend import PICO, dollars
+from methods.core.spend import dollars
 
 ROUND_SECONDS = 0.25
 
 
 class Gate:
-    def __init__(self, journal: Journal, model: LanguageModel, earlier: Sequence[Charge]) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        model: LanguageModel,
+        earlier: Sequence[Charge],
+        person_id: int | None,
+    ) -> None:
         """`earlier` is what other workers have charged for this run."""
         self.model = model
         self._journal = journal
+        self._person_id = person_id
+        self._caps: list[Ceiling] = []  # They come with the first slot.
         self._spent = {c.month: c.picodollars for c in earlier if c.model == model.identity}
         self._in_flight: dict[str, int] = {}
         self._slots = Slots()
@@ -44,7 +53,7 @@ class Gate:
 
     async def admit(self, picodollars: int) -> str:
         """Wait until a call may start, charge its worst case, and give the month charged."""
-        if self.model.requests_per_minute is None and self.model.monthly_usd is None:
+        if self.model.requests_per_minute is None and not self._caps:
             await self._wait_until_open()
             return self._charge(this_month(), picodollars, picodollars)
         async with self._admitting:
@@ -73,10 +82,8 @@ class Gate:
         try:
             while not journal.stop_signal.is_sent:
                 occupied = max(slots.size, slots.in_use)
-                terms = await journal.writer.call(
-                    partial(
-                        sharing.renew_share, journal.run_id, self.model, occupied, slots.demand()
-                    )
+                terms, self._caps = await journal.writer.call(
+                    partial(self._renew, occupied, slots.demand())
                 )
                 self.model = terms.model
                 if terms.closed_seconds > 0:
@@ -112,21 +119,31 @@ class Gate:
         while True:
             self._journal.stop_signal.check()
             # Written before it is checked, so that two runs cannot both count on the same room.
-            month, name = self._charge(this_month(), picodollars, picodollars), self.model.name
-            if (cap := self.model.monthly_usd) is None:
-                return month
-            so_far = partial(sharing.month_so_far, self.model.identity, month)
-            charged, in_flight = await self._journal.writer.call(so_far)
-            if charged <= cap * PICO:
+            month = self._charge(this_month(), picodollars, picodollars)
+            if not (passed := await self._first_passed(month, picodollars)):
                 return month
             self.settle(month, picodollars, 0)
-            if charged - in_flight + picodollars > cap * PICO:
+            cap, spent = passed
+            if spent + picodollars > cap.picodollars:
                 raise self._journal.stop_signal.pause(
-                    f"{name} has cost ${dollars(charged - in_flight)} in {month}, and the next "
-                    f"call could pass its monthly cap of ${cap}. Raise it with `assay model edit "
-                    f"{name} --monthly-usd USD` or wait for the next month, then resume."
+                    f"{cap.whose} has cost ${dollars(spent)} in {month}, and the next call could "
+                    f"pass the monthly cap of ${cap.usd}. Raise it with `{cap.command}` or wait "
+                    "for the next month, then resume."
                 )
             await self._sleep(random.uniform(0, ROUND_SECONDS))
+
+    async def _first_passed(self, month: str, picodollars: int) -> tuple[Ceiling, int] | None:
+        """A cap that the charges pass, and what has been spent under it for good."""
+        for cap in self._caps if picodollars else ():
+            so_far = partial(sharing.month_so_far, cap, month)
+            charged, in_flight = await self._journal.writer.call(so_far)
+            if charged > cap.picodollars:
+                return cap, charged - in_flight
+        return None
+
+    def _renew(self, occupied: int, wanted: int) -> tuple[sharing.GrantedSlots, list[Ceiling]]:
+        terms = sharing.renew_share(self._journal.run_id, self.model, occupied, wanted)
+        return terms, [*of_model(terms.model), *over_person(self._person_id)]
 
     def _charge(self, month: str, picodollars: int, in_flight: int) -> str:
         if picodollars or in_flight:
@@ -135,6 +152,8 @@ class Gate:
             self._journal.writer.add(
                 Charge(
                     model=self.model.identity,
+                    model_name=self.model.name,
+                    person_id=self._person_id,
                     month=month,
                     run_id=self._journal.run_id,
                     picodollars=self._spent[month],

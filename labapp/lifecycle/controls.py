@@ -1,6 +1,7 @@
 """Starting, pausing, resuming and cancelling. Pages, API and commands all come here."""
 
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
@@ -9,6 +10,7 @@ from django.db.models.functions import Now
 
 from labapp.base.audit.models import log
 from labapp.catalog.models import find_model, find_repository
+from labapp.gates.caps import cap_warnings
 from labapp.gates.models import RunModel
 from labapp.journal.credentials import read_secrets
 from labapp.journal.excuses import excuse
@@ -24,6 +26,7 @@ from labapp.runs.models import REASONS, TRY, Run, Status
 from labapp.workers.lease import FREE, Lease, acquire
 from labapp.workers.queue import wake_a_worker
 from methods.core.errors import AssayError
+from methods.core.spend import PICO
 from methods.core.wording import count
 
 STOPPED = Q(status__in=[Status.PAUSED, Status.FAILED])
@@ -48,9 +51,13 @@ def prepare_with_labels(protocol: Protocol, sources: Sources) -> Experiment:
     return prepare(protocol, replace(sources, given={**sources.given, **labelled}))
 
 
-def propose(source: str, sources: Sources) -> Proposal:
+def propose(source: str, sources: Sources, author: User | None = None) -> Proposal:
     experiment = prepare_with_labels(parse_protocol(source), sources)
-    return Proposal(source, experiment, make_plan(experiment))
+    plan, names = make_plan(experiment), sorted({m.name for m in experiment.models.values()})
+    likely = int(Decimal(plan.likely_usd or 0) * PICO)
+    capped = cap_warnings(list(map(find_model, names)), author, likely)
+    plan = plan.model_copy(update={"warnings": [*plan.warnings, *capped]})
+    return Proposal(source, experiment, plan)
 
 
 def create_run(
@@ -93,7 +100,7 @@ def start(
         raise AssayError("An idempotency key has at most 200 printable characters.")
     if earlier := _started_before(source, author, idempotency_key):
         return earlier, False
-    proposal = propose(source, sources)
+    proposal = propose(source, sources, author)
     try:
         run = create_run(proposal, freeze(proposal.experiment), author, idempotency_key)
     except IntegrityError:

@@ -5,8 +5,9 @@ import tempfile
 from django.http import FileResponse, HttpResponse
 from django.utils.http import content_disposition_header
 
-from labapp.evidence.reports import DOWNLOADS
+from labapp.evidence.reports import DOWNLOADS, spend_csv
 from labapp.exports.writing import write_export
+from labapp.gates.spending import lines
 from labapp.runs.models import Run
 from methods.core.errors import AssayError
 
@@ -21,6 +22,10 @@ def download(content: bytes | str, filename: str, content_type: str) -> HttpResp
 def report_download(run: Run, name: str) -> HttpResponse:
     write, content_type = DOWNLOADS[name]
     return download(write(run).encode(errors="replace"), f"assay-{run.id}-{name}", content_type)
+
+
+def spend_download(month: str) -> HttpResponse:
+    return download(spend_csv(lines(month)), "assay-spend.csv", "text/csv; charset=utf-8")
 
 
 def export_download(run: Run) -> FileResponse:

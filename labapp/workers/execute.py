@@ -140,7 +140,10 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
         experiment = saved.experiment
         meter = Meter(Limits.of(experiment.budget), saved.spent, stop_signal, saved.failed)
         journal = Journal(lease.run_id, saved.history, writer, meter, stop_signal)
-        gates = {name: Gate(journal, model, saved.charges) for name, model in saved.models.items()}
+        gates = {
+            name: Gate(journal, model, saved.charges, saved.run.author_id)
+            for name, model in saved.models.items()
+        }
         try:
             endpoints = connect(experiment.models, gates, saved.pinned_names)
         except AssayError as error:

@@ -42,7 +42,7 @@ def new_run_from_yaml(request: HttpRequest) -> HttpResponse:
 
 
 def plan_page(request: HttpRequest, source: str) -> HttpResponse:
-    proposal = propose(source, WEB)
+    proposal = propose(source, WEB, require(request.user, "run"))
     experiment, plan = proposal.experiment, proposal.plan
     context = {
         "source": source,

@@ -31,7 +31,7 @@ class Command(AssayCommand):
                 raise AssayError(f"--{given[0]} needs the verdict, which --detach does not await.")
             print_run(start(source, sources, author)[0].id, options.json)
             return 0
-        proposal = propose(source, sources)
+        proposal = propose(source, sources, author)
         lease = start_here(proposal, freeze(proposal.experiment), author)
         note(f"{describe_plan(proposal)}\n\nRun {lease.run_id} has started.\n")
         del proposal  # The worker loads its own copy of the cases.

@@ -1,0 +1,95 @@
+"""Monthly caps in dollars: a model's, a person's and the team's."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from labapp.base.audit.models import log, subject_of
+from labapp.base.lookup import as_refusal
+from labapp.catalog.models import LanguageModel
+from labapp.gates.models import Cap, Charge, this_month, total
+from methods.core.spend import PICO, dollars
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """A cap of any kind, with the charges that count towards it."""
+
+    whose: str
+    usd: Decimal
+    covers: Q
+    command: str
+    """That raises it."""
+
+    @property
+    def picodollars(self) -> int:
+        return int(self.usd * PICO)
+
+    def charges(self, month: str) -> QuerySet[Charge]:
+        return Charge.objects.filter(self.covers, month=month)
+
+    @property
+    def spent(self) -> int:
+        return total(self.charges(this_month()))
+
+
+def of_model(model: LanguageModel) -> list[Ceiling]:
+    if model.monthly_usd is None:
+        return []
+    command = f"assay model edit {model.name} --monthly-usd USD"
+    return [Ceiling(model.name, model.monthly_usd, Q(model=model.identity), command)]
+
+
+def ceiling_of(cap: Cap) -> Ceiling:
+    if not cap.person:
+        return Ceiling("The team", cap.monthly_usd, Q(), "assay cap USD")
+    name = cap.person.username
+    return Ceiling(name, cap.monthly_usd, Q(person=cap.person_id), f"assay cap USD --user {name}")
+
+
+def over_person(person_id: int | None) -> list[Ceiling]:
+    """The team's, and their own. A run with no author has only the team's."""
+    caps = Cap.objects.filter(Q(person=None) | Q(person=person_id)).select_related("person")
+    return list(map(ceiling_of, caps))
+
+
+@transaction.atomic
+def set_cap(person: User | None, usd: str | None, by: User | None) -> None:
+    """With no person, it is the team's. With no amount, there is none."""
+    cap = Cap.objects.filter(person=person).first() or Cap(person=person)
+    old = cap.monthly_usd if cap.pk else None
+    if usd is None:
+        Cap.objects.filter(person=person).delete()
+    else:
+        cap.monthly_usd = usd
+        with as_refusal():
+            cap.full_clean()
+        cap.save()
+    if old != (new := None if usd is None else cap.monthly_usd):
+        shown = ("none" if amount is None else f"{amount:.2f}" for amount in (old, new))
+        subject = subject_of(person) if person else "the team"
+        log(by, "changed", subject, "monthly_usd, from {} to {}".format(*shown))
+
+
+def cap_warnings(
+    models: Collection[LanguageModel], author: User | None, likely: int
+) -> Iterator[str]:
+    """`likely` is the whole run's picodollars, on all of its models."""
+    shared = over_person(author.pk if author else None)
+    paid = [model for model in models if model.input_price or model.output_price]
+    for ceiling in [*shared, *(each for model in paid for each in of_model(model))]:
+        left = max(0, ceiling.picodollars - ceiling.spent)
+        if paid and likely >= left:
+            is_likely = ceiling in shared or len(paid) == 1
+            yield (
+                f"{ceiling.whose} has ${dollars(left)} left of a monthly cap of "
+                f"${ceiling.usd}. This run {'will likely' if is_likely else 'could'} meet it, "
+                "and then pause."
+            )
+    for model in models if shared else ():
+        if not model.spec().priced:
+            yield f"{model.name} has no prices, so its calls count towards no monthly cap."
