@@ -16,6 +16,7 @@ SOURCE = [
 ]
 # These are plain English too, so only their use as a name counts.
 WORDS = ("compare", "race", "rewrite", "prompt", "application", "repository", "retrieval")
+WORDS += ("trim",)
 
 
 def files_with(pattern, outside):
@@ -30,6 +31,8 @@ def files_with(pattern, outside):
 def test_a_method_is_named_only_in_its_own_folders(name):
     own = (f"methods/{name}/", f"labapp/extensions/{name}/", "methods/registry.py")
     own += ("methods/gepa/search.py",) * (name == "rewrite")  # A word in a released step key.
+    # A method of JavaScript's strings, and a setting of a scorer.
+    own += ("methods/slots/javascript.py", "labapp/console/promptfoo/") * (name == "trim")
     pattern = rf"""["'`/]{name}["'`/.]""" if name in WORDS else rf"(?i)\b{name}\b"
     assert files_with(pattern, own) == []
     assert files_with(pattern, ("methods/registry.py",))

@@ -48,7 +48,7 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         scorer=scorer,
         models=_resolve_models(protocol, method, roles),
         budget=protocol.budget,
-        decision=decision_of(protocol),
+        decision=decision_of(protocol, method),
         seed=protocol.seed,
         files=sources.read_all([*method.input_files(), *task.input_files(), *scorer.input_files()]),
     )

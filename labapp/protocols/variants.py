@@ -10,9 +10,8 @@ from methods.core.errors import AssayError
 from methods.core.targets import TARGET, target_role
 from methods.dialects.spec import ModelSpec
 from methods.framework.method import Method
-from methods.stats.verdict import Decision
+from methods.stats.verdict import USUAL_LOSS_LIMIT, Decision
 
-USUAL_LOSS_LIMIT = 0.05
 LONGEST_NAME = 40
 """It is part of a role's name."""
 
@@ -21,10 +20,10 @@ def candidate_models(protocol: Protocol) -> list[str]:
     return list(dict.fromkeys(protocol.candidate.model)) if protocol.candidate else []
 
 
-def decision_of(protocol: Protocol) -> Decision:
-    """Unless told otherwise, another model is asked to be as good for less."""
-    decision = protocol.decision
-    if not candidate_models(protocol) or "objective" in decision.model_fields_set:
+def decision_of(protocol: Protocol, method: Method) -> Decision:
+    """Unless told otherwise, another model or a shorter prompt is asked to be as good for less."""
+    decision, saves = protocol.decision, candidate_models(protocol) or method.aims_to_save
+    if not saves or "objective" in decision.model_fields_set:
         return decision
     limit = USUAL_LOSS_LIMIT if decision.loss_limit is None else decision.loss_limit
     return decision.model_copy(update={"objective": "cost", "loss_limit": limit})
@@ -45,7 +44,7 @@ def other_targets(
             raise AssayError(f"Rename {name}: a candidate's name is at most {LONGEST_NAME} long.")
         if other.application != today.application:
             raise AssayError(f"Of {today.name} and {name}, one is an application and one a model.")
-        if decision_of(protocol).objective == "cost":
+        if decision_of(protocol, method).objective == "cost":
             _check_prices(today, other)
     return others
 

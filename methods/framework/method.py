@@ -60,6 +60,8 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
 
     writes: ClassVar[Material | None] = "prompt text"
     """What its candidates change. Freeze refuses a task that would not read it."""
+    aims_to_save: ClassVar[bool] = False
+    """Whether the objective is cost, where the protocol names none."""
     shares_a_run: ClassVar[bool] = False
     """Whether it can search in a heat beside others. Its metrics then need names of their own."""
 

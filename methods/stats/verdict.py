@@ -14,6 +14,7 @@ from methods.stats.slices import Slice, read_slices
 
 Verdict = Literal["keep", "discard", "inconclusive", "invalid"]
 FEWEST_GROUPS = 10
+USUAL_LOSS_LIMIT = 0.05
 
 
 class Decision(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):

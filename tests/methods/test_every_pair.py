@@ -51,7 +51,8 @@ def on_an_application(project):
     def target(seen):
         helped = LESSON in seen.text or len(seen.body["files"]) > 1
         answer = QUEUES[colour_of(seen.body["input"])] if helped else "general"
-        return Http(200, json.dumps({"answer": answer}))
+        usage = {"input_tokens": len(seen.text) // 4, "output_tokens": 1}
+        return Http(200, json.dumps({"answer": answer, "usage": usage}))
 
     project.model("shop", application=True, base_url=f"{project.provider.url}/shop")
     models = {"target": "shop", "optimizer": "scripted"}
@@ -112,6 +113,10 @@ def test_it_finds_and_proves_the_gain_or_is_refused(project, method, task):
     settings = {"task": task, "options": OPTIONS.get(method), "candidate": None} | world
     if method == "compare":
         settings["candidate"] = {"text": {"p.md": f"{world['baseline']['text']['p.md']}{LESSON}\n"}}
+    if method == "trim":
+        idle = "Mind the handbook, however long the day and whatever the weather, " * 400
+        settings["baseline"] = {"text": {"p.md": f"{LESSON}\n{idle}\n"}}
+        settings["decision"] = {"loss_limit": 0.4}
     if method == "research":
         settings |= {"models": {"agent": "scripted"}, "baseline": None, "data": None}
     if task == "repository":

@@ -9,6 +9,8 @@ from labapp.console.promptfoo.suite import FILE, Suite, listed, read_document, r
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.settings import read_yaml
+from methods.rendering.templates.template import templates_of
+from methods.slots.bundles import Stated, bundle_of
 
 PATH = re.compile(r"\S+\.(txt|md|j2|json|jsonl|ya?ml|csv|[cm]?[jt]s|py)(:\w+)?")
 LIST_OF_TURNS = re.compile(r'\s*(- role:|\[\s*\{\s*"(role|content)")')
@@ -35,8 +37,18 @@ def read_prompts(written: Json, suite: Suite) -> list[ImportedPrompt]:
             if isinstance(entry, dict) and entry.get("config"):
                 suite.lose("`config` is not used", place)
             source = entry.get("raw") or entry["id"] if isinstance(entry, dict) else entry
-            prompts += map(_as_file, _contents(source, suite))
+            for content in _contents(source, suite):
+                with suite.or_lose(place):
+                    prompts.append(_renderable(_as_file(content)))
     return prompts
+
+
+def _renderable(prompt: ImportedPrompt) -> ImportedPrompt:
+    """Nunjucks is close to Jinja, but has filters and syntax of its own."""
+    if prompt.has_logic:
+        files = {prompt.name: prompt.text.encode()}
+        templates_of(bundle_of([prompt.name], lambda _: files, Stated("jinja"), str))
+    return prompt
 
 
 def _contents(source: str, suite: Suite) -> Iterator[Json]:

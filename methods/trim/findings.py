@@ -1,0 +1,81 @@
+"""What was found of each part, and whether one score is a loss against another."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Literal
+
+from pydantic import BaseModel
+
+from methods.core.wording import count
+from methods.framework.lab import Validation
+from methods.stats.interval import effective_groups, interval
+
+Status = Literal[
+    "heading",
+    "frame",
+    "protected",
+    "needed",
+    "unsure",
+    "repeats",
+    "no_loss",
+    "untested",
+    "restored",
+    "not_reached",
+]
+
+
+class Worth(BaseModel, frozen=True):
+    """How much better the cases scored with some parts than without them."""
+
+    difference: float
+    lower: float
+    upper: float
+    together: int
+    """How many parts were taken out at once."""
+
+
+class Finding(BaseModel):
+    path: str
+    text: str
+    status: Status
+    removed: bool = False
+    worth: Worth | None = None
+    cases: int = 0
+    """Those that share a telling word with it."""
+    twin: str = ""
+    """The rule that stays, and that this one could replace."""
+
+
+def _losses(before: Validation, after: Validation) -> list[float]:
+    return [score - after.scores[group] for group, score in before.scores.items()]
+
+
+def worth(before: Validation, after: Validation, alpha: float, together: int) -> Worth:
+    lower, upper = interval(_losses(before, after), alpha, before.sizes)
+    return Worth(difference=before.mean - after.mean, lower=lower, upper=upper, together=together)
+
+
+def loses(before: Validation, after: Validation, most: float) -> bool:
+    """By more than `most`, or two standard errors. If no case gains, one that loses is enough."""
+    losses, loss = _losses(before, after), before.mean - after.mean
+    variance = fmean([(each - loss) ** 2 for each in losses], before.sizes)
+    chance = 2 * math.sqrt(variance / effective_groups(before.sizes)) if min(losses) < 0 else 0
+    return loss > min(most, chance) + 1e-9
+
+
+def summary(findings: Sequence[Finding]) -> str:
+    rules = [each for each in findings if each.status not in ("heading", "frame")]
+    gone = Counter(each.status for each in rules if each.removed)
+    size = sum(len(each.text) for each in findings)
+    share = sum(len(each.text) for each in findings if each.removed) / size
+    said = f"Removed {gone.total()} of {count(len(rules), 'rule')}, and {share:.0%} of the text."
+    if gone["untested"]:
+        said += (
+            f" No case seems to exercise {gone['untested']} of those: they are untested, and not "
+            "shown to be useless."
+        )
+    if left := sum(each.status == "not_reached" for each in rules):
+        said += f" The search ended before it had settled {left}, and they stay."
+    return said

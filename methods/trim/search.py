@@ -1,0 +1,135 @@
+"""One search for the rules that can go."""
+
+from collections.abc import Collection, Sequence
+
+from methods.core.bundle import Bundle
+from methods.core.cases import Case
+from methods.core.errors import OutOfBudget
+from methods.framework.lab import Lab, Validation
+from methods.stats.verdict import USUAL_LOSS_LIMIT
+from methods.trim.findings import Finding, Status, loses, worth
+from methods.trim.parts import halves, parts_of, with_headings, without
+from methods.trim.words import cases_touching, most_alike
+
+
+class OutOfTests(Exception):
+    pass
+
+
+class Search:
+    def __init__(self, lab: Lab, baseline: Bundle, cases: Sequence[Case], most_tests: int) -> None:
+        self.lab, self.baseline, self.cases, self.most_tests = lab, baseline, cases, most_tests
+        self.parts = parts_of(baseline)
+        self.findings = [
+            Finding(path=part.path, text=part.text, status=self._at_first(position), cases=number)
+            for position, (part, number) in enumerate(
+                zip(self.parts, cases_touching(self.parts, cases), strict=True)
+            )
+        ]
+        self.removals: list[Sequence[int]] = []
+        """The groups that have gone, in their order."""
+        limit = lab.decision.loss_limit
+        self._most_loss = USUAL_LOSS_LIMIT if limit is None else limit
+        self._scored: dict[str, Validation] = {}
+
+    @property
+    def gone(self) -> set[int]:
+        return {position for group in self.removals for position in group}
+
+    def among(self, status: Status) -> list[int]:
+        return [n for n, each in enumerate(self.findings) if each.status == status]
+
+    async def remove(self, group: Sequence[int]) -> None:
+        """Take out the group if nothing is lost, and else try each half.
+
+        What has gone stays out of every later test. So of two twins the first goes, and the
+        second then proves to be needed.
+        """
+        if self.lab.problems(self._without({*self.gone, *group})):
+            status: Status = "protected"
+            measured = None
+        else:
+            before, after = await self._score(self.gone), await self._score({*self.gone, *group})
+            measured = worth(before, after, self.lab.decision.alpha(1), len(group))
+            if await self._is_as_good(after):
+                self.removals.append(group)
+                for each in (self.findings[position] for position in group):
+                    each.status, each.worth = "no_loss" if each.cases else "untested", measured
+                return
+            status = "needed" if measured.lower > 0 else "unsure"
+        if len(group) == 1:
+            self.findings[group[0]].status, self.findings[group[0]].worth = status, measured
+            return
+        for half in halves(self.parts, group):
+            await self.remove(half)
+
+    async def name_twins(self) -> None:
+        """A rule that went repeats one that stays, if it does as well in that one's place."""
+        for needed in self.among("needed"):
+            twin = most_alike(self.parts, needed, self.gone)
+            if twin is None or self.lab.problems(
+                self._without(swapped := self.gone ^ {needed, twin})
+            ):
+                continue
+            if await self._is_as_good(await self._score(swapped)):
+                self.findings[twin].status = "repeats"
+                self.findings[twin].twin = self.parts[needed].text
+
+    async def validated(self, start: Validation) -> Bundle:
+        """Undo removals, the last first, until cases that did not choose them see no loss."""
+        while self.removals:
+            candidate, note = self._without(self.gone), f"Without {len(self.gone)} of the rules"
+            key = f"trimmed/{len(self.removals)}"
+            try:
+                scored = await self.lab.validate(key, candidate, parent=self.baseline, note=note)
+            except OutOfBudget as out:
+                self.lab.report("search_stopped_by", out.limit)
+                self._undo(len(self.removals), "not_reached")
+                break
+            if not loses(start, scored, self._most_loss):
+                return candidate
+            self._undo(1, "restored")
+        return self.baseline
+
+    def report(self) -> None:
+        gone = with_headings(self.parts, self.gone)
+        for position, each in enumerate(self.findings):
+            each.removed = position in gone
+        parts = [each.model_dump() for each in self.findings]
+        self.lab.report("trim", {"parts": parts, "cases": len(self.cases), "tests": self._tests})
+
+    @property
+    def _tests(self) -> int:
+        return max(0, len(self._scored) - 1)
+
+    def _at_first(self, position: int) -> Status:
+        if self.parts[position].level:
+            return "heading"
+        if self.parts[position].frames:
+            return "frame"
+        return "protected" if self.lab.problems(self._without({position})) else "not_reached"
+
+    def _undo(self, groups: int, status: Status) -> None:
+        for _ in range(groups):
+            for position in self.removals.pop():
+                self.findings[position].status, self.findings[position].twin = status, ""
+
+    def _without(self, rules: Collection[int]) -> Bundle:
+        return without(self.baseline, self.parts, rules)
+
+    async def _is_as_good(self, tried: Validation) -> bool:
+        """As the baseline, so that small losses cannot add up, and as the text so far."""
+        others = [await self._score(()), await self._score(self.gone)]
+        return not any(loses(other, tried, self._most_loss) for other in others)
+
+    async def _score(self, rules: Collection[int]) -> Validation:
+        bundle, lab = self._without(rules), self.lab
+        if bundle.sha256 not in self._scored:
+            if self._tests == self.most_tests:
+                raise OutOfTests
+            self.report()
+            lab.progress(f"Trying it without {len(rules)} of its rules" if rules else "Scoring it")
+            outcomes = await lab.practise(f"test/{len(self._scored)}", bundle, self.cases)
+            scored = Validation.of(bundle, self.cases, outcomes, lab.decision.by_cases)
+            self._scored[bundle.sha256] = scored
+        return self._scored[bundle.sha256]
