@@ -202,7 +202,7 @@ def test_logs_become_a_verdict_in_the_browser(project, account, page):
     page.goto("/datasets/")
     page.get_by_label("File").set_input_files(project.folder / "logs.jsonl")
     press("Upload and preview")
-    for split, share in {"train": "0", "validation": "0", "heldout": "1"}.items():
+    for split, share in {"train": "0", "validation": "0", "heldout": "100"}.items():
         page.locator(f"[name={split}]").fill(share)
     press("Split and save")
 
