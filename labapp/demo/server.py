@@ -1,4 +1,4 @@
-"""SmolLM2 behind llama.cpp's OpenAI-compatible server: `python -m labapp.demo.server PORT`."""
+"""A small model behind llama.cpp's server: `python -m labapp.demo.server PORT`."""
 
 import argparse
 import os
@@ -10,48 +10,57 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+QUANTISATION = "Q8_0"
+FILES = ["*.json", "*.safetensors", "*.jinja"]
 SLOTS = 2
 SLOT_TOKENS = 8192
 
 
-def weights_path() -> Path:
+def weights_path(model: str = MODEL, quantisation: str = QUANTISATION) -> Path:
     # In the cache rather than ASSAY_HOME: it can be made again, and belongs in no backup.
-    return user_cache_path("assay", ensure_exists=True) / f"{Path(MODEL).name}-Q8_0.gguf"
+    return user_cache_path("assay", ensure_exists=True) / f"{Path(model).name}-{quantisation}.gguf"
 
 
-def fetch_weights() -> Path:
+def download(model: str) -> Path:
     from huggingface_hub import snapshot_download
 
+    return Path(snapshot_download(model, allow_patterns=FILES, ignore_patterns="*/*"))
+
+
+def fetch_weights(model: str = MODEL, quantisation: str = QUANTISATION) -> Path:
     from labapp.demo.convert import convert
 
-    path = weights_path()
+    path = weights_path(model, quantisation)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            convert(Path(snapshot_download(MODEL, allow_patterns=FILES)), path)
+            convert(download(model), path, quantisation)
     return path
 
 
-def serve(port: int) -> None:
+def serve(port: int, model: str, quantisation: str, slots: int, threads: int) -> None:
     import xllamacpp
 
     # Ctrl-C reaches every process of the terminal, and calls in flight still need this one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     settings = xllamacpp.CommonParams()
-    settings.model.path = str(fetch_weights())
-    settings.model_alias = {MODEL}
+    settings.model.path = str(fetch_weights(model, quantisation))
+    settings.model_alias = {model}
     settings.hostnames, settings.port = ["127.0.0.1"], port
-    settings.n_parallel, settings.n_ctx = SLOTS, SLOTS * SLOT_TOKENS
+    settings.n_parallel, settings.n_ctx = slots, slots * SLOT_TOKENS
     settings.cache_ram_mib = 0
-    settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = min(8, os.cpu_count() or 1)
+    settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = threads
     settings.verbosity, settings.ui = 0, False
     server = xllamacpp.Server(settings)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    print(f"{MODEL} is at {server.listening_address}/v1", flush=True)
+    print(f"{model} is at {server.listening_address}/v1", flush=True)
     threading.Event().wait()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("port", type=int)
-    serve(parser.parse_args().port)
+    parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--quantisation", default=QUANTISATION, choices=["Q8_0", "Q4_0"])
+    parser.add_argument("--slots", type=int, default=SLOTS)
+    parser.add_argument("--threads", type=int, default=min(8, os.cpu_count() or 1))
+    serve(**vars(parser.parse_args()))
