@@ -27,6 +27,7 @@ if BEHIND_PROXY:
 
 LEASE_SECONDS = min(30.0, env.float("ASSAY_LEASE_SECONDS", 20.0))
 TURN_SECONDS = env.float("ASSAY_TURN_SECONDS", 60.0)
+GATEWAY_HOST = env.str("ASSAY_GATEWAY_HOST", "") or "127.0.0.1"
 FIRST_RETRY_SECONDS = env.float("ASSAY_FIRST_RETRY_SECONDS", 1.0)
 NOTIFY = env.str("ASSAY_NOTIFY", "").split()
 PUBLIC_URL = env.str("ASSAY_URL", "") or "http://127.0.0.1:8000"

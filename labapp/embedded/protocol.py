@@ -49,7 +49,7 @@ def write_protocol(given: Mapping[str, Json] | str | os.PathLike[str]) -> Writte
 
 def _checked(function: Function, place: str, *parameters: str) -> Handed:
     """Refused now, rather than once the run has started."""
-    further = ("context", "variables", "messages", "seed") if place != "scorer" else ()
+    further = ("context", "variables", "messages", "seed", "gateway") if place != "scorer" else ()
     signature = inspect.signature(function)
     named = [name for name in list(signature.parameters)[2:] if name in further]
     try:

@@ -1,5 +1,6 @@
 """Starting or resuming a run whose functions are in this process."""
 
+import inspect
 import threading
 from collections.abc import Iterable
 
@@ -15,6 +16,7 @@ from labapp.protocols.experiment import Experiment, freeze
 from labapp.runs.models import Run, Status, find_run
 from methods.core.errors import AssayError
 from methods.core.functions import Function, Handed, at_hand
+from methods.core.gateway import GATEWAY
 
 
 def run_protocol(written: Written, concurrency: int, interrupted: threading.Event) -> str:
@@ -76,3 +78,8 @@ def _check_parameters(target: Handed, experiment: Experiment) -> None:
     for part in ("context", "variables"):
         if any(getattr(case, part) for case in cases) and not takes(target.function, part):
             raise AssayError(f"The cases have {part}, so give {target.name} a `{part}` parameter.")
+    if GATEWAY in experiment.models and not takes(target.function, GATEWAY):
+        raise AssayError(f"models.gateway: give {target.name} a `gateway` parameter.")
+    asked = inspect.signature(target.function).parameters.get(GATEWAY)
+    if asked and asked.default is asked.empty and GATEWAY not in experiment.models:
+        raise AssayError(f"{target.name} takes a `gateway`, so name its model as models.gateway.")

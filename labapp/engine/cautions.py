@@ -9,6 +9,7 @@ from labapp.runs.models import SIDES, Trial
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Reply
+from methods.core.gateway import GATEWAY
 from methods.core.wording import count, first_few, shorten
 from methods.framework.harness import flaw_score
 from methods.framework.measurements import CheckReading, RunWarning, WarningCode
@@ -81,8 +82,24 @@ def find_warnings(
         "copies_training_case": _copied_cases(experiment, candidate),
         "gain_is_format": _format_gain(run_id, experiment, result),
         "control_as_good": _good_control(run_id, experiment, result, controls),
+        "gateway_unused": _unused_gateway(run_id, experiment),
     }
     return [RunWarning(code=code, message=message) for code, message in found.items() if message]
+
+
+def _unused_gateway(run_id: str, experiment: Experiment) -> str:
+    """An application that goes round the gateway would seem to cost nothing."""
+    if GATEWAY not in experiment.models:
+        return ""
+    calls = Step.objects.filter(run_id=run_id, kind="call", key__startswith="confirm/")
+    answers = calls.filter(key__endswith="/target").values_list("result", flat=True)
+    made = [answer["traffic"]["calls"] for answer in answers.iterator()]
+    if all(made):
+        return ""
+    return (
+        f"{made.count(0):,} of {count(len(made), 'held-out trial')} made no call through the "
+        "gateway. Whatever they spent elsewhere is in no cost and under no budget."
+    )
 
 
 def _worse_slices(result: Confirmation) -> str:

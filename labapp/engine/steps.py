@@ -40,9 +40,9 @@ class RunSteps:
 
     async def ask(self, key: str, role: str, request: Request) -> Reply:
         reply = await self.caller.ask(self.prefix + key, self._role(role), request, self._hold)
-        self.total += _spend(reply)
+        self.total += reply.spend
         if role in JUDGING:
-            self.judging += _spend(reply)
+            self.judging += reply.spend
         return reply
 
     @asynccontextmanager
@@ -62,7 +62,7 @@ class RunSteps:
         if not texts:
             return []
         reply, vectors = await self.caller.embed(self.prefix + key, role, texts)
-        self.total += _spend(reply)
+        self.total += reply.spend
         return vectors
 
     async def execute(self, key: str, command: Command, *, tool_calls: int = 0) -> CommandResult:
@@ -102,8 +102,3 @@ class RunSteps:
 
     def _role(self, role: str) -> str:
         return target_role(self.model) if role == TARGET else role
-
-
-def _spend(reply: Reply) -> Spend:
-    tokens = reply.input_tokens + reply.output_tokens
-    return Spend(1, tokens, reply.picodollars, 0, reply.milliseconds)

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 
 from labapp.journal.endpoints import Endpoint
 from labapp.journal.exchange import Exchange
+from labapp.journal.gateway.application import ThroughGateway
 from labapp.journal.journal import Journal
 from labapp.journal.meter import SharedReservation
 from labapp.journal.outgoing import chat_call, embeddings_call
@@ -12,6 +13,7 @@ from labapp.journal.retrying import KeepsFailing, Refused
 from methods.core.canonical import derive_seed, digest
 from methods.core.chat import Reply, Request
 from methods.core.errors import AssayError
+from methods.core.gateway import GATEWAY
 from methods.core.spend import Spend
 from methods.core.steps import FALLBACK
 from methods.core.targets import is_target
@@ -98,6 +100,8 @@ class Caller:
     ) -> Exchange:
         endpoint = self.endpoints[role]
         outgoing = chat_call(endpoint.spec, endpoint.live, request, derive_seed(self._seed, key))
+        if endpoint.spec.application and (behind := self.endpoints.get(GATEWAY)):
+            return ThroughGateway(self.journal, key, role, endpoint, outgoing, hold, behind=behind)
         return Exchange(self.journal, key, role, endpoint, outgoing, hold)
 
     @contextmanager

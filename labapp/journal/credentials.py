@@ -31,8 +31,12 @@ def read_secrets(model: LanguageModel) -> dict[str, str]:
 
 
 class Credentials:
-    def __init__(self, model: LanguageModel, dialect: Dialect) -> None:
-        self._secrets = read_secrets(model)
+    def __init__(self, model: LanguageModel) -> None:
+        self._model, self._secrets = model, read_secrets(model)
+        self.query = self._filled(model.query)
+
+    def headers(self, dialect: Dialect) -> dict[str, str]:
+        model = self._model
         headers = {"User-Agent": "Assay", "Content-Type": "application/json"}
         headers |= dialect.headers
         if key := self._secrets.get(model.api_key_env):
@@ -40,8 +44,7 @@ class Credentials:
             headers[name] = f"Bearer {key}" if name == "Authorization" else key
         own = self._filled(model.headers)
         replaced = {name.lower() for name in own}
-        self.headers = {n: v for n, v in headers.items() if n.lower() not in replaced} | own
-        self.query = self._filled(model.query)
+        return {n: v for n, v in headers.items() if n.lower() not in replaced} | own
 
     def hidden_in(self, text: str, status: int) -> str:
         """Without the secrets that some providers echo."""

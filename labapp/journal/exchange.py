@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Awaitable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from labapp.journal import advice
@@ -14,11 +14,13 @@ from labapp.journal.journal import Journal
 from labapp.journal.meter import SharedReservation
 from labapp.journal.models import Call
 from labapp.journal.outgoing import Outgoing
+from labapp.journal.provider import Response
 from labapp.journal.retrying import RETRIED, RETRIED_ONCE, KeepsFailing, Refused, Tries
 from labapp.journal.settling import Unsettled, can_settle
 from labapp.journal.turns import Link, chain
 from methods.core.canonical import Json
 from methods.core.chat import Reply
+from methods.core.errors import OutOfBudget
 from methods.core.spend import Spend
 from methods.core.wording import count
 from methods.dialects.adapting import Adaptation, adaptation
@@ -40,6 +42,8 @@ class Exchange:
     call: Outgoing
     hold: SharedReservation | None = None
     """Given with the endpoint's slot already taken."""
+    responses: list[Response] = field(default_factory=list)
+    """Of each attempt so far."""
 
     @cached_property
     def links(self) -> list[Link]:
@@ -48,8 +52,8 @@ class Exchange:
     @property
     def request(self) -> Json:
         """As its step records it."""
-        api = self.endpoint.spec.generation.api
-        named = {"api": api} if self.call.dialect and api != "chat" else {}
+        dialect = self.call.dialect
+        named = {"api": dialect.api} if dialect and dialect.api != "chat" else {}
         seed = self.call.body.get("seed")
         return {"role": self.role, "turns": self.links[-1][0], "seed": seed, **named}
 
@@ -58,22 +62,32 @@ class Exchange:
         bound, most = self.call.bound(), self.endpoint.most_used
         return Tokens(max(bound.input, most.input), max(bound.output, most.output))
 
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self.journal.meter.seconds_left())
+
+    async def send(self, attempt: int) -> Response:
+        return await self.endpoint.provider.send(self.call, self.seconds_left)
+
     async def perform(self) -> Reply:
+        reply, recorded = await self.answer()
+        # The slot's next call is sent only after its own commit, which this one precedes or shares.
+        await recorded
+        return reply
+
+    async def answer(self) -> Answered:
         queue, gave_up = self.journal.queues[self.role], None
         # The slot is held through the waits, so that a struggling provider gets fewer requests.
         async with nullcontext() if self.hold else self.endpoint.gate.slot():
             tries = Tries(self.endpoint.live.retries)
             try:
                 await queue.wait_for_first()
-                reply, recorded = await self._until_answered(tries)
+                return await self._until_answered(tries)
             except KeepsFailing as failure:
                 gave_up = failure
                 raise
             finally:
                 queue.leave(tries, gave_up)
-        # The slot's next call is sent only after its own commit, which this one precedes or shares.
-        await recorded
-        return reply
 
     async def _until_answered(self, tries: Tries) -> Answered:
         journal, queue, name = self.journal, self.journal.queues[self.role], self.endpoint.live.name
@@ -81,7 +95,7 @@ class Exchange:
         while True:
             if not self.hold:  # The leader may be waiting for the room that a hold takes up.
                 await queue.wait_for_leader(tries)
-            if not isinstance(failure := await self._attempt(), Failure):
+            if not isinstance(failure := await self.attempt(), Failure):
                 queue.answered()
                 return failure
             if failure.kind not in (*RETRIED, *RETRIED_ONCE):
@@ -97,19 +111,19 @@ class Exchange:
                 await self.endpoint.gate.close_for(wait)
             await journal.stop_signal.sleep(min(wait, journal.meter.seconds_left()))
 
-    async def _attempt(self) -> Answered | Failure:
+    async def attempt(self) -> Answered | Failure:
         journal, endpoint, spec = self.journal, self.endpoint, self.endpoint.spec
         worst = Bill.worst(spec, Call.State.RESERVED, self.bound)
         number = journal.history.attempts.get(self.key, 0) + 1
         journal.stop_signal.check()
         await (self.hold.draw if self.hold else journal.meter.reserve)(worst.spend)
-        cost, reply = Spend(), None
+        cost, useful = Spend(), False
         try:
             month = await endpoint.gate.admit(worst.picodollars)
             cost = worst.spend
-            await journal.writer.commit(*journal.new_turns(self.links), self._row(number, worst))
+            await journal.writer.commit(*journal.new_turns(self.links), self.row(number, worst))
             started = time.monotonic()
-            response = await endpoint.provider.send(self.call, max(0, journal.meter.seconds_left()))
+            self.responses.append(response := await self.send(number))
             milliseconds = round((time.monotonic() - started) * 1000)
 
             outcome = response.failure or self._pinned(await self.call.read(response.document))
@@ -123,7 +137,7 @@ class Exchange:
                 endpoint.expect_up_to(bill.tokens)
             elif why := overrun(spec, endpoint.live.name, bill, worst):
                 journal.stop_signal.pause(why)
-            settled = self._row(number, bill, str(failure or ""))
+            settled = self.row(number, bill, str(failure or ""))
             if isinstance(outcome, Failure):
                 if not outcome.flaw or bill.state == Call.State.ADAPTED:
                     journal.history.attempts[self.key] = number
@@ -132,15 +146,19 @@ class Exchange:
                         journal.stop_signal.check()
                     return outcome
                 outcome = Reply(flaw=outcome.flaw)
-            reply = self._with_cost(outcome, bill.tokens, milliseconds)
+            reply = self.with_cost(outcome, bill.tokens, milliseconds)
             result = reply.model_dump(mode="json", exclude_defaults=True)
             journal.history.roles_with_a_reply.add(self.role)
             step = journal.step(self.key, "call", self.request, result)
+            useful = True
             return reply, journal.writer.commit(settled, step)
+        except OutOfBudget:
+            useful = True  # Nothing failed: an application's own calls met the limit.
+            raise
         finally:
-            journal.meter.settle(worst.spend, cost, useful=reply is not None)
+            journal.meter.settle(worst.spend, cost, useful)
 
-    def _row(self, attempt: int, bill: Bill, error: str = "") -> Call:
+    def row(self, attempt: int, bill: Bill, error: str = "") -> Call:
         used, spec = bill.tokens, self.endpoint.spec
         saved = 0
         if used.cached or used.cache_write:
@@ -159,7 +177,7 @@ class Exchange:
             error="; ".join(filter(None, [error, bill.remark])),
         )
 
-    def _with_cost(self, reply: Reply, used: Tokens, milliseconds: int) -> Reply:
+    def with_cost(self, reply: Reply, used: Tokens, milliseconds: int) -> Reply:
         return reply.model_copy(
             update={
                 "input_tokens": used.input,

@@ -43,7 +43,7 @@ class FunctionProvider:
         """It holds no connection."""
 
     async def send(self, call: Outgoing, seconds_left: float = math.inf) -> Response:
-        given = json.loads(json.dumps(call.body))  # A copy, which the function may change.
+        given = json.loads(json.dumps(call.sent))  # A copy, which the function may change.
         first = given.pop("input"), given.pop("files")
         named = {name: value for name, value in given.items() if takes(self._function, name)}
         answering = asyncio.wrap_future(in_a_thread(partial(self._answer, *first, **named)))

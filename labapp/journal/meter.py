@@ -3,7 +3,8 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from labapp.journal.stopping import StopSignal
 from methods.core.errors import OutOfBudget
@@ -63,6 +64,18 @@ class Meter:
             "case, and were probably billed far less. Once the provider works, resume with "
             "--excuse-failures to go on without counting them, or cancel the run."
         )
+
+    @contextmanager
+    def as_spent(self, reserved: Spend) -> Iterator[None]:
+        """For a call that waits on others. If those waited for its room, none would ever end."""
+        self._in_flight -= reserved
+        self._spent += reserved
+        self.settle(Spend(), Spend())
+        try:
+            yield
+        finally:
+            self._in_flight += reserved
+            self._spent -= reserved
 
     def settle(self, worst: Spend, cost: Spend, useful: bool = True) -> None:
         self._in_flight -= worst

@@ -1,12 +1,12 @@
 """A call that is ready to send: to a model, for embeddings, or to an application."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from labapp.catalog.models import LanguageModel
 from methods.core.canonical import Json
-from methods.core.chat import Reply, Request
+from methods.core.chat import Message, Reply, Request
 from methods.core.images import MOST_TOKENS, image_urls, with_bytes
 from methods.dialects.apis import DIALECTS, Dialect
 from methods.dialects.application import (
@@ -35,7 +35,7 @@ class Outgoing:
     path: str
     body: Body
     """As it is recorded, with each image named by its hash."""
-    with_images: Callable[[], Body] | None = None
+    as_sent: Callable[[], Body] | None = None
     bound: Callable[[], Tokens]
     """The most that it can use. A replayed call never asks."""
     most_bytes: int
@@ -45,10 +45,13 @@ class Outgoing:
     dialect: Dialect | None = None
     settled: Sequence[str] = ()
     """The model's settings that the protocol has stated, and that no rejection may change."""
+    streams: bool | None = None
+    """None leaves that to the model's setting."""
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def sent(self) -> Body:
-        return self.with_images() if self.with_images else self.body
+        return self.as_sent() if self.as_sent else self.body
 
 
 def chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
@@ -64,7 +67,7 @@ def chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int)
         text = call.bound()
         return Tokens(text.input + MOST_TOKENS * len(images), text.output)
 
-    return replace(call, with_images=with_images, bound=bound)
+    return replace(call, as_sent=with_images, bound=bound)
 
 
 def _chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
@@ -77,11 +80,7 @@ def _chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int
     async def read(document: Json) -> Reply | Failure:
         if not (reply := dialect.reply(spec, request, body, document)):
             return unusable(document, "completion")
-        used = dialect.tokens(document) if live.check_prompt_tokens else None
-        if used and was_cut(request.messages, used.input, live.preset.cuts_to_window):
-            words = f"the server read only {used.input:,} tokens, so it has cut the prompt"
-            return Failure("rejected", words, flaw="too_long")
-        return reply
+        return cut_prompt(live, request.messages, dialect.tokens(document)) or reply
 
     return Outgoing(
         path=dialect.path,
@@ -93,6 +92,13 @@ def _chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int
         dialect=dialect,
         settled=[REPLACES.get(name, name) for name in stated.written()] if stated else (),
     )
+
+
+def cut_prompt(live: LanguageModel, sent: Sequence[Message], used: Tokens | None) -> Failure | None:
+    if used and live.check_prompt_tokens and was_cut(sent, used.input, live.preset.cuts_to_window):
+        words = f"the server read only {used.input:,} tokens, so it has cut the prompt"
+        return Failure("rejected", words, flaw="too_long")
+    return None
 
 
 def embeddings_call(

@@ -20,7 +20,7 @@ from labapp.journal.credentials import Credentials
 from labapp.journal.outgoing import Outgoing
 from methods.core.canonical import Json
 from methods.core.wording import shorten
-from methods.dialects.apis import DIALECTS
+from methods.dialects.apis import DIALECTS, Dialect
 from methods.dialects.failures import Failure, page_words, read_failure
 
 if TYPE_CHECKING:
@@ -36,12 +36,14 @@ class Response:
     document: Json = None
     """The body of a 200."""
     failure: Failure | None = None
+    text: str = ""
+    """As it came, but for any secret."""
 
 
 class Provider:
     def __init__(self, model: LanguageModel, api: str) -> None:
         self._model, self._dialect = model, DIALECTS["chat" if model.application else api]
-        self._credentials = Credentials(model, self._dialect)
+        self._credentials = Credentials(model)
         self._query = f"?{urlencode(query)}" if (query := self._credentials.query) else ""
         self._session: aiohttp.ClientSession | None = None
 
@@ -53,12 +55,13 @@ class Provider:
         import aiohttp  # Slow to load, and most commands call no model.
 
         model, body, loop = self._model, dict(call.sent), asyncio.get_running_loop()
-        if streams := model.stream and call.dialect is not None:
+        dialect, usually = call.dialect or self._dialect, model.stream and call.dialect is not None
+        if streams := usually if call.streams is None else call.streams:
             body["stream"] = True
             if call.dialect is DIALECTS["chat"] and model.preset.takes_stream_options:
                 body["stream_options"] = {"include_usage": True}
         url = model.base_url.rstrip("/") + call.path if call.path else model.base_url
-        self._session = self._session or _open_session(url, self._credentials.headers)
+        self._session = self._session or _open_session(url)
         longest = min(seconds_left, model.timeout * (TIMEOUTS_IN_A_STREAM if streams else 1))
         end, attempt, raw = loop.time() + longest, SimpleNamespace(sent=False), bytearray()
         try:
@@ -68,6 +71,7 @@ class Provider:
                 self._session.post(
                     url + self._query,
                     data=json.dumps(body).encode(),
+                    headers={**call.headers, **self._credentials.headers(dialect)},
                     allow_redirects=False,
                     trace_request_ctx=attempt,
                 ) as response,
@@ -86,22 +90,22 @@ class Provider:
         if not 200 <= response.status < 300:
             failure = read_failure(response.status, text)
             wait = retry_after(response.headers)
-            return Response(failure=failure if wait is None else replace(failure, wait=wait))
-        return self._parse(text, is_stream=streams and not text.lstrip().startswith("{"))
+            return Response(None, failure if wait is None else replace(failure, wait=wait), text)
+        return self._parse(dialect, text, streams and not text.lstrip().startswith("{"))
 
-    def _parse(self, text: str, is_stream: bool) -> Response:
+    def _parse(self, dialect: Dialect, text: str, is_stream: bool) -> Response:
         try:
             events = _events(text) if is_stream else None
-            document = self._dialect.join_stream(events) if events else _loads(text)
-            text = self._credentials.hidden_in(json.dumps(document, ensure_ascii=False), 200)
-            return Response(json.loads(HALF_CHARACTER.sub("\ufffd", text)))
+            document = dialect.join_stream(events) if events else _loads(text)
+            whole = self._credentials.hidden_in(json.dumps(document, ensure_ascii=False), 200)
+            return Response(json.loads(HALF_CHARACTER.sub("\ufffd", whole)), text=text)
         except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
             page = "" if is_stream or text.lstrip().startswith("{") else page_words(text)
             words = f"it is no JSON: {shorten(page, 200)}" if page else "its JSON is broken"
             return Response(failure=Failure("garbled", self._credentials.hidden_in(words, 500)))
 
 
-def _open_session(url: str, headers: Mapping[str, str]) -> "aiohttp.ClientSession":
+def _open_session(url: str) -> "aiohttp.ClientSession":
     import aiohttp
 
     async def mark_sent(session: object, context: SimpleNamespace, event: object) -> None:
@@ -113,7 +117,6 @@ def _open_session(url: str, headers: Mapping[str, str]) -> "aiohttp.ClientSessio
     proxies = {} if proxy_bypass(place.netloc) else getproxies()
     proxy = proxies.get(place.scheme) or proxies.get("all")
     return aiohttp.ClientSession(
-        headers=headers,
         proxy=proxy if not proxy or "://" in proxy else f"http://{proxy}",
         connector=aiohttp.TCPConnector(
             limit=0, ssl=_certificates() if place.scheme == "https" else True

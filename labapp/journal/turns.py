@@ -29,11 +29,13 @@ def chain(body: Mapping[str, Json], turns: str = "messages") -> list[Link]:
     return links
 
 
-def request_body(run_id: str, request: Mapping[str, Json]) -> dict[str, Json]:
-    """The body that a recorded call sent."""
-    contents, sha = [], request["turns"]
+def request_body(
+    run_id: str, request: Mapping[str, Json], known: dict[str, Turn] | None = None
+) -> dict[str, Json]:
+    """The body that a recorded call sent. Calls that share `known` read each turn only once."""
+    contents, sha, known = [], request["turns"], {} if known is None else known
     while sha:
-        turn = Turn.objects.get(run_id=run_id, sha256=sha)
+        turn = known[sha] = known.get(sha) or Turn.objects.get(run_id=run_id, sha256=sha)
         contents.append(turn.content)
         sha = turn.previous
     settings, *messages = reversed(contents)

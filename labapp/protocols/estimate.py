@@ -10,6 +10,7 @@ from methods.core import images
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, mean_bytes
 from methods.core.chat import text_of
+from methods.core.gateway import GATEWAY
 from methods.core.spend import Spend
 from methods.dialects.common import PROMPT_ALLOWANCE
 from methods.dialects.spec import ModelSpec, call_spend, worst_spend
@@ -75,7 +76,11 @@ def estimate_trial(
         once = _judging(rubric.judge(judge), given + work)
         times = fmean(experiment.scorer.times_judged(case.expected) for case in sample)
         sizes.append(replace(once, calls=once.calls * times))
-    return estimate_calls(sizes, experiment.models_of(bundle))
+    if GATEWAY not in experiment.models:
+        return estimate_calls(sizes, experiment.models_of(bundle))
+    # Until a trial is measured, the application is taken to make one call of its own.
+    sizes = [replace(size, role=GATEWAY) if size.role == "target" else size for size in sizes]
+    return estimate_calls(sizes, experiment.models) + Estimate(Spend(1), Spend(1))
 
 
 def estimate_stages(experiment: Experiment) -> Estimate:

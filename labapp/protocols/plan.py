@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from labapp.catalog.prices import model_warnings
 from labapp.protocols.estimate import Estimate, estimate_calls, estimate_stages, estimate_trial
 from labapp.protocols.experiment import Experiment
+from labapp.protocols.gateway import application_warnings
 from labapp.protocols.looks import looks_so_far
 from labapp.protocols.variants import variant_warnings
 from methods.core.address import is_address
@@ -225,11 +226,7 @@ def _warnings(
         )
     elif short_of:
         warnings.append(f"If it takes every turn that it may, budget.{short_of} will stop it.")
-    if (target := experiment.models.get("target")) and target.application:
-        warnings.append(
-            f"Assay limits the calls to {target.name}, but cannot cap what it spends inside. "
-            "Tokens and dollars are only what it reports."
-        )
+    warnings += application_warnings(experiment.models)
     if not power:
         return warnings
     if (power.smallest_loss_limit or 0) > (experiment.decision.loss_limit or 0):

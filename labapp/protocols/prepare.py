@@ -10,6 +10,7 @@ from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.cases import load_cases
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import build_scorer, build_task
+from labapp.protocols.gateway import with_gateway
 from labapp.protocols.instruments import with_instruments
 from labapp.protocols.pins import pin_function, with_pins
 from labapp.protocols.request import check_request, with_request
@@ -19,6 +20,7 @@ from labapp.protocols.variants import candidate_models, decision_of, other_targe
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, normalise
 from methods.core.errors import AssayError
+from methods.core.gateway import GATEWAY
 from methods.core.settings import choose, validate
 from methods.core.steps import EMBEDDER, FALLBACK
 from methods.core.wording import count, suggest
@@ -90,7 +92,7 @@ def _task(protocol: Protocol, method: Method) -> Task:
 def _resolve_models(protocol: Protocol, method: Method, roles: set[str]) -> dict[str, ModelSpec]:
     if roles - {"target"} and FALLBACK in protocol.models:
         roles = roles | {FALLBACK}
-    roles = roles | (protocol.models.keys() & {EMBEDDER})
+    roles = roles | (protocol.models.keys() & {EMBEDDER, GATEWAY})
     for role in protocol.models.keys() - roles - {STAND_IN}:
         hint = suggest(role, roles | {STAND_IN})
         raise AssayError(f"models.{role}: {protocol.method} has no such role. {hint}")
@@ -105,7 +107,7 @@ def _resolve_models(protocol: Protocol, method: Method, roles: set[str]) -> dict
         if models[role].application and role != "target":
             key = role if role in protocol.models else STAND_IN
             raise AssayError(f"models.{key}: {name} is an application, so only a target.")
-    models |= other_targets(protocol, method, models.get("target"))
+    models = with_gateway(models | other_targets(protocol, method, models.get("target")))
     for model in models.values():
         if protocol.budget.usd is not None and not model.priced:
             raise AssayError(

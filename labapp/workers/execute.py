@@ -27,7 +27,7 @@ from labapp.journal.gate import Gate
 from labapp.journal.journal import History, Journal
 from labapp.journal.meter import Meter
 from labapp.journal.settling import Unsettled, refreeze
-from labapp.journal.stopping import Halt, LeaseLost, StopSignal
+from labapp.journal.stopping import GivesWay, Halt, LeaseLost, StopSignal
 from labapp.journal.writer import Writer
 from labapp.protocols.experiment import Experiment, thaw
 from labapp.runs.models import REASONS, Run, SealedCandidate, Status
@@ -197,7 +197,7 @@ def _heartbeat(
         elif halt := interrupt():
             writer.stop(halt)
         elif lease.worker and not journal.stop_signal.is_sent and must_give_way(replaying, working):
-            writer.stop(Halt("queued", "It gave way to a run that was waiting."))
+            writer.stop(GivesWay())
 
     return beat
 

@@ -7,7 +7,9 @@ from typing import Literal, NotRequired, TypedDict
 from pydantic import BaseModel
 
 from methods.core.canonical import Json
+from methods.core.gateway import Traffic
 from methods.core.request_settings import RequestSettings
+from methods.core.spend import Spend
 
 Flaw = Literal["empty", "refused", "filtered", "cut_off", "too_long", "malformed"]
 
@@ -143,3 +145,11 @@ class Reply(BaseModel, frozen=True):
     picodollars: int = 0
     """As if nothing were cached, so that no comparison turns on whose prompt was warm."""
     milliseconds: int = 0
+    traffic: Traffic | None = None
+    """An application's calls through the gateway. The tokens and the cost are then theirs."""
+
+    @property
+    def spend(self) -> Spend:
+        calls = 1 + (self.traffic.calls if self.traffic else 0)
+        tokens = self.input_tokens + self.output_tokens
+        return Spend(calls, tokens, self.picodollars, 0, self.milliseconds)

@@ -8,12 +8,13 @@ from methods.core.chat import Message, Reply, Request
 from methods.dialects import completion, messages, responses, wire
 from methods.dialects.common import Body, bound_by_size
 from methods.dialects.in_text import with_written_call
-from methods.dialects.spec import ModelSpec
+from methods.dialects.spec import Api, ModelSpec
 from methods.dialects.tokens import Tokens
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
+    api: Api
     path: str
     turns: str
     """The field of a body that lists the conversation."""
@@ -43,6 +44,7 @@ class Dialect:
 
 DIALECTS: Mapping[str, Dialect] = {
     "chat": Dialect(
+        api="chat",
         path="/chat/completions",
         turns="messages",
         body=wire.chat_body,
@@ -53,6 +55,7 @@ DIALECTS: Mapping[str, Dialect] = {
         parse=lambda document, _: completion.read_completion(document),
     ),
     "responses": Dialect(
+        api="responses",
         path="/responses",
         turns="input",
         own_fields=frozenset(
@@ -66,6 +69,7 @@ DIALECTS: Mapping[str, Dialect] = {
         parse=responses.read_response,
     ),
     "messages": Dialect(
+        api="messages",
         path="/messages",
         turns="messages",
         own_fields=frozenset({"system", "cache_control"}),

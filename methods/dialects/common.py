@@ -43,7 +43,10 @@ def content_of(content: Json) -> str | list[Part]:
     """A turn's content in any of the APIs, read back. It has parts only if it has an image."""
     parts: list[Part] = []
     for part in content if isinstance(content, list) else ():
-        if image := part.get("image_url") or part.get("source"):
+        if part.get("type") == "document":
+            parts.append({"type": "text", "text": part["source"]["data"]})
+        elif "image" in part.get("type", ""):
+            image = part.get("image_url") or part["source"]
             url = image if isinstance(image, str) else image.get("url")
             url = url or f"data:{image['media_type']};base64,{image['data']}"
             parts.append({"type": "image_url", "image_url": {"url": url}})

@@ -156,9 +156,9 @@ def conversation(body: Body) -> list[Message]:
     turns = [system(text_of(body["system"]))] if "system" in body else []
     for turn in body["messages"]:
         said: Message = {"role": turn["role"], "content": content_of(turn["content"])}
-        for block in turn["content"]:
+        for block in () if isinstance(turn["content"], str) else turn["content"]:
             if block["type"] == "tool_result":
-                result = text_of(block["content"])
+                result = text_of(block.get("content"))
                 turns.append(
                     {"role": "tool", "tool_call_id": block["tool_use_id"], "content": result}
                 )

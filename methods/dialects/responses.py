@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel, ValidationError
 
 from methods.core.canonical import Json
-from methods.core.chat import Flaw, Message, Part, Reply, Request, assistant
+from methods.core.chat import Flaw, Message, Part, Reply, Request, assistant, system, text_of
 from methods.dialects.common import (
     Body,
     cache_points,
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from openai.types import responses as sdk
 
 INCOMPLETE: dict[str | None, Flaw] = {"max_output_tokens": "cut_off", "content_filter": "filtered"}
+CALLS = ("function_call", "custom_tool_call")
+"""The second takes free text, as Codex's patches do."""
 LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -106,18 +108,18 @@ def _mark(items: list[Json]) -> None:
 
 
 def conversation(body: Body) -> list[Message]:
-    turns: list[Message] = []
+    turns = [system(body["instructions"])] if body.get("instructions") else []
     for item in body["input"]:
-        if item["type"] == "message":
+        if (kind := item.get("type", "message")) == "message":
             turns.append({"role": item["role"], "content": content_of(item["content"])})
-        elif item["type"] == "function_call_output":
-            turns.append(
-                {"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]}
-            )
-        elif item["type"] == "function_call":
+        elif kind in (f"{call}_output" for call in CALLS):
+            output = text_of(item["output"])
+            turns.append({"role": "tool", "tool_call_id": item["call_id"], "content": output})
+        elif kind in CALLS:
             if not turns or turns[-1]["role"] != "assistant":
                 turns.append(assistant(""))
-            call = tool_call(0, item["call_id"], item["name"], item["arguments"])
+            given = item.get("arguments", item.get("input"))
+            call = tool_call(0, item["call_id"], item["name"], given)
             turns[-1].setdefault("tool_calls", []).append(call.in_message())
     return turns
 
@@ -148,6 +150,7 @@ class _Item(BaseModel):
     call_id: str | None = None
     name: str | None = None
     arguments: Json = None
+    input: Json = None
 
 
 class _Incomplete(BaseModel):
@@ -188,15 +191,17 @@ def read_response(document: Json, body: Body) -> Reply | None:
     if (used := read_tokens(document)) and used.output == body["max_output_tokens"]:
         flaw = flaw or "cut_off"
     said, thoughts, calls = (
-        [item for item in response.output if item.type == kind]
-        for kind in ("message", "reasoning", "function_call")
+        [item for item in response.output if item.type in kinds]
+        for kinds in (["message"], ["reasoning"], CALLS)
     )
     parts = [p for item in said if item.phase != "commentary" or calls for p in item.content or ()]
     reply = reply_of(
         "".join(part.text or "" for part in parts),
         reasoning="\n".join(p.text or "" for i in thoughts for p in i.content or i.summary or ()),
         refusal="".join(part.refusal or "" for part in parts),
-        calls=[tool_call(n, c.call_id, c.name, c.arguments) for n, c in enumerate(calls)],
+        calls=[
+            tool_call(n, c.call_id, c.name, c.arguments or c.input) for n, c in enumerate(calls)
+        ],
         flaw=flaw,
         model=response.model,
         native=[without_nulls(item) for item in document["output"] if not _is_bare_id(item)],

@@ -67,7 +67,9 @@ class VariantScore(BaseModel, frozen=True):
         return dollars((self.picodollars or 0) * 1000)
 
 
-WarningCode = Literal["slice_worse", "copies_training_case", "gain_is_format", "control_as_good"]
+WarningCode = Literal[
+    "slice_worse", "copies_training_case", "gain_is_format", "control_as_good", "gateway_unused"
+]
 
 
 class RunWarning(BaseModel, frozen=True):

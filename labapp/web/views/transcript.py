@@ -5,6 +5,7 @@ import re
 from django.http import Http404, HttpRequest
 
 from labapp.evidence.queries import visible_steps
+from labapp.journal.gateway.transcript import last_try, rounds
 from labapp.journal.models import Step
 from labapp.runs.models import Run
 from labapp.web.helpers import Context, page_of, run_page
@@ -17,6 +18,9 @@ def transcript(request: HttpRequest, run: Run) -> Context:
     agent = request.GET.get("agent", "")
     if not agent.isprintable():
         raise Http404
+    if (relayed := last_try(visible_steps(run), agent)).exists():
+        page = page_of(request, relayed)
+        return {"agent": agent, "page": page, "rounds": list(rounds(list(page)))}
     keys = (
         visible_steps(run)
         .filter(key__startswith=f"{agent}/")

@@ -1,0 +1,44 @@
+"""What a program may do through the gateway, and what it did."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from pydantic import BaseModel
+
+from methods.core.canonical import Json, canonical
+
+GATEWAY = "gateway"
+"""The role of the model that an application calls through it."""
+
+Allowance = Literal["turns", "tool_calls"]
+
+
+@dataclass(frozen=True)
+class Access:
+    role: str
+    turns: int | None = None
+    tool_calls: int | None = None
+    """With None they are not counted."""
+    sought: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Lines to look for in what the model is sent, under any names."""
+
+    def find_in(self, turns: Json) -> dict[str, int]:
+        sent = canonical(turns) if self.sought else ""
+        return {
+            name: sum(canonical(line)[1:-1] in sent for line in lines)
+            for name, lines in self.sought.items()
+        }
+
+
+class Traffic(BaseModel, frozen=True):
+    key: str
+    """Its calls are steps under this."""
+    calls: int
+    """Those that were answered."""
+    tool_calls: int
+    used_up: Allowance | None
+    removed: list[str]
+    """The fields and hosted tools that the gateway took out of its requests."""
+    found: dict[str, int]
+    """How many of the sought lines reached the model, by their name."""
