@@ -15,6 +15,7 @@ from labapp.web.views import (
     claim_evidence,
     claims,
     datasets,
+    erasing,
     evidence,
     home,
     labels,
@@ -47,6 +48,7 @@ one_run = [
     path("transcript/", transcript.transcript, name="transcript"),
     path("review/", changes.review, name="review"),
     path("report/", runs.report, name="report"),
+    path("erase/", erasing.run, name="erase"),
     path("export/", runs.export, name="export"),
     *(path(name, runs.report_file, {"name": name}, name=name) for name in DOWNLOADS),
     *(path(f"{name}/", runs.control, {"action": name}, name=name) for name in CONTROLS),
@@ -73,6 +75,9 @@ urlpatterns = [
     path("workbench/<slug:try_id>/", workbench.one_try, name="try"),
     path("prompts/", prompts.prompts, name="prompts"),
     path("prompts/<int:repository_id>/", prompts.prompt, name="history"),
+    path("datasets/<int:version_id>/delete/", erasing.dataset, name="delete_dataset"),
+    path("datasets/uploads/<int:upload_id>/delete/", erasing.dataset),
+    path("find/", erasing.find, name="find"),
     path("changes/", changes.changes, name="changes"),
     *(
         path(f"changes/<slug:change_id>/{name}/", changes.act, {"action": name}, name=name)

@@ -10,8 +10,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from labapp.accounts.roles import require
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
+from labapp.api.erasing import Removal
 from labapp.datasets.answers import open_cases, save_answers, unseal
 from labapp.datasets.models import Upload, Version
 from labapp.datasets.reading import Reading
@@ -24,6 +26,7 @@ from labapp.datasets.versions import (
     table_of,
     visible_sample,
 )
+from labapp.lifecycle.erasing import delete_dataset
 from labapp.protocols.looks import looks_at
 from methods.core.cases import SPLITS
 from methods.core.settings import validate
@@ -119,6 +122,15 @@ class Datasets(mixins.ListModelMixin, Endpoint):
         looks = looks_at(version := self.get_object())
         met = {"looks": looks.number, "heldout_cases_met": looks.cases_met}
         return Response({**VersionObject(version).data, **met})
+
+    @extend_schema(
+        responses={200: Removal}, parameters=[OpenApiParameter("versions", enum=["all"])]
+    )
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Delete this version or, with `versions=all`, every version and upload of its name."""
+        version, every = self.get_object(), request.query_params.get("versions") == "all"
+        admin = require(request.user, "administer")
+        return Response({"notes": delete_dataset(version.name if every else str(version), admin)})
 
     @extend_schema(parameters=[CasesQuery], responses=OpenCaseObject(many=True))
     @action(detail=True, filterset_fields=[])

@@ -14,6 +14,7 @@ from labapp.accounts.roles import require
 from labapp.api import serializers as shapes
 from labapp.api.base import valid
 from labapp.api.changes import Reviewable
+from labapp.api.erasing import Erasable
 from labapp.api.labels import Labelled
 from labapp.approvals.actions import ACTIONS
 from labapp.approvals.models import Change, change_of
@@ -40,7 +41,7 @@ def protocol_text(request: Request) -> str:
     return protocol if isinstance(protocol, str) else as_yaml(protocol)
 
 
-class Runs(Reviewable, Labelled):
+class Runs(Reviewable, Labelled, Erasable):
     """Runs, with their controls, their evidence and their review."""
 
     queryset = with_summaries()
@@ -164,10 +165,10 @@ class Runs(Reviewable, Labelled):
     @action(**GET, url_path=r"files/(?P<name>report\.md|report\.json|cases\.csv)")
     def file(self, request: Request, pk: str, name: str) -> HttpResponse:
         """report.md, report.json or cases.csv."""
-        return report_download(find_run(pk), name)
+        return report_download(find_run(pk), name, request.user)
 
     @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY, 409: shapes.Error})
     @action(**GET)
     def export(self, request: Request, pk: str) -> FileResponse:
         """The evidence as a zip, for `assay verify FILE`."""
-        return export_download(find_run(pk))
+        return export_download(find_run(pk), request.user)

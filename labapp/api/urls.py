@@ -12,6 +12,7 @@ from rest_framework.routers import SimpleRouter
 from labapp.api.catalog import Repositories, Users
 from labapp.api.changes import Changes
 from labapp.api.datasets import Datasets, Uploads
+from labapp.api.erasing import Holders
 from labapp.api.language_models import Models
 from labapp.api.prompts import Prompts
 from labapp.api.records import Claims, Log, Methods
@@ -46,6 +47,7 @@ for view in (
     Datasets,
     Claims,
     Log,
+    Holders,
     Spend,
     Caps,
     Methods,

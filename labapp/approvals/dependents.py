@@ -13,7 +13,7 @@ def dependents_of(change: Change) -> list[Change]:
 
 
 def _rests_on(later: Change, earlier: Change) -> bool:
-    (before, after), base = earlier.bundles, later.bundles[0]
+    (before, after), base = earlier.outlines, later.outlines[0]
     return any(
         base.files.get(path) == after.files.get(path)
         for path in before.changed_paths(after)

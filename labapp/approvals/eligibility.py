@@ -8,6 +8,8 @@ from methods.scoring.rubric import JUDGE
 
 
 def why_unproven(run: Run) -> str | None:
+    if run.erased:
+        return "it was erased"
     if run.verdict != "keep" or not run.sealed:
         return f"its verdict is {run.verdict}" if run.verdict else f"it is {run.status}"
     frozen = run.protocol.frozen

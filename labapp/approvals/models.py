@@ -8,6 +8,7 @@ from django.dispatch import receiver
 from django.urls import reverse
 
 from labapp.approvals.eligibility import why_unproven
+from labapp.approvals.recovering import bundle_from_history
 from labapp.base.artifacts import store
 from labapp.catalog.git import short_name
 from labapp.catalog.models import Repository
@@ -78,12 +79,22 @@ class Change(models.Model):
 
     @cached_property
     def bundles(self) -> tuple[Bundle, Bundle]:
-        return store.get_bundle(self.before), store.get_bundle(self.after)
+        if not (self.run and self.run.erased):
+            return store.get_bundle(self.before), store.get_bundle(self.after)
+        if not (commits := [commit.sha for commit in self.commits.all()]):
+            self.run.refuse_if_erased()
+        git = self.registered_repository().git
+        before, after = (bundle_from_history(git, s, commits) for s in (self.before, self.after))
+        return before, after
+
+    @cached_property
+    def outlines(self) -> tuple[Bundle, Bundle]:
+        return store.get_outline(self.before), store.get_outline(self.after)
 
     @property
     def has_files(self) -> bool:
         """One that only moves to another model has none to commit."""
-        before, after = self.bundles
+        before, after = self.outlines
         return before.files != after.files
 
     @property

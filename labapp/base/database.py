@@ -36,3 +36,16 @@ def closing_connection() -> Iterator[None]:
         yield
     finally:
         connection.close()
+
+
+def compact() -> bool:
+    """Rewrite the database without what was deleted. False if its log could not be emptied."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "postgresql":
+            for table in connection.introspection.django_table_names(only_existing=True):
+                # The planner's statistics hold samples of each column, so they are made anew.
+                cursor.execute(f"VACUUM (FULL, ANALYZE) {connection.ops.quote_name(table)}")
+            return True
+        cursor.execute("VACUUM")
+        is_busy, *_ = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        return not is_busy

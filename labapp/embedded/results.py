@@ -16,7 +16,7 @@ from methods.core.diff import diff_bundles
 def facts(run_id: str) -> dict[str, Json]:
     run = find_run(run_id)
     baseline, files, diffs = run.protocol.frozen.baseline, {}, []
-    if baseline and run.sealed:
+    if baseline and run.sealed and not run.erased:
         candidate = store.get_bundle(run.sealed.sha256)
         files = {path: data.decode(errors="replace") for path, data in candidate.files.items()}
         diffs = diff_bundles(store.get_bundle(baseline.sha256), candidate)
@@ -37,7 +37,8 @@ def facts(run_id: str) -> dict[str, Json]:
 
 
 def cases(run_id: str) -> list[dict[str, Json]]:
-    return list(case_rows(find_run(run_id)))
+    (run := find_run(run_id)).refuse_if_erased()
+    return list(case_rows(run))
 
 
 def verified(run_id: str) -> str:

@@ -55,6 +55,8 @@ def manifest(run: Run) -> dict[str, Json]:
 def artifacts_of(run: Run) -> set[str]:
     """Every blob that the run needs, to resume or to verify."""
     frozen = run.protocol.frozen
+    if run.erased:  # Only the lists of its files' hashes, by which git's copies are known.
+        return {each.sha256 for each in (frozen.baseline, run.sealed) if each}
     seal = run.steps.filter(key="seal").values_list("result", flat=True).first() or {}
     bundles = {
         frozen.baseline.sha256 if frozen.baseline else None,

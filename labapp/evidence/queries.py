@@ -143,5 +143,7 @@ class Changed:
 
 
 def count_changes(run: Run) -> Changed:
+    if run.erased and run.result:
+        return Changed(run.result.fixed, run.result.broken, "groups")
     counts, repeated = case_counts(run), run.protocol.frozen.decision.repeats > 1
     return Changed(counts["n_fixed"], counts["n_broken"], "trials" if repeated else "cases")

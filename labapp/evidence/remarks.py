@@ -11,6 +11,8 @@ from methods.registry import TASKS
 
 
 def notes_on(run: Run) -> list[str]:
+    if run.erased:
+        return []
     frozen, found = run.protocol.frozen, run.measurements
     stages = (found.smoke, found.certificate, found.advisor_certificate, found.aa, found.labelling)
     notes = [
@@ -41,7 +43,7 @@ def cost_in_words(run: Run) -> str:
 
 def render_call(run: Run, loaded: Bundle | None = None) -> str:
     """The lines that an application needs for the run's candidate, if it needs any."""
-    if not (sealed := run.sealed) or run.protocol.frozen.task["name"] not in TASKS:
+    if not (sealed := run.sealed) or run.erased or run.protocol.frozen.task["name"] not in TASKS:
         return ""
     candidate = loaded or store.get_bundle(sealed.sha256)
     beside = set(sealed.changed_paths) & set(candidate.beside)

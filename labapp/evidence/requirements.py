@@ -18,6 +18,8 @@ class Check:
 def check(run: Run, requirement: str) -> Check:
     if run.status != Status.FINISHED:
         return Check(requirement, False, f"The run is {run.status}.")
+    if run.erased:
+        return Check(requirement, False, "The run was erased.")
     if requirement == "keep":
         return Check(requirement, run.verdict == "keep", f"The verdict is {run.verdict or 'none'}.")
     return Check(requirement, *_no_regression(run))

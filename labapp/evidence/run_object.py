@@ -18,6 +18,7 @@ class RunObject(TypedDict):
     protocol_sha256: str
     author: str | None
     created: str
+    erased: str | None
     status: str
     progress: dict[str, Json] | None
     verdict: str | None
@@ -50,6 +51,7 @@ def run_object(run: Run) -> RunObject:
         "protocol_sha256": run.protocol_id,
         "author": run.author.username if run.author else None,
         "created": run.created.isoformat(),
+        "erased": run.erased.isoformat() if run.erased else None,
         "status": run.status,
         "progress": run.progress or None,
         "verdict": run.verdict or None,

@@ -37,7 +37,7 @@ def switch_of(run: Run) -> Switch | None:
     if not (sealed := run.sealed) or not sealed.model:
         return None
     models = run.protocol.frozen.models
-    name = store.get_bundle(sealed.sha256).model_name
+    name = store.get_outline(sealed.sha256).model_name
     names_it = bool(name and name.address in sealed.changed_paths)
     return Switch(
         models[TARGET], models[target_role(sealed.model)], bool(sealed.changed_paths), names_it

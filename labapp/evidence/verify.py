@@ -51,6 +51,7 @@ class Verified:
 
 
 def verify(run: Run) -> Verified:
+    run.refuse_if_erased()
     if run.status != Status.FINISHED:
         raise AssayError(
             f"Run {run} is {run.status}, and only a finished run has evidence.", "conflict"

@@ -29,6 +29,7 @@ def as_yaml(protocol: dict[str, Json]) -> str:
 
 def cloned_protocol(run: Run) -> str:
     """The run's protocol, with what it froze in place of any path on the host."""
+    run.refuse_if_erased()
     protocol, frozen = read_yaml(run.source, "The protocol"), run.protocol.frozen
     if frozen.cases and "dataset" not in protocol["data"]:
         protocol["data"] = {"protocol": run.protocol_id}

@@ -72,6 +72,7 @@ class Run(models.Model):
     idempotency_key = models.CharField(max_length=200, blank=True)
     created = models.DateTimeField(auto_now_add=True, db_index=True)
     ended = models.DateTimeField(null=True, blank=True)
+    erased = models.DateTimeField(null=True, blank=True)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED, db_index=True)
     requested = models.CharField(
@@ -118,6 +119,15 @@ class Run(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.id])
+
+    def refuse_if_erased(self) -> None:
+        if self.erased:
+            evidence = self.evidence_sha256 and f", and its evidence was {self.evidence_sha256}"
+            raise AssayError(
+                f"Run {self} was erased on {self.erased:%Y-%m-%d}, so its cases and replies are "
+                f"gone. Its verdict was {self.verdict or 'none'}{evidence}.",
+                "conflict",
+            )
 
     @property
     def is_active(self) -> bool:

@@ -5,6 +5,8 @@ import tempfile
 from django.http import FileResponse, HttpResponse
 from django.utils.http import content_disposition_header
 
+from labapp.accounts.roles import Visitor, require
+from labapp.base.audit.models import log
 from labapp.evidence.reports import DOWNLOADS, spend_csv
 from labapp.exports.writing import write_export
 from labapp.gates.spending import lines
@@ -19,7 +21,10 @@ def download(content: bytes | str, filename: str, content_type: str) -> HttpResp
     return response
 
 
-def report_download(run: Run, name: str) -> HttpResponse:
+def report_download(run: Run, name: str, visitor: Visitor) -> HttpResponse:
+    run.refuse_if_erased()
+    if name == "cases.csv":
+        log(require(visitor, "view"), "exported", run.id, "The held-out cases")
     write, content_type = DOWNLOADS[name]
     return download(write(run).encode(errors="replace"), f"assay-{run.id}-{name}", content_type)
 
@@ -28,7 +33,7 @@ def spend_download(month: str) -> HttpResponse:
     return download(spend_csv(lines(month)), "assay-spend.csv", "text/csv; charset=utf-8")
 
 
-def export_download(run: Run) -> FileResponse:
+def export_download(run: Run, visitor: Visitor) -> FileResponse:
     if "heldout" in run.protocol.frozen.cases and not run.has_looked:
         raise AssayError(
             f"Run {run} has not used its held-out cases, so they stay hidden. Only "
@@ -37,5 +42,6 @@ def export_download(run: Run) -> FileResponse:
         )
     file = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
     write_export(run, file)
+    log(require(visitor, "view"), "exported", run.id, "The evidence")
     file.seek(0)
     return FileResponse(file, as_attachment=True, filename=f"assay-{run.id}-evidence.zip")

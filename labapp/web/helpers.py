@@ -11,8 +11,11 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from labapp.accounts.roles import Action, require
+from labapp.approvals.dependents import dependents_of
+from labapp.approvals.models import State
+from labapp.base.audit.models import Entry
 from labapp.evidence.context import run_context
-from labapp.runs.models import find_run
+from labapp.runs.models import Run, find_run
 from methods.core.errors import AssayError
 
 PAGE_SIZE = 50
@@ -47,6 +50,17 @@ def allowed(action: Action) -> Callable[[View], View]:
     return decorate
 
 
+def _erased_page(request: HttpRequest, run: Run) -> HttpResponse:
+    change = getattr(run, "change", None)
+    context = {
+        "run": run,
+        "change": change,
+        "dependents": dependents_of(change) if change and change.state == State.APPLIED else [],
+        "history": Entry.objects.filter(subject=run.id).reverse(),
+    }
+    return render(request, "erasing/erased.html", context)
+
+
 def run_page(
     template: str,
 ) -> Callable[[Callable[..., Context | HttpResponse]], Callable[..., HttpResponse]]:
@@ -55,7 +69,9 @@ def run_page(
     def decorate(view: Callable[..., Context | HttpResponse]) -> Callable[..., HttpResponse]:
         @allowed("view")
         def page(request: HttpRequest, run_id: str, **route: object) -> HttpResponse:
-            own = view(request, run := find_run(run_id), **route)
+            if (run := find_run(run_id)).erased:
+                return _erased_page(request, run)
+            own = view(request, run, **route)
             return (
                 render(request, template, run_context(run) | own) if isinstance(own, dict) else own
             )

@@ -34,6 +34,7 @@ def test_deleting_keeps_applied_runs_and_the_count_of_looks(project, account):
 
 def test_runs_are_chosen_by_age_and_a_dry_run_deletes_none(project):
     old, new, queued = project.run(), project.run(), project.freeze()
+    Change.objects.update(state="rejected")
     Run.objects.filter(id=old.id).update(ended=old.ended - timedelta(days=40))
     assert (
         assay("delete", "--older-than", 30, "--dry-run").stdout == f"Run {old} would be deleted.\n"

@@ -86,5 +86,10 @@ def get_bundle(sha: str) -> Bundle:
     return Bundle.listed(get_json(sha), get)
 
 
+def get_outline(sha: str) -> Bundle:
+    """A bundle with each file's hash in place of its bytes, which an erased run no longer has."""
+    return Bundle.listed(get_json(sha), str.encode)
+
+
 def bundle_blobs(sha: str) -> set[str]:
     return {sha, *get_json(sha)["files"].values()}

@@ -99,9 +99,9 @@ def report(request: HttpRequest, run: Run) -> Context:
 
 @allowed("view")
 def report_file(request: HttpRequest, run_id: str, name: str) -> HttpResponse:
-    return report_download(find_run(run_id), name)
+    return report_download(find_run(run_id), name, request.user)
 
 
 @allowed("view")
 def export(request: HttpRequest, run_id: str) -> FileResponse:
-    return export_download(find_run(run_id))
+    return export_download(find_run(run_id), request.user)

@@ -16,6 +16,7 @@ from labapp.datasets.versions import (
     conversations_for,
     dataset_name,
 )
+from labapp.lifecycle.erasing import delete_dataset
 from labapp.protocols.sources import read_file
 from methods.core.cases import SPLITS
 from methods.core.settings import validate
@@ -59,8 +60,14 @@ class Command(AssayCommand):
             metavar=("TRAIN", "VALIDATION", "HELDOUT"),
             help="default 0.4 0.2 0.4",
         )
+        delete = actions.add_parser("delete", help="remove one, with its files")
+        delete.add_argument("name", metavar="NAME", help="every version, or NAME@HASH for one")
 
     def run(self, options: argparse.Namespace) -> None:
+        if options.action == "delete":
+            migrate_if_needed()
+            say("\n".join(delete_dataset(options.name, None)))
+            return
         given = {name: value for name, value in vars(options).items() if value is not None}
         settings = {name: given[name] for name in Reading.model_fields if name in given}
         columns = {part: given[part] for part in Columns.model_fields if part in given}

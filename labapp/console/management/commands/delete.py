@@ -5,8 +5,9 @@ from django.core.management import CommandParser
 from django.utils import timezone
 
 from labapp.base.artifacts.store import GRACE
+from labapp.base.database import compact
 from labapp.console.command import CONFLICT, AssayCommand, say
-from labapp.lifecycle.deleting import clear_blobs, delete_run, why_kept
+from labapp.lifecycle.deleting import clear_blobs, delete_run, why_kept, why_wanted
 from labapp.runs.models import Run, find_run
 from methods.core.errors import AssayError
 from methods.core.wording import count
@@ -26,8 +27,8 @@ class Command(AssayCommand):
     def run(self, options: argparse.Namespace) -> int:
         named = [find_run(name) for name in options.runs]
         kept = []
-        for run in dict.fromkeys([*named, *older_than(options.older_than)]):
-            if why := why_kept(run):
+        for run in (chosen := dict.fromkeys([*named, *older_than(options.older_than)])):
+            if why := why_kept(run) or (run not in named and why_wanted(run)):
                 say(f"Run {run} is kept: {why}.")
                 kept.append(run)
             elif options.dry_run:
@@ -36,6 +37,8 @@ class Command(AssayCommand):
                 delete_run(run.id)
                 say(f"Run {run} is deleted.")
         if not options.dry_run:
+            if len(chosen) > len(kept):
+                compact()
             number, size = clear_blobs(timedelta() if options.now else GRACE)
             spared = "" if options.now else " Any of the last hour stay until next time."
             say(f"Deleted {count(number, 'unused blob')}, {size / 1e6:,.1f} MB.{spared}")

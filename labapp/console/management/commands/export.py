@@ -2,6 +2,7 @@ import argparse
 
 from django.core.management import CommandParser
 
+from labapp.base.audit.models import log
 from labapp.base.files import replacing
 from labapp.console.command import RunCommand, say
 from labapp.console.results import output_file
@@ -17,6 +18,7 @@ class Command(RunCommand):
         run = find_run(options.run)
         with replacing(options.file) as file:
             write_export(run, file)
+        log(None, "exported", run.id, "The evidence")
         say(f"Wrote {options.file}, with evidence {run.evidence_sha256}.")
         if "heldout" in run.protocol.frozen.cases:
             say("It holds the held-out cases, so keep it from whoever tunes against them.")

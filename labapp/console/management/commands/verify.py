@@ -5,6 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from django.conf import settings
 from django.core.management import CommandParser
 
 from labapp.console.command import CONFLICT, AssayCommand, migrate_if_needed, say
@@ -49,7 +50,14 @@ def verify_file(path: str) -> int:
 
 def verify_all() -> int:
     finished, failures = Run.objects.filter(status=Status.FINISHED), 0
-    ids = list(finished.values_list("id", flat=True))
+    if not finished.exists():
+        raise AssayError(
+            f"There is no finished run to verify. Is the home, {settings.HOME}, the right one?",
+            "not_found",
+        )
+    for name in finished.exclude(erased=None).values_list("id", flat=True):
+        say(f"Run {name} was erased, and has nothing left to verify.")
+    ids = list(finished.filter(erased=None).values_list("id", flat=True))
     for run in map(find_run, ids):
         try:
             say(f"Run {run} verifies, with evidence {verify(run).evidence_sha256}.")

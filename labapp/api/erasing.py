@@ -1,0 +1,51 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers as s
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from labapp.accounts.roles import require
+from labapp.api.base import Endpoint, valid
+from labapp.lifecycle.erasing import delete_and_purge, erase_runs
+from labapp.lifecycle.finding import find_holders
+from labapp.runs.models import Run, find_run
+
+
+class Removal(s.Serializer[Any]):
+    notes = s.ListField(child=s.CharField(), help_text="What went, and what stays.")
+
+
+class Erasable(Endpoint):
+    @extend_schema(responses={200: Removal})
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Delete a run that was never applied."""
+        admin = require(request.user, "administer")
+        return Response({"notes": delete_and_purge(find_run(pk), admin)})
+
+    @extend_schema(request=None, responses=Removal)
+    @action(detail=True, methods=["post"])
+    def erase(self, request: Request, pk: str) -> Response:
+        """Remove its cases and replies for good. Its hashes, verdict, look and spend stay."""
+        return Response({"notes": erase_runs([find_run(pk)], require(request.user, "administer"))})
+
+
+class Sought(s.Serializer[Any]):
+    text = s.CharField()
+
+
+class HolderObject(s.Serializer[Any]):
+    kind = s.CharField()
+    name = s.CharField()
+    remedy = s.CharField()
+
+
+class Holders(Endpoint):
+    queryset = Run.objects.none()
+    pagination_class = None
+
+    @extend_schema(request=Sought, responses={200: HolderObject(many=True)})
+    def create(self, request: Request) -> Response:
+        """What holds a text. It is posted so that no log of addresses records it."""
+        return Response(HolderObject(find_holders(valid(Sought, request)["text"]), many=True).data)
