@@ -11,6 +11,7 @@ from methods.core.canonical import Json, canonical, sha256
 from methods.core.cases import Case
 from methods.core.chat import Reply, Request
 from methods.core.errors import AssayError, OutOfBudget
+from methods.core.spend import Budget
 from methods.framework.harness import Outcome
 from methods.framework.lab import Lab, Validation, Validations
 from methods.framework.method import Method
@@ -48,7 +49,7 @@ class MemoryLab:
     ) -> None:
         self.question, self.seed, self.decision = "Is it better?", 1, Decision()
         self.train, self.draft, self.protected, self.files = train, draft, protected, files or {}
-        self.ledger = Ledger(self.load)
+        self.ledger, self.budget = Ledger(self.load), Budget(calls=calls)
         self.requests: dict[str, Request] = {}
         self.metrics: dict[str, Json] = {}
         self.offered: list[Bundle] = []

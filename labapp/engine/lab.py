@@ -59,6 +59,7 @@ class RunLab(RunSteps):
         self.question, self.seed = experiment.question, experiment.seed
         self.train, self.draft = experiment.cases("train"), experiment.draft
         self.protected, self.decision = experiment.rules.protected, experiment.decision
+        self.budget = experiment.budget
         self.model = experiment.start.model
         if self.model:
             # The other model brings the saving, so the search is for the quality that it lacks.

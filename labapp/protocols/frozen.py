@@ -36,7 +36,7 @@ class FrozenMethod(BaseModel, frozen=True):
 
     def thaw(self) -> Method:
         """The method, if the installed version would take the same steps."""
-        kind = choose(METHODS, self.name, "method")
+        kind = choose(METHODS, self.name, "method").as_of(self.version)
         method = kind.model_validate(self.options) if kind.version == self.version else None
         if not method or digest(method.frozen_prompts()) != self.prompts_sha256:
             raise AssayError(

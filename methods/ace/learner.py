@@ -60,12 +60,19 @@ class Learner:
         self.tally.scored(outcomes)
 
         async def study(index: int, case: Case) -> Reflection | None:
+            if self._teaches_nothing(playbook, outcomes[index]):
+                return Reflection(lesson="")
             return await self._study(f"{key}/case/{index}", playbook, case, outcomes[index])
 
         reflections = await in_order(study, cases)
         unread = [f"case {i}: unreadable reflection" for i, r in enumerate(reflections) if not r]
         self.tally.dropped(key, unread)
         return [reflection for reflection in reflections if reflection]
+
+    def _teaches_nothing(self, playbook: Playbook, outcome: Outcome) -> bool:
+        """A right answer is reflected on only to credit the bullets that led to it."""
+        is_known_right = self.options.labels and outcome.score == 1
+        return is_known_right and not playbook.bullets and self.options.version > 1
 
     async def _study(
         self, key: str, playbook: Playbook, case: Case, outcome: Outcome

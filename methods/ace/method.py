@@ -24,6 +24,7 @@ class Ace(Method, frozen=True):
     """Learn a playbook of short rules from the model's mistakes, inside your prompt file."""
 
     name = "ace"
+    version, earlier_versions = 2, (1,)
     shares_a_run = True
 
     epochs: int = Field(1, ge=1, le=100)

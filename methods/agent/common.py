@@ -1,12 +1,14 @@
 """The tools that every agent has."""
 
 import posixpath
+import re
 from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 from methods.agent.tool import Arguments, Finish, Tool
 from methods.core.errors import AssayError
+from methods.core.images import media_type
 from methods.core.sandbox import INPUTS, WORKSPACE, CommandResult
 from methods.core.wording import count, first_few, shorten
 from methods.core.workspace import Workspace, is_under, is_workspace_path
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 PAGE_CHARACTERS = 20_000
 LISTED_FILES = 300
+MOST_IMAGE_BYTES = 3 * 10**6
 
 
 class ReadFile(Arguments, frozen=True):
@@ -27,6 +30,17 @@ class ReadFile(Arguments, frozen=True):
 class WriteFile(Arguments, frozen=True):
     path: str
     content: str
+
+
+class ReplaceText(Arguments, frozen=True):
+    path: str
+    old: str
+    """A passage that the file has once, letter for letter. With "", `new` is added at the end."""
+    new: str
+
+
+class ViewImage(Arguments, frozen=True):
+    path: str
 
 
 class ListFiles(Arguments, frozen=True):
@@ -60,11 +74,15 @@ def _locate(agent: "Agent", written: str) -> tuple[Workspace, str]:
     return agent.workspace, workspace_path(written)
 
 
-async def read_file(agent: "Agent", key: str, given: ReadFile) -> str:
-    place, path = _locate(agent, given.path)
+def _load(agent: "Agent", written: str) -> bytes:
+    place, path = _locate(agent, written)
     if path not in place.files:
-        raise AssayError(f"There is no file {given.path}. list_files shows what there is.")
-    data = agent.steps.load(place.files[path])
+        raise AssayError(f"There is no file {written}. list_files shows what there is.")
+    return agent.steps.load(place.files[path])
+
+
+async def read_file(agent: "Agent", key: str, given: ReadFile) -> str:
+    data = _load(agent, given.path)
     if b"\0" in data[:8000]:
         return f"{given.path} is a binary file of {count(len(data), 'byte')}."
     text, end = data.decode(errors="replace"), given.offset + PAGE_CHARACTERS
@@ -75,6 +93,38 @@ async def read_file(agent: "Agent", key: str, given: ReadFile) -> str:
 async def write_file(agent: "Agent", key: str, given: WriteFile) -> str:
     path = await agent.write(given.path, given.content.encode())
     return f"Wrote {path}."
+
+
+async def replace_text(agent: "Agent", key: str, given: ReplaceText) -> str | Finish:
+    try:
+        text = _load(agent, given.path).decode()
+    except UnicodeDecodeError:
+        raise AssayError(f"{given.path} is not UTF-8 text.") from None
+    newline = "\r\n" if "\r\n" in text else "\n"
+    old, new = (re.sub(r"\r?\n", newline, each) for each in (given.old, given.new))
+    if not old:
+        text = (
+            text.removesuffix(newline) + newline * bool(text) + new.removesuffix(newline) + newline
+        )
+    elif old not in text:
+        raise AssayError(
+            f"{given.path} does not have that passage. Copy `old` from the file exactly, or give "
+            '"" to add to its end.'
+        )
+    elif text.find(old) != text.rfind(old):
+        raise AssayError(f"{given.path} has that passage more than once. Give a longer one.")
+    else:
+        text = text.replace(old, new)
+    # Through the agent's own write_file, which may keep a record of where files came from.
+    return await agent.tool("write_file").run(agent, key, WriteFile(path=given.path, content=text))
+
+
+async def view_image(agent: "Agent", key: str, given: ViewImage) -> str:
+    data = _load(agent, given.path)
+    if not media_type(data) or len(data) > MOST_IMAGE_BYTES:
+        raise AssayError(f"{given.path} is not a PNG, JPEG, GIF or WebP image of up to 3 MB.")
+    agent.show(data)
+    return f"{given.path} follows."
 
 
 async def list_files(agent: "Agent", key: str, given: ListFiles) -> str:
@@ -131,3 +181,7 @@ COMMON_TOOLS: tuple[Tool[Any], ...] = (
     Tool("run_python", "Run Python in the workspace. There is no network.", RunPython, run_python),
     Tool("finish", "End your work, with your answer or a short account.", FinishWith, finish),
 )
+REPLACE_TEXT = Tool(
+    "replace_text", "Replace one passage of a text file.", ReplaceText, replace_text
+)
+VIEW_IMAGE = Tool("view_image", "Look at an image file, such as a plot.", ViewImage, view_image)

@@ -10,14 +10,16 @@ from methods.agent.common import COMMON_TOOLS, workspace_path
 from methods.agent.tool import Finish, Tool, read_object
 from methods.agent.transcript import returned, said, shown
 from methods.core.canonical import Json
-from methods.core.chat import Message, Reply, Request, ToolCall, system, user
+from methods.core.chat import Message, Part, Reply, Request, ToolCall, system, text_of, user
 from methods.core.errors import AssayError
+from methods.core.images import image_name
 from methods.core.sandbox import Command, CommandResult, SandboxLimits
 from methods.core.steps import Steps, record_value
-from methods.core.wording import shorten, suggest
+from methods.core.wording import count, shorten, suggest
 from methods.core.workspace import Workspace, is_under
 
 IDLE_REPLIES = 3
+FEW_TURNS = LIKELY_CALLS_A_TURN = 3
 Reason = Literal["finished", "turns", "tool_calls", "time", "stalled", "too_long"]
 
 
@@ -55,11 +57,16 @@ class Agent:
     limits: SandboxLimits = field(default_factory=SandboxLimits)
     model_calls: int = 0
     """These five are those of each Command that it runs."""
+    status: Callable[["Agent"], str] | None = None
+    """What it is told at the start, and after each turn: at the end, where it breaks no cache."""
 
     messages: list[Message] = field(default_factory=list, init=False)
     turns: int = field(default=0, init=False)
     tool_calls: int = field(default=0, init=False)
     seconds: float = field(default=0, init=False)
+    _images: dict[str, bytes] = field(default_factory=dict, init=False)
+    _unseen: list[Part] = field(default_factory=list, init=False)
+    _first_status: str = field(default="", init=False)
     _squeezed: bool = field(default=False, init=False)
 
     async def run(self, task: str) -> Ending:
@@ -67,6 +74,8 @@ class Agent:
         await record_value(
             self.steps, f"{self.key}/task/{len(self.messages)}", None, task, kind="task"
         )
+        if self.status and not self.turns:
+            self._first_status = f"\n\n{self.status(self)}"
         self.messages.append(user(task))
         idle, last = 0, ""
         while not (spent := self._spent()):
@@ -88,7 +97,30 @@ class Agent:
             if idle:
                 fault = f"was {reply.flaw.replace('_', ' ')}" if reply.flaw else "called no tool"
                 self.messages.append(user(f"Your reply {fault}. Go on by calling a tool."))
+            self._end_turn(calls)
         return Ending(spent, last)
+
+    def _end_turn(self, calls: Sequence[ToolCall]) -> None:
+        # It could be copied back with a file's text, so it follows one only when time is short.
+        read = bool(calls) and calls[-1].name == "read_file"
+        if self.status and not (read and self.budget.turns - self.turns > FEW_TURNS):
+            # Not a turn of its own: some providers take no user's turn after a tool's.
+            last = self.messages[-1]
+            last["content"] = f"{text_of(last['content'])}\n\n{self.status(self)}"
+        if self._unseen:
+            self.messages.append({"role": "user", "content": self._unseen})
+            self._unseen = []
+
+    def show(self, image: bytes) -> None:
+        """Put an image before the model. A tool's result can hold only text."""
+        self._images[name := image_name(image)] = image
+        self._unseen.append({"type": "image_url", "image_url": {"url": name}})
+
+    def tool(self, name: str) -> Tool[Any]:
+        if name not in (tools := self._by_name()):
+            name = shorten(name, 80)
+            raise AssayError(f"There is no tool {name!r}. {suggest(name, tools)}")
+        return tools[name]
 
     async def execute(self, key: str, argv: Sequence[str], **changes: Any) -> CommandResult:
         """Run a command in the workspace, as the step `{key}/run`, and keep what it wrote.
@@ -135,9 +167,12 @@ class Agent:
 
     async def _ask(self) -> Reply:
         self.turns += 1
-        brief = self.system if isinstance(self.system, str) else self.system()
+        brief = (
+            self.system if isinstance(self.system, str) else self.system()
+        ) + self._first_status
         messages = [*([system(brief)] if brief else []), *shown(self.messages, self._squeezed)]
-        request = Request(messages, tools=[tool.shape for tool in self._by_name().values()])
+        tools = [tool.shape for tool in self._by_name().values()]
+        request = Request(messages, tools=tools, images=self._images)
         reply = await self.steps.ask(f"{self.key}/turn/{self.turns}", self.role, request)
         self.seconds += reply.milliseconds / 1000
         return reply
@@ -165,12 +200,8 @@ class Agent:
         return ending
 
     async def _use(self, key: str, call: ToolCall) -> Json:
-        tools = self._by_name()
         try:
-            if call.name not in tools:
-                name = shorten(call.name, 80)
-                raise AssayError(f"There is no tool {name!r}. {suggest(name, tools)}")
-            tool = tools[call.name]
+            tool = self.tool(call.name)
             result = await tool.run(self, key, tool.parse(call.arguments))
         except AssayError as error:
             if error.code == "conflict":  # The run's records are at fault, not the model.
@@ -179,3 +210,12 @@ class Agent:
         if isinstance(result, Finish):
             return {"output": "Finished.", "answer": result.answer}
         return {"output": result}
+
+
+def what_is_left(agent: Agent, budget: AgentBudget | None = None) -> str:
+    """A `status`, so that an agent can wind up its work before it is cut off."""
+    budget = budget or agent.budget
+    turns, calls = budget.turns - agent.turns, budget.tool_calls - agent.tool_calls
+    also = f" and {count(calls, 'tool call')}" if calls < LIKELY_CALLS_A_TURN * turns else ""
+    allowance = f"{count(turns, 'turn')}{also}"
+    return f"[You have {allowance} left.]" if agent.turns else f"You have {allowance} in all."

@@ -47,5 +47,8 @@ class Attempt(BaseModel):
         """None when it never reached the comparison that tests its hypothesis."""
         return {"accepted": True, "no_gain": False}.get(self.result)
 
+    def __str__(self) -> str:
+        return f"Attempt {self.number}, {self.result.replace('_', ' ')}: {self.reason.rstrip('.')}."
+
     def for_models(self) -> Json:
         return self.model_dump(exclude={"parent", "sha256", "review"}, exclude_none=True)

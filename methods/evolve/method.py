@@ -8,7 +8,7 @@ from statistics import fmean
 from pydantic import Field
 
 from methods.core.bundle import Bundle
-from methods.core.canonical import derive_seed
+from methods.core.canonical import Json, derive_seed
 from methods.core.cases import Case
 from methods.core.chat import Request, system, user
 from methods.core.errors import OutOfBudget
@@ -23,11 +23,14 @@ from methods.framework.method import Method, Metrics, Work
 from methods.ledger.findings import open_finding, settle_finding
 from methods.stats.verdict import points
 
+REVIEWED_AT_ONCE, REVIEWED_CHARACTERS = 20, 600
+
 
 class Evolve(Method, frozen=True):
     """Let an agent edit your instructions, one reviewed and tested change at a time."""
 
     name = "evolve"
+    version, earlier_versions = 2, (1,)
     shares_a_run = True
 
     attempts: int = Field(6, ge=1, le=200)
@@ -76,8 +79,10 @@ class Evolve(Method, frozen=True):
 
     @classmethod
     def notes(cls, metrics: Metrics) -> list[str]:
-        diagnosis = metrics.get("diagnosis")
-        return [f"{diagnosis['facts']} {diagnosis['text']}".strip()] if diagnosis else []
+        notes = [str(Attempt.model_validate(each)) for each in metrics.get("attempts", ())]
+        if diagnosis := metrics.get("diagnosis"):
+            notes.append(f"{diagnosis['facts']} {diagnosis['text']}".strip())
+        return notes
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
         # Half of the attempts are assumed to be accepted, and so to need new evidence.
@@ -101,6 +106,8 @@ class Search:
     start: Validation
     best: Validation
     attempts: list[Attempt] = field(default_factory=list)
+    seen: list[Json] = field(default_factory=list)
+    """The failures behind this edit and those that it builds on, for the reviewer."""
 
     @property
     def on_cost(self) -> bool:
@@ -110,19 +117,29 @@ class Search:
         key, train = f"attempt/{number}/practice", self.lab.train
         rng = random.Random(derive_seed(self.lab.seed, key))
         cases = rng.sample(list(train), min(self.options.sample, len(train)))
-        return Evidence(cases, await self.lab.practise(key, self.best.bundle, cases))
+        evidence = Evidence(cases, await self.lab.practise(key, self.best.bundle, cases))
+        failures = [each for each in evidence.shown(REVIEWED_CHARACTERS) if each["score"] != 1]
+        self.seen = (self.seen + failures[:REVIEWED_AT_ONCE])[-3 * REVIEWED_AT_ONCE :]
+        return evidence
 
     async def attempt(self, number: int, evidence: Evidence) -> bool:
         lab, key, parent = self.lab, f"attempt/{number}", self.best.bundle
         attempt = Attempt(number=number, parent=parent.sha256)
-        brief = Evolve.prompt(
+        brief = self.options.prompt(
             "proposer",
             question=lab.question,
             goal=Evolve.prompt("cost" if self.on_cost else "quality"),
             protected="\n".join(f"- {rule}" for rule in lab.protected) or "(none)",
         )
         made = await propose(
-            lab, f"{key}/proposer", brief, parent, evidence, self.attempts, self.options.turns
+            lab,
+            f"{key}/proposer",
+            brief,
+            parent,
+            evidence,
+            self.attempts,
+            self.options.turns,
+            self.options.version,
         )
         if isinstance(made, str):
             self._open_claim(attempt)
@@ -142,8 +159,11 @@ class Search:
         if problems := self._problems(edited):
             return "rejected_by_checks", first_few(problems, 3, "; ")
         # Against the baseline, so that small steps cannot add up to a change of policy.
-        brief = Evolve.prompts()["reviewer"]
-        attempt.review = await review(lab, f"{key}/review", brief, baseline, edited, lab.protected)
+        brief = self.options.prompts()["reviewer"]
+        cases = as_text(self.seen) if self.options.version > 1 else ""
+        attempt.review = await review(
+            lab, f"{key}/review", brief, baseline, edited, lab.protected, cases
+        )
         if not attempt.review.passed:
             return "rejected_by_review", attempt.review.problem
         note = f"Attempt {attempt.number}"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from methods.agent import COMMON_TOOLS, Agent, AgentBudget, Finish, Tool
+from methods.agent import COMMON_TOOLS, REPLACE_TEXT, Agent, AgentBudget, Finish, Tool, what_is_left
 from methods.core.bundle import Bundle, with_typed
 from methods.core.canonical import Json
 from methods.core.cases import Case
@@ -19,7 +19,9 @@ from methods.evolve.attempts import Attempt, Proposal
 from methods.framework.harness import Outcome
 
 FOLDER = "instructions"
-FAILURES_IN_BRIEF = 5
+FAILURES_IN_BRIEF, PASSES_IN_BRIEF = 5, 2
+SHOWN_FILE_BYTES = 4000
+"""A file this short is shown at once, which saves the turn of reading it."""
 # It edits text, so it runs no code, and `evolve` on prompts needs no sandbox.
 TOOLS = [tool for tool in COMMON_TOOLS if tool.name != "run_python"]
 
@@ -33,16 +35,21 @@ class Evidence:
 
     def failures(self) -> list[Json]:
         """The worst first."""
+        return [each for each in self.shown() if each["score"] != 1]
+
+    def passes(self) -> list[Json]:
+        return [each for each in self.shown() if each["score"] == 1]
+
+    def shown(self, characters: int = 4000) -> list[Json]:
         tried = sorted(zip(self.cases, self.outcomes, strict=True), key=lambda p: p[1].score or 0)
         return [
             {
-                "input": shorten(f"{case.context}\n\n{case.input}".strip(), 4000),
-                "answer": shorten(outcome.answer, 4000),
+                "input": shorten(f"{case.context}\n\n{case.input}".strip(), characters),
+                "answer": shorten(outcome.answer, characters),
                 "score": outcome.score,
-                "feedback": shorten(outcome.feedback, 4000),
+                "feedback": shorten(outcome.feedback, characters),
             }
             for case, outcome in tried
-            if outcome.score != 1
         ]
 
     def summary(self) -> Json:
@@ -69,12 +76,15 @@ async def propose(
     evidence: Evidence,
     earlier: Sequence[Attempt],
     turns: int,
+    version: int = 2,
 ) -> tuple[Proposal, Bundle] | str:
     """The proposal and the edited bundle, or why there is none."""
     failures, history = evidence.failures(), [attempt.for_models() for attempt in earlier]
     files = {f"{FOLDER}/{path}": parent.files[path] for path in parent.prompts}
     files["evidence/failures.json"] = as_text(failures).encode()
     files["evidence/attempts.json"] = as_text(history).encode()
+    if mended := version > 1:
+        files["evidence/passes.json"] = as_text(evidence.passes()).encode()
     made: list[Proposal] = []
 
     def edited(agent: Agent) -> Bundle:
@@ -96,9 +106,14 @@ async def propose(
         "optimizer",
         brief,
         await Workspace.of(steps.store, files),
-        [*TOOLS, Tool("propose", "Submit the edit that you have made.", Proposal, submit)],
+        [
+            *TOOLS,
+            *[REPLACE_TEXT] * mended,
+            Tool("propose", "Submit the edit that you have made.", Proposal, submit),
+        ],
         AgentBudget(turns=turns),
         writable=[f"{FOLDER}/{path}" for path in parent.prompts],
+        status=what_is_left if mended else None,
     )
     opening = {
         "files": list(files),
@@ -106,6 +121,10 @@ async def propose(
         "worst_failures": failures[:FAILURES_IN_BRIEF],
         "earlier_attempts": history,
     }
+    if mended:
+        opening["some_passes"] = evidence.passes()[:PASSES_IN_BRIEF]
+        short = [path for path in parent.prompts if len(parent.files[path]) <= SHOWN_FILE_BYTES]
+        opening["instructions"] = {f"{FOLDER}/{path}": parent.text(path) for path in short}
     ending = await agent.run(as_text(opening))
     if made:
         return made[0], edited(agent)

@@ -47,9 +47,15 @@ def whole_text(bundle: Bundle) -> str:
 
 
 async def review(
-    steps: Steps, key: str, brief: str, original: Bundle, edited: Bundle, protected: Sequence[str]
+    steps: Steps,
+    key: str,
+    brief: str,
+    original: Bundle,
+    edited: Bundle,
+    protected: Sequence[str],
+    cases: str = "",
 ) -> Review:
-    """The reviewer gets the two texts, and neither the proposer's argument nor any score."""
+    """The reviewer gets the two texts and training `cases`, but never the proposer's argument."""
     rules = {f"protected_{number}": rule for number, rule in enumerate(protected, 1)}
     aspects = ASPECTS | {
         name: f"This rule stands, with no exception or override: {rule!r}"
@@ -57,7 +63,8 @@ async def review(
     }
     listed = "\n".join(f"- {name}: {meaning}" for name, meaning in aspects.items())
     before, after = whole_text(original), whole_text(edited)
-    messages = [system(fill(brief, {"aspects": listed})), user(fenced(before=before, after=after))]
+    shown = fenced(**{"cases": cases} if cases else {}, before=before, after=after)
+    messages = [system(fill(brief, {"aspects": listed})), user(shown)]
     for attempt in range(TRIES):
         request = Request(messages, PolicyReview.shape())
         parsed = read_reply(await steps.ask(f"{key}/{attempt}", "reviewer", request), PolicyReview)

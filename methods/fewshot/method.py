@@ -19,8 +19,8 @@ from methods.core.errors import AssayError
 from methods.core.images import image_urls
 from methods.fewshot.inline import with_inline_examples
 from methods.framework.lab import Lab
-from methods.framework.method import Control, Method, Work
-from methods.rendering.examples import Example, ExamplePicker, with_examples
+from methods.framework.method import Method, Work
+from methods.rendering.examples import Example, as_example, with_examples
 from methods.rendering.manifest import ExampleSetting
 from methods.rendering.placing import prose_prompts
 
@@ -84,10 +84,6 @@ class FewShot(Method, frozen=True):
         # Fewer examples first: the earliest wins a tie, and it is the cheaper one to run.
         return [(way, k) for k in sorted(set(self.k)) for way in dict.fromkeys(self.select)]
 
-    def controls(self, train: Sequence[Case]) -> Mapping[str, Control]:
-        picker = ExamplePicker(list(map(as_example, train)), ExampleSetting(select="nearest", k=1))
-        return {"nearest example's label": lambda c: picker.pick(c.input, c.context)[0].answer}
-
     def work(self, train: Sequence[Case], validation: int) -> Work:
         example_bytes = fmean(len(f"{c.context}{c.input}{c.expected}".encode()) + 32 for c in train)
         trials = validation * (1 + len(self.settings()))
@@ -101,16 +97,6 @@ class FewShot(Method, frozen=True):
 def can_be_shown(case: Case, shown: Callable[[str], str]) -> bool:
     """A bundle carries no images, and an expected value may only describe the right reply."""
     return not image_urls(case.messages) and bool(shown(case.expected) or not case.expected)
-
-
-def as_example(case: Case, shown: Callable[[str], str] = str) -> Example:
-    return Example(
-        input=case.input,
-        context=case.context,
-        variables=dict(case.variables),
-        messages=list(case.messages),
-        answer=shown(case.expected),
-    )
 
 
 def spread_over_answers(

@@ -11,7 +11,7 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case, group_sizes
 from methods.core.sandbox import Capability
-from methods.core.spend import Spend
+from methods.core.spend import Budget, Spend
 from methods.core.steps import Steps
 from methods.framework.harness import Outcome
 from methods.framework.heats import Heat
@@ -81,6 +81,8 @@ class Lab(Steps, Protocol):
     protected: Sequence[str]
     """Text that every candidate must keep."""
     decision: Decision
+    budget: Budget
+    """The protocol's, whatever has been spent."""
     ledger: Ledger
     capabilities: Mapping[str, Capability]
     """Those that the protocol has pinned. A command mounts one as `capabilities/<name>`."""

@@ -18,6 +18,8 @@ from methods.core.template import fill
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab
 from methods.framework.task import Material, Task
+from methods.rendering.examples import ExamplePicker, as_example
+from methods.rendering.manifest import ExampleSetting
 
 Metrics = Mapping[str, Json]
 """All that a run has reported, by name."""
@@ -50,7 +52,9 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
 
     name: ClassVar[str]
     version: ClassVar[int] = 1
-    """Raise this when the search would take other steps: older runs then refuse to resume."""
+    """Raise this when the search would take other steps."""
+    earlier_versions: ClassVar[tuple[int, ...]] = ()
+    """Those whose steps it can still take, by asking `version`. Others' runs refuse to resume."""
     takes_draft: ClassVar[bool] = False
     """Whether the protocol supplies the candidate's files."""
     uses_side_folder: ClassVar[bool] = False
@@ -126,7 +130,11 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
         return ()
 
     def controls(self, train: Sequence[Case]) -> Mapping[str, Control]:
-        return {}
+        """Whatever learns from labelled cases should beat looking the answer up among them."""
+        if self.takes_draft or not any(case.expected for case in train):
+            return {}
+        picker = ExamplePicker(list(map(as_example, train)), ExampleSetting(select="nearest", k=1))
+        return {"nearest example's label": lambda c: picker.pick(c.input, c.context)[0].answer}
 
     @abstractmethod
     def work(self, train: Sequence[Case], validation: int) -> Work: ...
@@ -153,9 +161,20 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
         return self.prompts()
 
     @classmethod
+    def as_of(cls, version: int) -> type[Self]:
+        """The method as a run that was frozen under an earlier version knows it."""
+        if version not in cls.earlier_versions:
+            return cls
+        return type(cls.__name__, (cls,), {"version": version, "__module__": cls.__module__})
+
+    @classmethod
     def prompts(cls) -> Mapping[str, str]:
-        """The text files in the method's `prompts` folder, by name."""
-        return _read_prompts(Path(inspect.getfile(cls)).parent / "prompts")
+        """The text files in the method's `prompts` folder, by name.
+
+        `prompts/v1` has those that read otherwise in version 1.
+        """
+        folder = Path(inspect.getfile(cls)).parent / "prompts"
+        return {**_read_prompts(folder), **_read_prompts(folder / f"v{cls.version}")}
 
     @classmethod
     def prompt(cls, name: str, /, **values: str) -> str:

@@ -20,6 +20,7 @@ class Gepa(Method, frozen=True):
     """Rewrite your prompts by reflecting on feedback, with the optional `gepa` package."""
 
     name = "gepa"
+    version, earlier_versions = 2, (1,)
     shares_a_run = True
 
     iterations: int = Field(20, ge=1, le=1000)

@@ -44,22 +44,27 @@ def example(case: Case, outcome: Outcome) -> Example:
 
 
 def request(
-    lab: Lab, parent: Bundle, path: str, examples: Sequence[Example], last_refusal: str
+    lab: Lab,
+    parent: Bundle,
+    path: str,
+    examples: Sequence[Example],
+    last_refusal: str,
+    method: type[Gepa] = Gepa,
 ) -> Request:
     """The package's own reflection prompt, after a brief on what the candidate checks require."""
     text, elsewhere = parent.text(path), prompt_text(parent.with_text(path, ""))
-    brief = [Gepa.prompt("brief", path=path, question=lab.question)]
+    brief = [method.prompt("brief", path=path, question=lab.question)]
     if protected := [f"- {rule}" for rule in lab.protected if one_line(rule) not in elsewhere]:
-        brief.append(Gepa.prompt("protected", rules="\n".join(protected)))
+        brief.append(method.prompt("protected", rules="\n".join(protected)))
     if names := [f"{{{{{name}}}}}" for name in sorted(variables(text))]:
-        brief.append(Gepa.prompt("variables", names=", ".join(names)))
+        brief.append(method.prompt("variables", names=", ".join(names)))
     brief += [
-        Gepa.prompt("other_file", path=other, text=shorten(parent.text(other), SHOWN_CHARACTERS))
+        method.prompt("other_file", path=other, text=shorten(parent.text(other), SHOWN_CHARACTERS))
         for other in parent.prompts
         if other != path
     ]
     if last_refusal:
-        brief.append(Gepa.prompt("refused", reason=last_refusal))
+        brief.append(method.prompt("refused", reason=last_refusal))
     task = InstructionProposalSignature.prompt_renderer(
         {"current_instruction_doc": text, "dataset_with_feedback": examples}
     )

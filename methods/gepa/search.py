@@ -94,10 +94,17 @@ class Search:
     async def propose(self, path: str, examples: Sequence[Example]) -> Texts:
         now, refusals = self._now, self._refusals_in_a_row
         now.path = path
-        asked = request(self.lab, self._parent, path, examples, refusals[-1] if refusals else "")
+        asked = request(
+            self.lab,
+            self._parent,
+            path,
+            examples,
+            refusals[-1] if refusals else "",
+            type(self.options),
+        )
         reply = await self.lab.ask(f"iteration/{now.number}/reflect", "optimizer", asked)
         try:
-            bundle = rewritten(self._parent, path, reply)
+            bundle = rewritten(self._parent, path, reply, self.options.version)
             self._check(bundle)
         except Refusal as refusal:
             self._refused[refusal.kind] += 1

@@ -1,14 +1,13 @@
 """The records of a claim ledger. The rules that connect them are in ledger.py."""
 
-import math
-import operator
 import shlex
-from collections.abc import Mapping, Sequence
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Literal
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
 from methods.core.canonical import Json
+from methods.ledger.conditions import Requirement
 
 ROOT = "claim_root"
 
@@ -19,71 +18,6 @@ Relation = Literal[
 Closed = Literal[
     "supported", "falsified", "weakened", "superseded", "unresolved", "instrument_limited"
 ]
-
-OPERATORS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
-
-
-def _type_of(value: Json) -> type | None:
-    if isinstance(value, bool | str):
-        return type(value)
-    if isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
-        return float
-    return None
-
-
-class Condition(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """A test of one value in a JSON document."""
-
-    path: str = Field(min_length=1, description="A dotted path, such as fit.slope or errors.0")
-    op: Literal["==", "!=", "<", "<=", ">", ">="]
-    value: bool | int | float | str
-    aspect: str | None = Field(None, description="What of an instrument this check covers")
-
-    @model_validator(mode="after")
-    def _orders_numbers_only(self) -> Self:
-        # "3.9" in quotes would fail on every result, and a contract cannot be edited.
-        if self.op not in ("==", "!=") and _type_of(self.value) is not float:
-            raise ValueError(f"{self.op} compares numbers, and {self.value!r} is not one")
-        return self
-
-    def find(self, document: Json, missing: Json = None) -> Json:
-        for part in self.path.split("."):
-            if isinstance(document, list):
-                document = {str(index): item for index, item in enumerate(document)}
-            if not isinstance(document, dict) or part not in document:
-                return missing
-            document = document[part]
-        return document
-
-    def is_present(self, document: Json) -> bool:
-        return self.find(document, missing=...) is not ...
-
-    def holds(self, document: Json) -> bool:
-        """A missing or non-finite value fails every test, and true is not 1."""
-        found = self.find(document)
-        comparable = _type_of(found) is _type_of(self.value)
-        return comparable and bool(OPERATORS[self.op](found, self.value))
-
-    def __str__(self) -> str:
-        return f"{self.path} {self.op} {self.value!r}"
-
-
-def failing(conditions: Sequence[Condition], document: Json) -> list[str]:
-    """The conditions that do not hold, in words. A list holds when this is empty."""
-    return [
-        f"{each} (found {each.find(document)!r:.80})"
-        if each.is_present(document)
-        else f"{each} (missing)"
-        for each in conditions
-        if not each.holds(document)
-    ]
 
 
 class Binding(BaseModel, frozen=True, extra="forbid"):
@@ -120,9 +54,9 @@ class Contract(BaseModel, frozen=True, extra="forbid"):
     required_observation: str = ""
     uncertainty_criterion: str = ""
     inconclusive_conditions: str = ""
-    supports_if: tuple[Condition, ...] = Field(min_length=1)
-    falsifies_if: tuple[Condition, ...] = Field(min_length=1)
-    checks: tuple[Condition, ...] = ()
+    supports_if: tuple[Requirement, ...] = Field(min_length=1)
+    falsifies_if: tuple[Requirement, ...] = Field(min_length=1)
+    checks: tuple[Requirement, ...] = ()
     bindings: tuple[Binding, ...] = ()
 
 

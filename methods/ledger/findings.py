@@ -2,7 +2,8 @@
 
 from methods.core.canonical import Json, canonical
 from methods.core.steps import Steps
-from methods.ledger.claims import ROOT, Closed, Condition, Contract, Relation
+from methods.ledger.claims import ROOT, Closed, Contract, Relation
+from methods.ledger.conditions import Condition
 from methods.ledger.ledger import CHILD_KIND, Ledger
 
 EVIDENCE = "result.json"

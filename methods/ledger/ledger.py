@@ -18,8 +18,8 @@ from methods.ledger.claims import (
     Execution,
     Kind,
     Relation,
-    failing,
 )
+from methods.ledger.conditions import failing
 from methods.ledger.results import Result, read_document, results_of
 
 CHILD_KIND: Mapping[Relation, Kind] = {

@@ -1,6 +1,7 @@
 """An optimiser's root claim: the candidate beats the baseline."""
 
-from methods.ledger.claims import ROOT, Closed, Condition, Contract
+from methods.ledger.claims import ROOT, Closed, Contract
+from methods.ledger.conditions import Condition
 from methods.ledger.ledger import Ledger
 from methods.stats.verdict import Confirmation, Decision, Verdict, decide
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from methods.agent import Agent, AgentBudget
+from methods.agent import COMMON_TOOLS, REPLACE_TEXT, Agent, AgentBudget, what_is_left
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
@@ -19,7 +19,7 @@ from methods.mce.history import History, Iteration
 from methods.rendering.generated import calls
 from methods.rendering.generated.calls import InterfaceError
 from methods.rendering.generated.interfaces import artifact_of, signature_problems, with_artifact
-from methods.rendering.generated.sandboxed import SandboxedPrompt
+from methods.rendering.generated.sandboxed import MODEL_CALLS_A_CASE, SandboxedPrompt
 from methods.rendering.manifest import read_manifest, with_manifest
 from methods.rendering.prompt import whole_input
 
@@ -31,6 +31,7 @@ SKILL = f"{SKILL_FOLDER}/SKILL.md"
 LEARNED = ("context", "interfaces")
 TRIES = 3
 MODEL_CALLS_A_COMMAND = 200
+COMMAND_SECONDS = 120
 
 Files = Mapping[str, bytes]
 Check = Callable[[str, Workspace], Awaitable[list[str]]]
@@ -103,12 +104,18 @@ class Agents:
             embed=embed if self.options.embeddings else "",
             seconds=str(calls.CALL_SECONDS),
             bytes=f"{calls.MOST_BYTES:,}",
+            load_seconds=str(calls.LOAD_SECONDS),
+            memory=str(SandboxLimits().memory_bytes // 2**20),
+            calls_a_case=str(MODEL_CALLS_A_CASE),
+            command_seconds=str(COMMAND_SECONDS),
+            calls_a_command=str(MODEL_CALLS_A_COMMAND),
         )
 
     async def _agent(
         self, key: str, role: str, brief: str, files: Files, writable: Sequence[str]
     ) -> Agent:
         workspace = await Workspace.of(self.lab.store, {**self.briefing, **files})
+        mended = self.options.version > 1
         return Agent(
             self.lab,
             key,
@@ -117,8 +124,10 @@ class Agents:
             Workspace(workspace.files, empty_folders=frozenset(writable) - workspace.folders),
             budget=AgentBudget(turns=self.options.turns, tool_calls=4 * self.options.turns),
             writable=writable,
-            limits=SandboxLimits(seconds=120),
+            limits=SandboxLimits(seconds=COMMAND_SECONDS),
             model_calls=MODEL_CALLS_A_COMMAND,
+            tools=[*COMMON_TOOLS, REPLACE_TEXT] if mended else COMMON_TOOLS,
+            status=what_is_left if mended else None,
         )
 
     async def _see_through(

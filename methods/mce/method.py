@@ -40,6 +40,7 @@ class Mce(Method, frozen=True):
     """Have agents write context files, and the code that picks from them for each input."""
 
     name = "mce"
+    version, earlier_versions = 2, (1,)
     uses_side_folder = shares_a_run = True
     writes = "generated code"
 

@@ -65,17 +65,18 @@ def _mapping(options: Json) -> Json:
     return options or {}
 
 
-def _entrant(entry: Mapping[str, Json]) -> Method:
+def _entrant(entry: Mapping[str, Json], version: int = 0) -> Method:
     if (method := METHODS.get(name := str(entry["name"]))) is None or not method.shares_a_run:
         raise AssayError(f"options.methods: {name!r} cannot race. {suggest(name, _can_enter())}")
     options = {key: value for key, value in entry.items() if key != "name"}
-    return validate(method, options, f"options.methods.{method.name}")
+    return validate(method.as_of(version), options, f"options.methods.{method.name}")
 
 
 class Race(Method, frozen=True):
     """Give several methods an equal share of one budget, and confirm the best on validation."""
 
     name = "race"
+    version, earlier_versions = 2, (1,)
 
     methods: Annotated[list[dict[str, Json]], BeforeValidator(_with_options)] = Field(
         USUAL_ENTRANTS, validate_default=True
@@ -84,7 +85,7 @@ class Race(Method, frozen=True):
 
     @cached_property
     def entrants(self) -> list[Method]:
-        return list(map(_entrant, self.methods))
+        return [_entrant(entry, self.version) for entry in self.methods]
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         start = await lab.validate("baseline", baseline, note="Baseline")
@@ -176,7 +177,8 @@ class Race(Method, frozen=True):
 
     def frozen_prompts(self) -> Mapping[str, str]:
         """Its entrants' prompts and versions."""
-        methods = [*ENTRANTS.values(), *(type(each) for each in self.entrants)]
+        methods = [each.as_of(self.version) for each in ENTRANTS.values()]
+        methods += map(type, self.entrants)
         return {
             f"{method.name}/{method.version}/{title}": text
             for method in methods

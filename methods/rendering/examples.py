@@ -1,11 +1,12 @@
 """Labelled examples that a bundle carries, and the choice of those shown for one input."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pydantic import BaseModel
 
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
+from methods.core.cases import Case
 from methods.core.records import read_as
 from methods.rendering.manifest import ExampleSetting, with_manifest
 
@@ -47,3 +48,13 @@ class ExamplePicker:
         # The nearest goes last, next to the question, where it sways a model most.
         nearest = self._index.nearest(f"{context} {input}", self._k)
         return [self._examples[position] for position in reversed(nearest)]
+
+
+def as_example(case: Case, shown: Callable[[str], str] = str) -> Example:
+    return Example(
+        input=case.input,
+        context=case.context,
+        variables=dict(case.variables),
+        messages=list(case.messages),
+        answer=shown(case.expected),
+    )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from methods.core.wording import count, first_few
 from methods.ledger.claims import ROOT, Claim
 from methods.ledger.results import results_of
+from methods.ledger.soundness import why_unsound
 
 
 def lineage(claims: Sequence[Claim]) -> list[Claim]:
@@ -45,6 +46,8 @@ def _notes_on(claim: Claim, load: Callable[[str], bytes]) -> Iterator[str]:
         yield "is still open, so the ledger establishes nothing about it."
     if not any(evidence.sufficient for evidence in claim.evidence):
         yield "has no sufficient evidence" + ("." if claim.contracts else ", and no contract.")
+    if claim.contracts and (why := why_unsound(claim.contracts[-1])):
+        yield f"has a contract that is no test: {why.partition('. ')[0]}."
     if claim.contract_changed_late:
         yield "had its contract changed after work under an earlier version."
     if failed := [run for run in claim.executions if not run.succeeded]:

@@ -17,6 +17,16 @@ from methods.ledger.commissioning import admit
 from methods.research.provenance import Origin, copies
 from methods.research.skills import SkillLibrary
 
+WHY_HIDDEN = {
+    False: ". A capability made them outside a commissioned run, so no evidence may rest on them. "
+    "If your program needs one, commission the program that writes it, and run that at stage "
+    "evidence for a scientific claim.",
+    True: ". An evidence run sees only its sealed source, the supplied files and what earlier "
+    "evidence runs wrote, so that nothing can be changed after commissioning. If your program "
+    "needs one, list it in the binding's `files` of a new instrument claim.",
+}
+"""By whether the run is a capability's."""
+
 
 @dataclass
 class Bench:
@@ -25,6 +35,8 @@ class Bench:
     library: SkillLibrary
     must_search: bool
     """Whether a literature search is still owed before any computation."""
+    mended: bool = True
+    """False for a run of version 1, which must be answered as it was then."""
     origins: dict[str, Origin] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -112,7 +124,8 @@ class Bench:
         self.origins |= dict.fromkeys(result.written, origin)
         hidden = sorted(before.files.keys() - view.files.keys())
         if hidden and not result.succeeded:
-            return f"{describe_result(result)}\nHidden from this evidence run: {first_few(hidden)}"
+            said = f"{describe_result(result)}\nHidden from this evidence run: {first_few(hidden)}"
+            return said + WHY_HIDDEN[bool(command and command.sources)] * self.mended
         return describe_result(result)
 
     def _evidence_view(self, workspace: Workspace, claim_id: str, command: Command) -> Workspace:

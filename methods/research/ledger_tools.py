@@ -1,5 +1,6 @@
 """The agent's tools for its ledger. The rules are the ledger's own; these only carry requests."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -8,10 +9,13 @@ from pydantic import BeforeValidator, Field
 from methods.agent import Agent, Arguments, Tool
 from methods.agent.common import workspace_path
 from methods.core.errors import AssayError
-from methods.core.wording import shorten
-from methods.ledger.claims import Binding, Claim, Closed, Condition, Contract, Kind, Relation
+from methods.core.wording import first_few, shorten
+from methods.ledger.claims import Binding, Claim, Closed, Contract, Kind, Relation
 from methods.ledger.commissioning import check_aspects
+from methods.ledger.conditions import Condition, Requirement
 from methods.ledger.ledger import Ledger
+from methods.ledger.results import results_of
+from methods.ledger.soundness import unread_paths, why_unsound
 from methods.research.bench import Bench
 
 
@@ -40,11 +44,19 @@ class RegisterContract(Arguments, frozen=True):
     required_observation: str
     uncertainty_criterion: str
     inconclusive_conditions: Prose
+    supports_if: Sequence[Requirement] = Field(min_length=1, max_length=50)
+    falsifies_if: Sequence[Requirement] = Field(min_length=1, max_length=50)
+    checks: Sequence[Requirement] = Field([], max_length=200)
+    """What makes a result valid at all, whichever way it points."""
+    bindings: list[Binding] = []
+
+
+class FirstContract(RegisterContract, frozen=True):
+    # As version 1 offered it. The model reads docstrings, so this has none.
     supports_if: list[Condition] = Field(min_length=1)
     falsifies_if: list[Condition] = Field(min_length=1)
     checks: list[Condition] = []
     """What makes a result valid at all, whichever way it points."""
-    bindings: list[Binding] = []
 
 
 class LinkEvidence(Arguments, frozen=True):
@@ -71,7 +83,7 @@ class LedgerTools:
             Tool(
                 "register_contract",
                 "Fix what would support or falsify a claim, before producing its evidence.",
-                RegisterContract,
+                RegisterContract if self.bench.mended else FirstContract,
                 self.contract,
             ),
             Tool("link_evidence", "Attach a workspace file to a claim.", LinkEvidence, self.link),
@@ -92,6 +104,8 @@ class LedgerTools:
             binding["program"] = workspace_path(binding["program"]) or "."
             binding["files"] = [workspace_path(path) for path in binding["files"]]
         contract = Contract.model_validate(terms)
+        if self.bench.mended and (why := why_unsound(contract)):
+            raise AssayError(f"This contract is not registered: {why}.")
         for bound in contract.bindings:
             capability = self.bench.capability(bound.capability)
             if claim.kind == "instrument":
@@ -116,12 +130,24 @@ class LedgerTools:
         return f"Linked {path} as {'' if given.sufficient else 'in'}sufficient evidence."
 
     async def close(self, agent: Agent, key: str, given: CloseClaim) -> str:
+        if given.status == "supported" and self.bench.mended:
+            self._check_it_could_have_failed(self.ledger.still_open(given.claim_id))
         self.ledger.close(given.claim_id, given.status, given.reason)
         return f"{given.claim_id} is closed as {given.status}."
 
+    def _check_it_could_have_failed(self, claim: Claim) -> None:
+        for result in results_of(claim, self.bench.lab.load):
+            unread = unread_paths(claim.contracts[-1].falsifies_if, result.document)
+            if unread and not (result.set_aside or result.unmet):
+                raise AssayError(
+                    f"{result.path} has no value for {first_few(unread)} that falsifies_if can "
+                    f"read, so it could not have falsified {claim.id}. Close it as unresolved, "
+                    "and register a successor whose program writes that value."
+                )
+
 
 def summary(ledger: Ledger) -> str:
-    """For the prompt. It leaves out executions, so that the prompt seldom changes."""
+    """For the agent. It leaves out executions, so that it seldom changes."""
     return "\n".join(_in_brief(claim) for claim in ledger.claims.values())
 
 

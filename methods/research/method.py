@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from methods.agent import COMMON_TOOLS, Agent, AgentBudget
+from methods.agent import COMMON_TOOLS, REPLACE_TEXT, VIEW_IMAGE, Agent, AgentBudget, what_is_left
 from methods.agent.loop import Reason
 from methods.core.bundle import Bundle
 from methods.core.canonical import sha256
@@ -45,6 +45,7 @@ class Research(Method, frozen=True):
     """Let an agent test a hypothesis with simulations, under contracts that code evaluates."""
 
     name = "research"
+    version, earlier_versions = 2, (1,)
 
     instruction: str = Field("", max_length=50_000)
     """What the operator asks of the agent, beyond testing the hypothesis."""
@@ -58,6 +59,8 @@ class Research(Method, frozen=True):
     """Registered programs that the agent may run. Each brings its own skill."""
     guided_start: str | None = None
     """A folder with a working program and a start.yaml that gives its command and its limits."""
+    images: bool = False
+    """Let the agent look at its own plots. Its model must take images."""
     turns: int = Field(100, ge=1, le=5000)
     """The most replies that the agent may give."""
     command_seconds: float = Field(300, gt=0, le=86_400)
@@ -69,7 +72,7 @@ class Research(Method, frozen=True):
         lab.ledger.open_root(lab.question)
         agent = await self._agent(lab)
         try:
-            ending = await agent.run(Research.prompt("task", hypothesis=lab.question))
+            ending = await agent.run(self.prompt("task", hypothesis=lab.question))
             outcome, why = ENDINGS[ending.reason]
         except OutOfBudget as out:
             outcome, why = "out of budget", str(out)
@@ -82,19 +85,31 @@ class Research(Method, frozen=True):
         guided, skills = self._guided(lab.files), read_skills(self.skills, lab.files)
         skills += [Skill(name, lab.capability_skill(name)) for name in lab.capabilities]
         supplied = await Workspace.of(lab.store, starting_files(self.files, guided, lab.files))
-        bench = Bench(lab, supplied, SkillLibrary(skills), must_search=self.literature)
+        bench = Bench(lab, supplied, SkillLibrary(skills), self.literature, self.version > 1)
         hashes = {f"skill {skill.name}": skill.sha256 for skill in skills}
         hashes |= {f"capability {name}": each.sha256 for name, each in lab.capabilities.items()}
         lab.report("supplies", hashes | ({"guided start": guided.sha256} if guided else {}))
         standing = self._standing_brief(bench, guided)
 
+        told = [summary(lab.ledger)]
+        calls = lab.budget.calls or UNLIMITED
+        allowed = AgentBudget(
+            turns=min(self.turns, calls), tool_calls=lab.budget.tool_calls or UNLIMITED
+        )
+
         def brief() -> str:
             lab.progress(f"Turn {agent.turns} of at most {self.turns}", agent.turns - 1, self.turns)
-            read = [Research.prompt("skill", name=n, text=t) for n, t in bench.library.read.items()]
-            ledger = Research.prompt("ledger", claims=summary(lab.ledger))
-            return "\n\n".join([*standing, *read, ledger])
+            read = [self.prompt("skill", name=n, text=t) for n, t in bench.library.read.items()]
+            ledger = [] if bench.mended else [self.prompt("ledger", claims=summary(lab.ledger))]
+            return "\n\n".join([*standing, *read, *ledger])
+
+        def status(agent: Agent) -> str:
+            told.append(claims := summary(lab.ledger))
+            news = [self.prompt("ledger", claims=claims)] if claims != told[-2] else []
+            return "\n".join([*news, what_is_left(agent, allowed)])
 
         own = [*BenchTools(bench).all(self.literature), *LedgerTools(bench, lab.ledger).all()]
+        own += [REPLACE_TEXT] * bench.mended + [VIEW_IMAGE] * self.images
         agent = Agent(
             lab,
             "agent",
@@ -105,31 +120,30 @@ class Research(Method, frozen=True):
             # The protocol's own budget limits the rest.
             budget=AgentBudget(turns=self.turns, tool_calls=UNLIMITED, seconds=UNLIMITED),
             limits=self._limits(),
+            status=status if bench.mended else None,
         )
         return agent
 
     def _standing_brief(self, bench: Bench, guided: GuidedStart | None) -> list[str]:
-        parts = [Research.prompt("agent", seconds=f"{self.command_seconds:g}")]
+        parts = [self.prompt("agent", seconds=f"{self.command_seconds:g}")]
         if self.literature:
-            parts.append(Research.prompt("literature"))
+            parts.append(self.prompt("literature"))
         if capabilities := bench.lab.capabilities.values():
             listed = [
                 f"- {c.name}: {c.description} Aspects: {', '.join(c.aspects)}."
                 for c in capabilities
             ]
-            parts.append(Research.prompt("capabilities", capabilities="\n".join(listed)))
+            parts.append(self.prompt("capabilities", capabilities="\n".join(listed)))
         if skills := bench.library.skills.values():
             listed = [f"- {skill.name}: {skill.description}" for skill in skills]
-            parts.append(Research.prompt("skills", skills="\n".join(listed)))
+            parts.append(self.prompt("skills", skills="\n".join(listed)))
         if guided:
             manifest = json.dumps(guided.start.model_dump(exclude_none=True), ensure_ascii=False)
-            parts.append(Research.prompt("guided_start", manifest=manifest, sha256=guided.sha256))
+            parts.append(self.prompt("guided_start", manifest=manifest, sha256=guided.sha256))
         if bench.supplied.files:
-            parts.append(
-                Research.prompt("files", files=first_few(sorted(bench.supplied.files), 50))
-            )
+            parts.append(self.prompt("files", files=first_few(sorted(bench.supplied.files), 50)))
         if self.instruction.strip():
-            parts.append(Research.prompt("instruction", instruction=self.instruction))
+            parts.append(self.prompt("instruction", instruction=self.instruction))
         return parts
 
     def _guided(self, files: Mapping[str, bytes]) -> GuidedStart | None:

@@ -3,7 +3,16 @@
 import pytest
 
 from labapp.journal.stopping import Halt
-from methods.agent import COMMON_TOOLS, Agent, AgentBudget, Arguments, Ending, Finish, Tool
+from methods.agent import (
+    COMMON_TOOLS,
+    REPLACE_TEXT,
+    Agent,
+    AgentBudget,
+    Arguments,
+    Ending,
+    Finish,
+    Tool,
+)
 from methods.core.workspace import Workspace
 from tests.sandbox.support import Driven
 from tests.support.provider import Http, Say
@@ -41,6 +50,19 @@ def drive(project, monkeypatch):
 
 def outputs(agent):
     return [message["content"] for message in agent.messages if message["role"] == "tool"]
+
+
+def test_a_passage_is_replaced_only_where_it_is_unmistakable(drive):
+    def edit(old, new):
+        return "replace_text", {"path": "a.md", "old": old, "new": new}
+
+    start = ("write_file", {"path": "a.md", "content": "one\r\ntwo\r\naaa"})
+    edits = [edit("one\ntwo", "1\n2"), edit("aa", "b"), edit("three", "3"), edit("", "end")]
+    script = by_turn(calls(start, *edits, ("read_file", {"path": "a.md"}), ("finish", {})))
+    agent, _ = drive(script, tools=[*COMMON_TOOLS, REPLACE_TEXT]).returned
+    *_, twice, missing, _, text, _ = outputs(agent)
+    assert "more than once" in twice and "does not have that passage" in missing
+    assert text == "1\r\n2\r\naaa\r\nend\r\n"
 
 
 def test_an_agent_writes_runs_reads_and_finishes(drive):

@@ -1,5 +1,6 @@
 """`evolve` on prompts. tests/repository_tasks has it on repository tasks."""
 
+import json
 import re
 
 import pytest
@@ -10,10 +11,10 @@ from labapp.evidence.verify import verify
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.evolve.copying import copies
-from tests.evolve.scripts import findings, has_tool, with_optimizer
-from tests.judges.scripts import claims
-from tests.support.project import PROMPT_FILE
-from tests.support.provider import Http
+from tests.evolve.scripts import PROPOSAL, findings, has_tool, with_optimizer
+from tests.judges.scripts import claims, fenced_part
+from tests.support.project import PROMPT_FILE, assay
+from tests.support.provider import Http, Say
 from tests.support.world import PROMPT, RULES, colour_of, scripted_model
 
 RULE = "Never promise a refund."
@@ -88,6 +89,20 @@ def test_a_review_counts_only_if_it_covers_and_quotes_everything(project, spoil,
     assert run.calls.filter(role="reviewer").count() == 2
 
 
+def test_a_long_file_is_edited_in_place_with_evidence_for_proposer_and_reviewer(project):
+    project.commit({PROMPT_FILE: PROMPT + "Be brief. " * 3000})
+    edit = {"path": f"instructions/{PROMPT_FILE}", "old": "", "new": RULES}
+    others = with_optimizer(None, scripted_model)
+    proposal = Say(tool_calls=[("replace_text", edit), ("propose", PROPOSAL)])
+    project.provider.script = lambda seen: proposal if has_tool(seen, "propose") else others(seen)
+    run = project.run("evolve")
+    assert run.verdict == "keep"
+    [proposer] = [seen for seen in project.provider.requests if has_tool(seen, "propose")]
+    [reviewer] = [seen for seen in project.provider.requests if seen.shape]
+    assert [each["score"] for each in json.loads(proposer.last)["some_passes"]] == [1, 1]
+    assert "was expected" in fenced_part(reviewer, "cases")
+
+
 def test_an_edit_keeps_the_files_line_ends_and_byte_order_mark(project):
     def saved_on_windows(text):
         return text.replace("\n", "\r\n").encode("utf-8-sig")
@@ -103,6 +118,7 @@ def test_two_failures_in_a_row_end_the_search_with_a_diagnosis(project):
     assert results(run) == ["no_gain", "rejected_by_checks"]
     assert "repeats a bundle" in run.metrics["attempts"][1]["reason"]
     assert claims(run)["claim_attempt_1"][1] == "falsified"
+    assert "Attempt 2, rejected by checks: it repeats a bundle" in assay("show", run.id).stdout
     assert run.metrics["diagnosis"]["text"] == "The edits missed the cause."
     assert run.reason.startswith("The search stopped after 2 failed attempts")
 

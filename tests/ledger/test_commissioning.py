@@ -3,8 +3,9 @@
 import pytest
 
 from methods.core.errors import AssayError
-from methods.ledger.claims import ROOT, Binding, Command, Condition, Contract
+from methods.ledger.claims import ROOT, Binding, Command, Contract
 from methods.ledger.commissioning import admit
+from methods.ledger.conditions import Condition
 from methods.ledger.ledger import Ledger
 
 FILES = {"sim.py": "source"}

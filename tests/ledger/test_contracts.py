@@ -5,7 +5,8 @@ from pydantic import ValidationError
 
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
-from methods.ledger.claims import ROOT, Condition, Contract
+from methods.ledger.claims import ROOT, Contract
+from methods.ledger.conditions import Condition
 from methods.ledger.ledger import Ledger
 
 

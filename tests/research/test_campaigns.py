@@ -15,6 +15,7 @@ from labapp.lifecycle import controls as lifecycle
 from labapp.runs.models import find_run
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
+from methods.core.images import data_url
 from tests.research.scripts import (
     EXAMPLES,
     ORDER,
@@ -30,6 +31,7 @@ from tests.research.scripts import (
     python,
     register,
     results,
+    write,
 )
 from tests.support.project import assay, wait_for
 from tests.support.provider import Http, Say
@@ -58,7 +60,25 @@ def test_a_true_hypothesis_is_supported(campaigns):
 
     first, last = campaigns.provider.requests[0].system, campaigns.provider.requests[-1].system
     assert "Leave a gap" not in first and "Leave a gap" in last
-    assert "(scientific) is open" in first and "(scientific) is supported" in last
+    assert len({seen.system for seen in campaigns.provider.requests}) == 2  # Once, for the skill.
+    assert "(scientific) is supported" in campaigns.provider.requests[-1].last
+    order = json.loads(store.get(evidence.sha256))["order"]
+    assert f"Supports if order > 3.8: measured {order}, so it holds" in Report(run).as_text()
+
+
+def test_the_agent_is_told_what_is_left_and_can_look_at_its_plot(campaigns):
+    png = b"\x89PNG\r\n\x1a\nplot"
+    draw = python("-c", f"open('p.png', 'wb').write({png!r})")
+    wrong = Refused(("view_image", {"path": "r.json"}), "is not a PNG")
+    run = campaigns.play(
+        draw, write("r.json", "{}"), wrong, ("view_image", {"path": "p.png"}), images=True, turns=9
+    )
+    first, second, *_, last = campaigns.provider.requests
+    assert first.system.endswith("You have 9 turns in all.")
+    assert second.last.endswith("[You have 8 turns left.]")
+    [part] = last.body["messages"][-1]["content"]
+    assert part["image_url"]["url"] == data_url(png)
+    verify(run)
 
 
 def test_a_false_hypothesis_is_falsified_whatever_the_agent_wants(campaigns):

@@ -125,3 +125,23 @@ def test_6_a_contract_changed_after_its_result_decides_nothing(campaigns):
     )
     assert "can no longer be supported or falsified" in results(run)[2]["output"]
     assert [each.supports_if[0].value for each in claims(run)[ROOT].contracts] == [10, 6]
+
+
+def test_a_contract_that_cannot_fail_is_refused(campaigns):
+    never = [when("x", "<", 18), when("x", ">", 22)]
+    either = {"any_of": [when("x", "outside", [18, 22]), when("y", "==", True)]}
+    run = campaigns.play(
+        Refused(contract(falsifies_if=never), '"op": "outside"'),
+        Refused(contract(checks=[when("x", ">=", 5)]), "take the outcome out of them"),
+        *(contract(falsifies_if=[either]), emit(20), link()),
+        Refused(close("supported"), "no value for y that falsifies_if can read"),
+        register("next"),
+        contract("next", falsifies_if=[when("x", "outside", [18, 22])]),
+        *(emit(23, "next", "n.json"), link("n.json", "next"), close("falsified", "next")),
+    )
+    assert "x outside [18.0, 22.0]: measured 23, so it holds" in Report(run).as_text()
+
+
+def test_a_replaced_passage_is_the_agents_own_writing(campaigns):
+    edit = ("replace_text", {"path": "r.json", "old": "2", "new": "20"})
+    campaigns.play(contract(), emit(2), edit, Refused(link(), "written directly by the agent"))

@@ -12,10 +12,10 @@ from labapp.journal.models import Step
 from labapp.runs.models import Run
 from labapp.web.views.claim_evidence import PLOTS
 from methods.core.canonical import Json
-from methods.ledger.claims import Condition
+from methods.ledger.conditions import Requirement
 
 MOST_PLOTS = 12
-CONDITIONS = TypeAdapter(list[Condition])
+CONDITIONS = TypeAdapter(list[Requirement])
 
 
 @dataclass

@@ -9,8 +9,9 @@ from labapp.base.artifacts import store
 from labapp.runs.models import REASONS, Run, Status
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.core.wording import count
+from methods.core.wording import count, one_line
 from methods.ledger.claims import Claim
+from methods.ledger.results import Reading, read_document, readings
 from methods.research.answer import answer_in_words, audit_notes, lineage
 
 
@@ -64,6 +65,23 @@ class Report:
         return any(claim.evidence for claim in self.claims)
 
     @cached_property
+    def measured(self) -> dict[str, list[tuple[str, list[Reading]]]]:
+        """By claim: each piece of sufficient evidence, as its contract reads it."""
+        return {
+            claim.id: [
+                (
+                    each.path,
+                    readings(
+                        claim.contracts[each.contract - 1], read_document(store.get(each.sha256))
+                    ),
+                )
+                for each in claim.evidence
+                if each.sufficient
+            ]
+            for claim in self.claims
+        }
+
+    @cached_property
     def account(self) -> Account:
         steps = self.run.steps.order_by("-id")
         last = steps.filter(kind="tool_result").first()
@@ -106,6 +124,12 @@ class Report:
             "ending": self.ending,
             "answer": answer and {**answer, "revised": self.revised},
             "claims": [claim.model_dump(mode="json") for claim in self.claims],
+            "measured": [
+                {"claim": claim, "path": path, **vars(each), "condition": str(each.condition)}
+                for claim, files in self.measured.items()
+                for path, read in files
+                for each in read
+            ],
             "audit_notes": self.notes,
             "account": {"text": self.account.text, "final": self.account.final},
             "literature": self.searches,
@@ -137,3 +161,5 @@ class Report:
             for each in claim.evidence:
                 grade = "Sufficient" if each.sufficient else "Insufficient"
                 yield f"    {grade}: {each.path} (sha256 {each.sha256[:12]})"
+            for path, read in self.measured[claim.id]:
+                yield from (f"    In {path}: {one_line(str(each))}" for each in read)

@@ -5,11 +5,10 @@ from django.http import HttpRequest, HttpResponse
 from labapp.evidence.queries import blob
 from labapp.runs.models import Run, find_run
 from labapp.web.helpers import Context, allowed, run_page
-from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.wording import shorten
-from methods.ledger.claims import SOURCES, Contract
-from methods.ledger.results import read_document
+from methods.ledger.claims import SOURCES
+from methods.ledger.results import read_document, readings
 
 SHOWN_CHARACTERS = 20_000
 # Raster formats only. An SVG can hold script, so it is a download like any other file.
@@ -44,30 +43,12 @@ def evidence(request: HttpRequest, run: Run, claim_id: str, number: int) -> Cont
         "origin": item.provenance,
         "source": SOURCES.get(item.provenance.get("source", ""), "written by Assay"),
         "contract": contract,
-        "tests": _tests(contract, read_document(data)) if contract else [],
+        "tests": readings(contract, read_document(data)) if contract else [],
         "size": len(data),
         "is_plot": item.path.lower().endswith(PLOTS) and data.startswith(tuple(IMAGES)),
         "text": _preview(data),
         "program": _preview(blob(run, program)) if program else "",
     }
-
-
-def _tests(contract: Contract, document: Json) -> list[Json]:
-    lists = {
-        "Check": contract.checks,
-        "Supports if": contract.supports_if,
-        "Falsifies if": contract.falsifies_if,
-    }
-    return [
-        {
-            "role": role,
-            "condition": each,
-            "found": shorten(repr(each.find(document)), 200) if each.is_present(document) else "",
-            "holds": each.holds(document),
-        }
-        for role, conditions in lists.items()
-        for each in conditions
-    ]
 
 
 def _preview(data: bytes) -> str:
