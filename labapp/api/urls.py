@@ -1,3 +1,4 @@
+from importlib import import_module
 from typing import Any, NoReturn
 
 from django.urls import path, re_path
@@ -19,6 +20,7 @@ from labapp.api.records import Claims, Log, Methods
 from labapp.api.runs import Runs
 from labapp.api.spend import Caps, Spend
 from labapp.api.tries import Tries
+from labapp.base.extensions import modules_named
 from labapp.web.middleware import POLICY
 
 
@@ -54,6 +56,7 @@ for view in (
     Models,
     Repositories,
     Users,
+    *(view for module in modules_named("api") for view in import_module(module).ENDPOINTS),
 ):
     name = view.__name__.lower()
     router.register(name, view, basename=f"api-{name}")

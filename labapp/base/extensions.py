@@ -1,6 +1,7 @@
 """Extensions: Django apps, found through entry points, that bring a method's or a task's pages.
 
-One may have `templates`, `urls`, commands, and a `hooks` module with tables that lower layers read.
+One may have `templates`, `urls`, commands, an `api` module with `ENDPOINTS`, and a `hooks` module
+with tables that lower layers read.
 """
 
 from functools import cache

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from labapp.journal.models import Step
 from labapp.protocols.experiment import Experiment
-from labapp.runs.models import SIDES, Trial
+from labapp.runs.models import SIDES, Trial, heldout_details
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Reply
@@ -83,6 +83,7 @@ def find_warnings(
         "gain_is_format": _format_gain(run_id, experiment, result),
         "control_as_good": _good_control(run_id, experiment, result, controls),
         "gateway_unused": _unused_gateway(run_id, experiment),
+        "instructions_unread": experiment.task.unread(heldout_details(run_id)),
     }
     return [RunWarning(code=code, message=message) for code, message in found.items() if message]
 

@@ -4,8 +4,10 @@ import asyncio
 import os
 from collections.abc import Collection, Mapping
 from contextlib import nullcontext
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
+from labapp.engine.passage import Passage
 from labapp.journal.journal import Journal
 from labapp.protocols.pins import find_mounts
 from labapp.sandbox.bubblewrap import CannotStart
@@ -32,6 +34,7 @@ def describe(command: Command) -> Json:
         "stdin": sha256(command.stdin),
         "limits": command.limits.model_dump(),
         "model_calls": command.model_calls,
+        **({"gateway": asdict(command.gateway)} if command.gateway else {}),
     }
 
 
@@ -54,7 +57,8 @@ class Executor:
         result = CommandResult()
         if marker not in journal.history.steps:
             mounts = await self._find_mounts(command)
-            async with self._slots:
+            unbroken = journal.stop_signal.unbroken() if command.gateway else nullcontext()
+            async with self._slots, unbroken:
                 cost = Spend(tool_calls=tool_calls)
                 await journal.meter.reserve(cost)
                 journal.meter.settle(cost, cost)
@@ -93,12 +97,22 @@ class Executor:
             if journal.meter.seconds_left() <= 0:
                 raise OutOfBudget("minutes")
 
-        calls = command.model_calls
+        calls, passage = command.model_calls, None
+        if access := command.gateway:
+            role = steps.full_role(access.role)
+            endpoint = steps.caller.endpoints[role]
+            passage = await Passage.open(journal, endpoint, key, replace(access, role=role))
         try:
             async with Helper(steps, key, calls, self._roles) if calls else nullcontext() as helper:
-                changes = await run_command(command, journal.load, mounts, helper, check, mark)
+                changes = await run_command(
+                    command, journal.load, mounts, helper, check, mark, passage
+                )
         except CannotStart as error:
             raise journal.stop_signal.pause(error.message) from None
+        result = changes.result
+        if passage:
+            result, spent = passage.conclude(result)
+            steps.total += spent
         for data in changes.contents:
             await journal.store(data)
-        return changes.result
+        return result

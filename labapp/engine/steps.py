@@ -39,7 +39,7 @@ class RunSteps:
         return steps
 
     async def ask(self, key: str, role: str, request: Request) -> Reply:
-        reply = await self.caller.ask(self.prefix + key, self._role(role), request, self._hold)
+        reply = await self.caller.ask(self.prefix + key, self.full_role(role), request, self._hold)
         self.total += reply.spend
         if role in JUDGING:
             self.judging += reply.spend
@@ -49,7 +49,7 @@ class RunSteps:
     async def together(
         self, calls: Sequence[tuple[str, str, Request]], *, piped: bool = True
     ) -> AsyncIterator["RunSteps"]:
-        whole = [(self.prefix + key, self._role(role), request) for key, role, request in calls]
+        whole = [(self.prefix + key, self.full_role(role), request) for key, role, request in calls]
         async with self.caller.hold(whole, piped) as hold:
             held = self.with_own_total()
             held.prefix, held._hold = self.prefix, hold
@@ -93,12 +93,12 @@ class RunSteps:
         return self.journal.load(sha256)
 
     def fingerprint(self, role: str) -> str:
-        return self.caller.endpoints[self._role(role)].spec.fingerprint
+        return self.caller.endpoints[self.full_role(role)].spec.fingerprint
 
     def cache(self, name: str) -> Path:
         folder: Path = settings.HOME / "cache" / name
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
-    def _role(self, role: str) -> str:
+    def full_role(self, role: str) -> str:
         return target_role(self.model) if role == TARGET else role

@@ -6,6 +6,7 @@ from typing import Any
 from labapp.evidence.cost_plot import cost_plot
 from labapp.evidence.plots import interval_plot
 from labapp.evidence.queries import count_changes, flaw_counts
+from labapp.evidence.remarks import task_notes
 from labapp.evidence.switching import switch_of
 from labapp.runs.models import Run
 from methods.core.spend import Limits
@@ -40,7 +41,8 @@ def run_context(run: Run) -> dict[str, Any]:
     return {
         "run": run,
         "frozen": frozen,
-        "task_caveat": frozen.task_class.caveat,
+        "task_caveat": frozen.task_class.caveat_for(frozen.pins),
+        "task_notes": lambda: task_notes(run),
         "scores_replies": frozen.task_class.scores_replies,
         "gauges": lambda: gauges(run),
         "changes": lambda: count_changes(run),

@@ -3,11 +3,16 @@
 from labapp.base.artifacts import store
 from labapp.evidence.switching import model_notes
 from labapp.protocols.frozen import build_task
-from labapp.runs.models import Run
+from labapp.runs.models import Run, heldout_details
 from methods.core.bundle import Bundle
 from methods.core.spend import dollars
 from methods.core.wording import count, first_few
 from methods.registry import TASKS
+
+
+def task_notes(run: Run) -> list[str]:
+    frozen = run.protocol.frozen
+    return frozen.task_class.notes(frozen.pins, heldout_details(run.id) if run.confirmation else ())
 
 
 def notes_on(run: Run) -> list[str]:
@@ -16,7 +21,8 @@ def notes_on(run: Run) -> list[str]:
     frozen, found = run.protocol.frozen, run.measurements
     stages = (found.smoke, found.certificate, found.advisor_certificate, found.aa, found.labelling)
     notes = [
-        frozen.task_class.caveat,
+        frozen.task_class.caveat_for(frozen.pins),
+        *task_notes(run),
         *(result.summary for result in stages if result),
         *frozen.method_class.notes(run.metrics),
         *model_notes(run),

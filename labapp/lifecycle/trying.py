@@ -1,7 +1,7 @@
 """Setting up a try. It is stored and metered as a run is, but holds no held-out case."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 
@@ -20,6 +20,7 @@ from labapp.runs.models import TRY, Run
 from labapp.workers.queue import wake_a_worker
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
+from methods.core.cases import Case
 from methods.core.errors import AssayError
 from methods.core.spend import Budget
 from methods.slots.files import files_of
@@ -83,6 +84,10 @@ def _narrowed(source: str, whole: Experiment, number: int, usd: Decimal) -> Prop
     drawn = sorted(distinct, key=lambda identity: digest([whole.seed, identity]))[:number]
     if not (cases := [distinct[identity] for identity in drawn]):
         raise AssayError("A try runs on training cases, never held-out ones, and there are none.")
+    return try_on(source, whole, cases, usd)
+
+
+def try_on(source: str, whole: Experiment, cases: Sequence[Case], usd: Decimal) -> Proposal:
     assert whole.draft
     trials = [estimate_trial(whole, bundle, cases) for bundle in (whole.baseline, whole.draft)]
     likely = (trials[0] + trials[1]).likely * len(cases)

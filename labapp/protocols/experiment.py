@@ -184,7 +184,7 @@ def thaw(frozen: Frozen) -> Experiment:
     return Experiment(
         question=frozen.question,
         method=frozen.method.thaw(),
-        task=build_task(frozen.task),
+        task=build_task(frozen.task).with_pins(frozen.pins),
         scorer=build_scorer(frozen.scorer),
         models=frozen.models,
         budget=frozen.budget,

@@ -36,7 +36,8 @@ def with_pins(experiment: Experiment) -> Experiment:
         check_sandbox()  # It is not pinned: any host with a working one may resume the run.
     pins = {name: pin.freeze(experiment) for name, pin in hooks("PINS").items()}
     pins["rubric"] = experiment.rubric and experiment.rubric.sha256
-    return replace(experiment, pins={name: pin for name, pin in pins.items() if pin is not None})
+    pins = {name: pin for name, pin in pins.items() if pin is not None}
+    return replace(experiment, pins=pins, task=experiment.task.with_pins(pins))
 
 
 def find_mounts(pins: Mapping[str, Json], named: str) -> list[Mount]:

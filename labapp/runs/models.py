@@ -1,5 +1,5 @@
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from django.contrib.auth.models import User
@@ -14,6 +14,7 @@ from labapp.catalog.models import Repository
 from labapp.fields import JsonText, Text, storable
 from labapp.protocols.models import FrozenProtocol, Look
 from labapp.runs.usage import Usage
+from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.spend import Spend
 from methods.framework.measurements import Measurements
@@ -251,3 +252,8 @@ def find_run(name: str) -> Run:
     if len(found) != 1:
         raise AssayError(f"There is no run {name!r}. `assay runs` lists them.", "not_found")
     return found[0]
+
+
+def heldout_details(run_id: str) -> Iterator[tuple[str, Json]]:
+    trials = Trial.objects.filter(run_id=run_id, stage__in=SIDES)
+    yield from trials.values_list("stage", "details").iterator()

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labapp.sandbox import layout
+from labapp.sandbox.inside.launch import LISTENER
 from labapp.sandbox.seccomp import system_call_filter
 from labapp.sandbox.watch import Output
 from methods.core.errors import AssayError
@@ -44,6 +45,7 @@ class Started:
     control: socket.socket
     folders: Sequence[int]
     """Its /proc, then its scratch folders. They outlive it, until the context is left."""
+    listener: socket.socket | None
     first_pid: int
     ended: "asyncio.Future[object]"
 
@@ -57,7 +59,11 @@ class Started:
 
 @asynccontextmanager
 async def start(
-    file_system: Sequence[str], stdin: bytes, outputs: Sequence[Output], helper: Sequence[int]
+    file_system: Sequence[str],
+    stdin: bytes,
+    outputs: Sequence[Output],
+    helper: Sequence[int],
+    listens: bool,
 ) -> AsyncIterator[Started]:
     if not (program := shutil.which("bwrap")):
         raise CannotStart("bubblewrap is not installed")
@@ -86,6 +92,7 @@ async def start(
             argv += ["--seccomp", data(system_call_filter()), "--", layout.PYTHON, "-I", "-S"]
             process = await asyncio.create_subprocess_exec(
                 *(*argv, layout.LAUNCHER, control_fd, "/proc", *layout.SCRATCH),
+                *[LISTENER] * listens,
                 stdin=_memory_file(theirs, stdin),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -106,7 +113,10 @@ async def start(
             except (OSError, ValueError) as error:
                 await asyncio.wait([ended], timeout=1)
                 raise CannotStart(str(outputs[1]) or repr(error)) from None
-            started = Started(process, control, folders, first_pid, ended)  # type: ignore[arg-type]
+            listener = None
+            if listens:
+                listener = ours.enter_context(socket.socket(fileno=os.dup(folders.pop())))
+            started = Started(process, control, folders, listener, first_pid, ended)  # type: ignore[arg-type]
             try:
                 yield started
             finally:
@@ -154,7 +164,7 @@ async def _receive_folders(control: socket.socket, stack: ExitStack) -> list[int
         await readable.wait()
     finally:
         loop.remove_reader(control)
-    _, folders, _, _ = socket.recv_fds(control, 1, 1 + len(layout.SCRATCH))
+    _, folders, _, _ = socket.recv_fds(control, 1, 2 + len(layout.SCRATCH))
     for folder in folders:
         os.set_inheritable(folder, False)
         stack.callback(os.close, folder)

@@ -30,6 +30,7 @@ class Mount:
     target: str
     programs: str = ""
     """A folder, as the sandbox sees it, to put at the front of PATH."""
+    variables: tuple[tuple[str, str], ...] = ()
 
 
 @cache
@@ -97,6 +98,7 @@ def environment(mounts: Sequence[Mount]) -> dict[str, str]:
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONHASHSEED": "0",
         "PYTHONUNBUFFERED": "1",
+        **{name: value for mount in mounts for name, value in mount.variables},
     }
 
 

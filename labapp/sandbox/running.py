@@ -5,11 +5,13 @@ import errno
 import json
 import os
 import signal
+import socket
 import tempfile
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
 from pathlib import Path
+from typing import Protocol
 
 from labapp.sandbox import bubblewrap, layout
 from labapp.sandbox.folders import Changes, fill, read_changes
@@ -22,6 +24,15 @@ LOOK_SECONDS = 0.05
 Load = Callable[[str], bytes]
 
 
+class Gateway(Protocol):
+    def serve(self, listener: socket.socket) -> AbstractAsyncContextManager[Mapping[str, str]]:
+        """Answer there meanwhile. It gives the variables by which the command finds it."""
+
+    def check(self) -> None: ...
+
+    def seconds_held_up(self) -> float: ...
+
+
 async def run_command(
     command: Command,
     load: Load,
@@ -29,6 +40,7 @@ async def run_command(
     helper: Helper | None = None,
     check: Callable[[], None] = lambda: None,
     before: Callable[[], Awaitable[None]] | None = None,
+    gateway: Gateway | None = None,
 ) -> Changes:
     """`before` is awaited just before it starts. `check` is called while it runs, and stops it by
     raising."""
@@ -40,7 +52,8 @@ async def run_command(
         await asyncio.to_thread(_fill_read_only, read_only, command, load)
         file_system = list(layout.file_system(command, read_only, mounts))
         passed = [helper.descriptor] if helper else []
-        async with bubblewrap.start(file_system, command.stdin, outputs, passed) as sandbox:
+        starting = bubblewrap.start(file_system, command.stdin, outputs, passed, bool(gateway))
+        async with starting as sandbox:
             proc, *scratch = sandbox.folders
             if before:
                 await before()
@@ -48,12 +61,16 @@ async def run_command(
                 refused = {"exit_code": 128 + signal.SIGKILL, "limits_hit": ("workspace_size",)}
                 return Changes(unchanged.model_copy(update=refused))
             watch = Watch(command.limits, proc, scratch if command.writable else (), outputs)
-            began = time.monotonic()
-            job = _job(command, mounts, helper)
-            await asyncio.get_running_loop().sock_sendall(sandbox.control, job)
-            stopped_for = await _supervise(sandbox, watch, helper, check)
-            milliseconds = round((time.monotonic() - began) * 1000)
-            await sandbox.end()
+            listener = sandbox.listener
+            async with gateway.serve(listener) if gateway and listener else nullcontext({}) as way:
+                began = time.monotonic()
+                job = _job(command, mounts, helper, way)
+                try:
+                    await asyncio.get_running_loop().sock_sendall(sandbox.control, job)
+                    stopped_for = await _supervise(sandbox, watch, helper, gateway, check)
+                    milliseconds = round((time.monotonic() - began) * 1000)
+                finally:
+                    await sandbox.end()
             changes = Changes(unchanged)
             if command.writable:
                 changes = await asyncio.to_thread(read_changes, scratch[0], command)
@@ -96,8 +113,10 @@ def _fits(folder: int, command: Command, load: Load) -> bool:
     return True
 
 
-def _job(command: Command, mounts: Sequence[Mount], helper: Helper | None) -> bytes:
-    env = layout.environment(mounts) | dict(command.env)
+def _job(
+    command: Command, mounts: Sequence[Mount], helper: Helper | None, way: Mapping[str, str]
+) -> bytes:
+    env = {**layout.environment(mounts), **command.env, **way}
     if helper:
         env["ASSAY_HELPER_FD"] = str(helper.descriptor)
     job = {
@@ -111,7 +130,11 @@ def _job(command: Command, mounts: Sequence[Mount], helper: Helper | None) -> by
 
 
 async def _supervise(
-    sandbox: bubblewrap.Started, watch: Watch, helper: Helper | None, check: Callable[[], None]
+    sandbox: bubblewrap.Started,
+    watch: Watch,
+    helper: Helper | None,
+    gateway: Gateway | None,
+    check: Callable[[], None],
 ) -> list[Limit]:
     seconds, last = 0.0, time.monotonic()
     while True:
@@ -124,5 +147,7 @@ async def _supervise(
         check()
         if helper:
             helper.check()
-        if limit := watch.passed(seconds):
+        if gateway:
+            gateway.check()
+        if limit := watch.passed(seconds - (gateway.seconds_held_up() if gateway else 0)):
             return [limit]

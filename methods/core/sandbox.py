@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from methods.core.gateway import Access, Traffic
 from methods.core.workspace import Workspace
 
 WORKSPACE = "/workspace"
@@ -66,6 +67,8 @@ class Command:
     """How many calls it may make through `assay_helper`."""
     repeatable: bool = False
     """After a crash it is run again. Otherwise its outcome is then unknown."""
+    gateway: Access | None = None
+    """Its way to a model. The address and a token come in the variables that clients read."""
 
 
 class CommandResult(BaseModel, frozen=True):
@@ -83,6 +86,7 @@ class CommandResult(BaseModel, frozen=True):
     ignored: tuple[str, ...] = ()
     """Changes that were not kept: links, special files, and what lies outside `writable`."""
     milliseconds: int = 0
+    traffic: Traffic | None = None
 
     @property
     def unknown(self) -> bool:

@@ -68,7 +68,7 @@ def confine(model: ModelSpec, api: str, asked: Fields) -> Confined:
     parts = list(_parts([*body[turns], {"content": body.get("system")}]))
     for holder in (body, *parts):
         removed += _remove_hosted_tools(api, holder)
-    if not body.get("tools"):
+    if not any(holder.get("tools") for holder in (body, *parts)):
         body = {name: value for name, value in body.items() if "tool" not in name}
     images = [data for part in parts if (data := _image_data(part))]
     for marked in (body, *parts, *body.get("tools", ())):

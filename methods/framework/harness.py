@@ -30,6 +30,8 @@ class Outcome:
     recompute it. Empty when the score took code or a corpus to produce."""
     details: Mapping[str, Json] = field(default_factory=dict)
     """Anything else that the harness wants kept with the trial."""
+    unread: Sequence[str] = ()
+    """The bundle's files that never reached the model, where an agent chooses what to read."""
 
 
 Trial = Callable[[Steps, str, Case], Awaitable[Outcome]]

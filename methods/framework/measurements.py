@@ -68,7 +68,12 @@ class VariantScore(BaseModel, frozen=True):
 
 
 WarningCode = Literal[
-    "slice_worse", "copies_training_case", "gain_is_format", "control_as_good", "gateway_unused"
+    "slice_worse",
+    "copies_training_case",
+    "gain_is_format",
+    "control_as_good",
+    "gateway_unused",
+    "instructions_unread",
 ]
 
 

@@ -1,17 +1,17 @@
 """A task says what a case is, and how a bundle is run on one."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Literal, Protocol
+from typing import ClassVar, Literal, Protocol, Self
 
 from pydantic import BaseModel
 
 from methods.core import images
 from methods.core.bundle import Bundle
-from methods.core.canonical import sha256
+from methods.core.canonical import Json, sha256
 from methods.core.cases import Case
 from methods.core.errors import AssayError
 from methods.core.steps import Steps
@@ -24,6 +24,8 @@ from methods.scoring.base import Scorer
 
 Material = Literal["prompt text", "examples", "generated code"]
 """What a method writes into a bundle."""
+HeldOut = Iterable[tuple[str, Json]]
+"""The side and the details of each held-out trial. They are read only if this is iterated."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,23 @@ class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True
     """Whether its calls carry a bundle's function definitions."""
     caveat: ClassVar[str] = ""
     """What every account of such a run should say."""
+
+    @classmethod
+    def caveat_for(cls, pins: Mapping[str, Json]) -> str:
+        return cls.caveat
+
+    @classmethod
+    def notes(cls, pins: Mapping[str, Json], trials: HeldOut) -> list[str]:
+        """What every account of a run should say of its trials."""
+        return []
+
+    def unread(self, trials: HeldOut) -> str:
+        """A warning, if part of a bundle did not reach the model."""
+        return ""
+
+    def with_pins(self, pins: Mapping[str, Json]) -> Self:
+        """The task, knowing what the run has pinned of this installation."""
+        return self
 
     def roles(self) -> set[str]:
         return {"target"}

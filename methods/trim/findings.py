@@ -21,6 +21,7 @@ Status = Literal[
     "repeats",
     "no_loss",
     "untested",
+    "unread",
     "restored",
     "not_reached",
 ]
@@ -76,6 +77,8 @@ def summary(findings: Sequence[Finding]) -> str:
             f" No case seems to exercise {gone['untested']} of those: they are untested, and not "
             "shown to be useless."
         )
+    if unread := sum(each.status == "unread" for each in rules):
+        said += f" The model never read {unread}, so those are untested, and stay."
     if left := sum(each.status == "not_reached" for each in rules):
         said += f" The search ended before it had settled {left}, and they stay."
     return said

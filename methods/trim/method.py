@@ -55,6 +55,7 @@ class Trim(Method, frozen=True):
                 each.status = "untested"
         try:
             with suppress(OutOfTests):
+                await search.begin()
                 if rules := search.among("not_reached"):
                     await search.remove(rules)
                 await search.name_twins()

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.errors import OutOfBudget
+from methods.framework.harness import Outcome
 from methods.framework.lab import Lab, Validation
 from methods.stats.verdict import USUAL_LOSS_LIMIT
 from methods.trim.findings import Finding, Status, loses, worth
@@ -38,6 +39,10 @@ class Search:
 
     def among(self, status: Status) -> list[int]:
         return [n for n, each in enumerate(self.findings) if each.status == status]
+
+    async def begin(self) -> None:
+        if self.among("not_reached"):
+            await self._score(())
 
     async def remove(self, group: Sequence[int]) -> None:
         """Take out the group if nothing is lost, and else try each half.
@@ -109,6 +114,12 @@ class Search:
             return "frame"
         return "protected" if self.lab.problems(self._without({position})) else "not_reached"
 
+    def _keep_unread(self, outcomes: Sequence[Outcome]) -> None:
+        """A file that an agent never opened cannot show its worth, and costs nothing."""
+        for each in (self.findings[position] for position in self.among("not_reached")):
+            if all(each.path in outcome.unread for outcome in outcomes):
+                each.status = "unread"
+
     def _undo(self, groups: int, status: Status) -> None:
         for _ in range(groups):
             for position in self.removals.pop():
@@ -130,6 +141,8 @@ class Search:
             self.report()
             lab.progress(f"Trying it without {len(rules)} of its rules" if rules else "Scoring it")
             outcomes = await lab.practise(f"test/{len(self._scored)}", bundle, self.cases)
+            if not rules:
+                self._keep_unread(outcomes)
             scored = Validation.of(bundle, self.cases, outcomes, lab.decision.by_cases)
             self._scored[bundle.sha256] = scored
         return self._scored[bundle.sha256]

@@ -66,6 +66,12 @@ def test_codex_gets_the_frozen_model_a_cap_and_no_hosted_tool():
     )
 
 
+def test_tools_that_are_listed_in_a_turn_keep_their_settings():
+    tools = {"type": "additional_tools", "tools": [{"type": "custom", "name": "exec"}]}
+    body = relayed("responses", {"input": [tools, *ASKED], "parallel_tool_calls": False}).call.body
+    assert body["parallel_tool_calls"] is False
+
+
 def test_claude_codes_cap_is_lowered_and_its_thinking_with_it():
     body = (found := relayed("messages", CLAUDE_CODE)).call.body
     assert (body["max_tokens"], body["thinking"]["budget_tokens"]) == (4096, 4095)

@@ -27,6 +27,9 @@ class AnyApi(ScriptedProvider):
         document = write(raw, reply if isinstance(reply, Say) else Say(reply), used, "signed")
         # Real programs match each result to its call by an id that is unique in the conversation.
         document = json.loads(json.dumps(document).replace('c0"', f'c0_{len(self.requests)}"'))
+        for item in document.get("output", ()):
+            if item.get("arguments", "").startswith('"'):  # A text, for a tool that takes no JSON.
+                item |= {"type": "custom_tool_call", "input": json.loads(item.pop("arguments"))}
         if not raw.get("stream"):
             return web.json_response(document)
         *events, last = stream(document)

@@ -20,6 +20,8 @@ LEAST_ROLE = {
     "POST /runs/new/yaml/": "runner",
     "POST /datasets/": "runner",
     "GET /prompts/": "viewer",
+    "GET /minings/": "viewer",
+    "GET /api/v1/minings/": "viewer",
     "GET /api/v1/prompts/": "viewer",
     "GET /workbench/": "runner",
     "POST /workbench/draft/": "runner",

@@ -17,7 +17,7 @@ from methods.dialects.apis import DIALECTS
 from methods.dialects.confining import confine
 from methods.dialects.failures import Failure, unusable
 
-PASSED_HEADERS = ("anthropic-beta",)
+PASSED_HEADERS = ("anthropic-beta", "x-openai-internal-codex-responses-lite")
 """The body may use what these switch on."""
 PROGRAMS_OWN = ("api", "temperature", "send_seed", "json_schema", "tools", "cache_marks")
 """Settings that the program has chosen, so that a rejection of one is no reason to adapt."""

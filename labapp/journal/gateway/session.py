@@ -120,19 +120,22 @@ class Session:
         self.replies.append(reply)
         if reply.flaw != "too_long":
             self._turns_read |= {sha: content for sha, _, content in exchange.links}
-        if not await self._may_use(len(reply.tool_calls)):
+        if not await self._may_use(key, len(reply.tool_calls)):
             return Answer.error(402, self._why_closed())
         return relayed.answer(exchange.responses[-1], reply)
 
-    async def _may_use(self, tools: int) -> bool:
+    async def _may_use(self, key: str, tools: int) -> bool:
         if (most := self._access.tool_calls) is None or not tools:
             return True
         if self._tool_calls + tools > most:
             self.used_up = self.used_up or "tool_calls"
             return False
         self._tool_calls += tools
-        await self._journal.meter.reserve(cost := Spend(tool_calls=tools))
-        self._journal.meter.settle(cost, cost)
+        journal = self._journal
+        await journal.meter.reserve(cost := Spend(tool_calls=tools))
+        journal.meter.settle(cost, cost)
+        # On record before they run, so that a try which is cut off stays charged for them.
+        await journal.writer.commit(journal.step(f"{key}/tools", "note", None, tools, tools))
         return True
 
     @contextmanager

@@ -15,6 +15,12 @@ import sys
 from typing import Any
 
 PR_SET_DUMPABLE = 4
+LISTENER = "listener"
+
+
+def listen() -> int:
+    """On the sandbox's own loopback. The worker answers there, so no way leads out."""
+    return socket.create_server(("127.0.0.1", 0)).detach()
 
 
 def become_command(job: dict[str, Any]) -> None:
@@ -49,7 +55,10 @@ def main() -> None:
     ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     control = socket.socket(fileno=int(sys.argv[1]))
-    socket.send_fds(control, [b"!"], [os.open(path, os.O_RDONLY) for path in sys.argv[2:]])
+    handed = [listen() if path == LISTENER else os.open(path, os.O_RDONLY) for path in sys.argv[2:]]
+    socket.send_fds(control, [b"!"], handed)
+    for descriptor in handed:
+        os.close(descriptor)
     job = json.loads(control.makefile("rb").readline())
     command = os.fork()
     if not command:

@@ -27,7 +27,7 @@ class Snapshots:
 
     def _case(self, case: Case, task_file_sha256: str) -> Case:
         try:
-            task = self._task(case.private["entry"])
+            task = self.task(case.private["entry"])
             if task_file_sha256 in task.start.files.values():
                 raise AssayError("Its files hold the task file, so the agent would see solutions.")
         except AssayError as error:
@@ -36,7 +36,7 @@ class Snapshots:
         identity = {"files": digest(task.start.files)}
         return replace(case, variables=identity, private=task.model_dump(mode="json"))
 
-    def _task(self, entry: Entry) -> FrozenTask:
+    def task(self, entry: Entry) -> FrozenTask:
         for part in (entry.verifier, entry.solution):
             if entry.folder and part.folder:
                 outer, inner = (self.host.path(f).resolve() for f in (entry.folder, part.folder))

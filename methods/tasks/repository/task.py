@@ -1,26 +1,31 @@
 """The `repository` task."""
 
 from collections.abc import Mapping, Sequence
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from methods.agent import AgentBudget
 from methods.core.address import is_address
 from methods.core.bundle import Bundle
+from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.errors import AssayError
 from methods.core.records import read_entries
 from methods.core.sandbox import SandboxLimits
 from methods.core.wording import first_few
 from methods.framework.harness import Harness
-from methods.framework.task import Host, Material, Task
+from methods.framework.task import HeldOut, Host, Material, Task
 from methods.rendering.prompt import Prompt, prompt_variables
 from methods.scoring.base import Scorer
 from methods.scoring.judges.criteria import VERIFIER, Criterion
 from methods.scoring.rubric import Rubric
+from methods.tasks.repository.agents import Loop, TeamsAgent
 from methods.tasks.repository.bench import Bench
 from methods.tasks.repository.entries import SNAPSHOT, Argv, Entry
 from methods.tasks.repository.harness import RepositoryHarness
+from methods.tasks.repository.programs import Program
+from methods.tasks.repository.reach import reaches
 from methods.tasks.repository.snapshots import Snapshots
 
 VERIFIER_ALONE = Rubric(
@@ -28,14 +33,19 @@ VERIFIER_ALONE = Rubric(
 )
 
 
+class AgentSettings(AgentBudget, frozen=True):
+    use: str | None = Field(None, exclude_if=lambda name: name is None)
+    """A registered agent, to work in the place of Assay's loop."""
+
+
 class RepositoryTask(Task, frozen=True):
-    """Assay's agent loop changes a copy of a repository, and a hidden verifier tests the patch."""
+    """An agent changes a copy of a repository, and a hidden verifier tests the patch."""
 
     name: str = "repository"
     environment: str | None = None
     """A registered folder, such as a virtual environment, that is mounted read-only."""
-    agent: AgentBudget = AgentBudget(turns=30, tool_calls=100, seconds=900)
-    """The `turns`, `tool_calls` and `seconds` of one trial. An agent that runs out scores 0."""
+    agent: AgentSettings = AgentSettings(turns=30, tool_calls=100, seconds=900)
+    """The agent to `use`, and its `turns`, `tool_calls` and `seconds`. Running out scores 0."""
     command_seconds: float = Field(120, gt=0, le=86_400)
     """The time for one command, the agent's or the verifier's."""
     memory_mb: int = Field(1024, ge=64, le=2**20)
@@ -45,12 +55,31 @@ class RepositoryTask(Task, frozen=True):
     test_command: Argv = ["python", "-m", "unittest"]
     """For regression replay: the command to which those files are given as arguments."""
 
+    _program: Program | None = PrivateAttr(None)
+
     scores_replies = False
     takes_files = True
     caveat = (
         "The agent tested is Assay's own agent loop. "
         "Another agent may read the same instructions differently."
     )
+
+    @classmethod
+    def caveat_for(cls, pins: Mapping[str, Json]) -> str:
+        return f"The agent tested is {Program(**pins['agent'])}." if "agent" in pins else cls.caveat
+
+    @classmethod
+    def notes(cls, pins: Mapping[str, Json], trials: HeldOut) -> list[str]:
+        return [str(each) for each in reaches(trials) if each.whole] if "agent" in pins else []
+
+    def unread(self, trials: HeldOut) -> str:
+        missed = [str(each) for each in reaches(trials) if not each.whole] if self._program else []
+        return " ".join([*missed, "What the model did not read was not tested."]) if missed else ""
+
+    def with_pins(self, pins: Mapping[str, Json]) -> Self:
+        task = self.model_copy()
+        task._program = Program(**pins["agent"]) if "agent" in pins else None
+        return task
 
     def runs_code(self, bundle: Bundle) -> bool:
         return True
@@ -78,7 +107,8 @@ class RepositoryTask(Task, frozen=True):
         Prompt(bundle)
         for path in filter(is_address, bundle.prompts):
             raise AssayError(f"An agent reads whole files, so {path} cannot be its instructions.")
-        if unknown := sorted(prompt_variables(bundle) - {"input"}):
+        # Another agent reads the files as they are, braces and all.
+        if not self.agent.use and (unknown := sorted(prompt_variables(bundle) - {"input"})):
             raise AssayError(f"A repository task has no value for {{{{{unknown[0]}}}}}.")
         if not all(case.private for case in cases):
             raise AssayError("data: repository tasks come from task files, not from a data set.")
@@ -101,7 +131,9 @@ class RepositoryTask(Task, frozen=True):
         return Bench(["environment"] if self.environment else [], limits)
 
     def harness(self, scorer: Scorer) -> Harness:
-        return RepositoryHarness(self, self._rubric(scorer), self.verifiers())
+        bench, program = self.verifiers(), self._program
+        agent = TeamsAgent(bench, self.agent, program) if program else Loop(bench, self.agent)
+        return RepositoryHarness(self, self._rubric(scorer), bench, agent)
 
     @staticmethod
     def _rubric(scorer: Scorer) -> Rubric:

@@ -1,0 +1,1 @@
+"""Repository tasks from a git history."""

@@ -1,0 +1,153 @@
+"""Who works on the copy of a repository: Assay's own loop, or the team's agent."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pydantic import Field
+
+from methods.agent import COMMON_TOOLS, Agent, AgentBudget, Arguments, Tool, describe_result
+from methods.agent.common import RunPython, python_argv
+from methods.core.bundle import Bundle
+from methods.core.canonical import Json
+from methods.core.chat import text_of
+from methods.core.gateway import Access
+from methods.core.sandbox import Command, CommandResult, SandboxLimits
+from methods.core.steps import Steps
+from methods.core.workspace import Workspace, is_under
+from methods.rendering.prompt import Prompt
+from methods.tasks.repository.bench import Bench
+from methods.tasks.repository.entries import Tree
+from methods.tasks.repository.placing import place, sought_lines
+from methods.tasks.repository.programs import KINDS, Program
+
+BRIEF = (Path(__file__).parent / "prompts/agent.md").read_text("utf-8").strip()
+PROGRAM_MEMORY = 2 * 2**30
+"""What an agent's program may take, besides the memory of its commands."""
+
+
+@dataclass(frozen=True)
+class Work:
+    workspace: Workspace
+    instructions: Sequence[str]
+    """The paths that were given to the bundle, or cleared for it."""
+    ending: str
+    turns: int
+    said: str
+    details: Mapping[str, Json] = field(default_factory=dict)
+    unread: Sequence[str] = ()
+
+
+class RunCommand(Arguments, frozen=True):
+    command: str = Field(min_length=1)
+    """A shell command. It starts at the top of the repository."""
+
+
+# Both are repeatable: a command that a crash cut off is run again, so no agent pays for it.
+async def run_command(agent: Agent, key: str, given: RunCommand) -> str:
+    return describe_result(await agent.execute(key, ["sh", "-c", given.command], repeatable=True))
+
+
+async def run_python(agent: Agent, key: str, given: RunPython) -> str:
+    return describe_result(await agent.execute(key, python_argv(given.argv), repeatable=True))
+
+
+TOOLS = (
+    *(replace(t, run=run_python) if t.name == "run_python" else t for t in COMMON_TOOLS),
+    Tool("run_command", "Run a shell command. There is no network.", RunCommand, run_command),
+)
+
+
+@dataclass(frozen=True)
+class Loop:
+    bench: Bench
+    budget: AgentBudget
+
+    likely_turns = 6
+    # The tools' schemas, and a few files read along the way, go with every turn.
+    likely_bytes = len(BRIEF) + 2500 + 3000
+
+    async def work(self, steps: Steps, key: str, bundle: Bundle, task: str, on: Workspace) -> Work:
+        own = (*bundle.prompts, bundle.folder)
+        *earlier, question = Prompt(bundle).messages(task)
+        rules = [text_of(message["content"]) for message in earlier if message["role"] == "system"]
+        agent = Agent(
+            steps,
+            key,
+            "target",
+            "\n\n".join([BRIEF, *rules]),
+            await _with_files(steps, without(on, own), bundle.files),
+            TOOLS,
+            self.budget,
+            mounts=self.bench.mounts,
+            limits=self.bench.limits,
+        )
+        agent.messages += [message for message in earlier if message["role"] != "system"]
+        ending = await agent.run(text_of(question["content"]))
+        return Work(agent.workspace, own, ending.reason, agent.turns, ending.answer)
+
+
+@dataclass(frozen=True)
+class TeamsAgent:
+    bench: Bench
+    budget: AgentBudget
+    program: Program
+
+    likely_turns = 12
+
+    @property
+    def likely_bytes(self) -> int:
+        return KINDS[self.program.kind].own_bytes + 20_000
+
+    async def work(self, steps: Steps, key: str, bundle: Bundle, task: str, on: Workspace) -> Work:
+        kind, sought = KINDS[self.program.kind], sought_lines(bundle)
+        placed = place(bundle, kind)
+        beside, own = placed.beside_skills(on), [*placed.hidden, bundle.folder]
+        own += [path for path in beside.files if path not in on.files]
+        copy = await _with_files(steps, beside.over(without(on, own)), placed.files)
+        command = Command(
+            self.program.argv,
+            copy,
+            mounts=[*self.bench.mounts, "agent"],
+            env=kind.env,
+            stdin=task.encode(),
+            limits=self._limits(),
+            gateway=Access("target", self.budget.turns, self.budget.tool_calls, sought),
+            repeatable=True,
+        )
+        result = await steps.execute(key, command)
+        traffic = result.traffic
+        assert traffic
+        details = {
+            "tool_calls": traffic.tool_calls,
+            "removed": traffic.removed,
+            "reached": {name: [traffic.found[name], len(sought[name])] for name in sought},
+        }
+        ending = traffic.used_up or _ending(result)
+        said = (result.stdout if ending == "finished" else result.stderr[-2000:]) or result.stdout
+        unread = [path for path in bundle.prompts if traffic.found.get(path) == 0]
+        changed = result.applied_to(copy)
+        return Work(changed, own, ending, traffic.calls, said.strip(), details, unread)
+
+    def _limits(self) -> SandboxLimits:
+        usual, seconds = self.bench.limits, self.budget.seconds
+        return SandboxLimits(
+            seconds=seconds,
+            cpu_seconds=4 * seconds,
+            memory_bytes=usual.memory_bytes + PROGRAM_MEMORY,
+            processes=4 * usual.processes,
+            file_bytes=usual.workspace_bytes,
+        )
+
+
+def _ending(result: CommandResult) -> str:
+    limits: list[str] = [limit for limit in result.limits_hit if limit != "output"]
+    return "finished" if result.succeeded else [*limits, "failed"][0]
+
+
+async def _with_files(steps: Steps, below: Workspace, files: Mapping[str, bytes]) -> Workspace:
+    return Tree(files=dict((await Workspace.of(steps.store, files)).files)).over(below)
+
+
+def without(workspace: Workspace, paths: Sequence[str]) -> Workspace:
+    return workspace.with_hashes({p: None for p in workspace.files if is_under(p, paths)})
