@@ -39,6 +39,8 @@ def describe_plan(proposal: Proposal) -> str:
         )
         if least := power.shown_loss_limit:
             rows["Loss limit"] = f"at least {least:.3f} ({least * 100:.1f} points) could pass"
+        if said := power.as_a_gate:
+            rows["As a gate"] = NEXT_LINE.join(said)
     parts = [_table(rows), *(f"Warning: {warning}" for warning in plan.warnings)]
     if snippet := proposal.render_call:
         parts.append(
@@ -74,6 +76,10 @@ def describe_run(run: Run) -> str:
         by_loss = sorted(result.slices, key=lambda each: each.gain)
         if by_loss:
             rows["Slices"] = first_few(list(map(str, by_loss)), SHOWN_SLICES, NEXT_LINE)
+    if found := run.measurements.measurement:
+        for name, parts in (("Slices", found.slices), ("Checks", found.checks)):
+            if weakest := [str(each) for each in sorted(parts, key=lambda each: each.score)]:
+                rows[name] = first_few(weakest, SHOWN_SLICES, NEXT_LINE)
     for control in run.measurements.controls:
         rows["Control"] = f"{control.name}, with no model: {control.score:.1%} ({control.split})"
     if notes := notes_on(run):

@@ -14,7 +14,7 @@ from labapp.engine.steps import RunSteps
 from labapp.journal.models import Step
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen
-from labapp.protocols.looks import take_look
+from labapp.protocols.looks import take_look, version_key
 from labapp.protocols.models import Look
 from labapp.runs.models import SIDES, Trial
 from methods.core.bundle import Bundle
@@ -39,8 +39,9 @@ async def confirm(
     live: LiveStatus,
 ) -> Ruling:
     journal, heldout = steps.journal, experiment.cases("heldout")
-    every_case = [case for cases in experiment.splits.values() for case in cases]
-    look = await journal.writer.call(lambda: take_look(journal.run_id, heldout, every_case))
+    look = await journal.writer.call(
+        partial(look_at_heldout, journal.run_id, experiment, candidate)
+    )
     design, done = design_of(frozen, heldout, set_aside, look), 0
     run: dict[str, RunCase] = {}
     unscored: dict[Place, Sides] = {}
@@ -88,7 +89,7 @@ async def confirm(
     except OutOfBudget as out:
         ruling = Ruling("inconclusive", f"The confirmation did not finish, because {out}.")
     finally:
-        seen = await journal.writer.call(partial(_give_back_unseen, journal.run_id))
+        seen = await journal.writer.call(partial(give_back_unseen, journal.run_id))
     if seen:
         await record_value(steps, "confirm/look", candidate.sha256, look)
     assert ruling, "the last stage always rules"
@@ -107,7 +108,13 @@ def _shuffled(positions: Sequence[int], frozen: Frozen) -> list[tuple[int, int, 
     return order
 
 
-def _give_back_unseen(run_id: str) -> bool:
+def look_at_heldout(run_id: str, experiment: Experiment, candidate: Bundle | None = None) -> int:
+    every_case = [case for cases in experiment.splits.values() for case in cases]
+    met = [version_key(experiment, each) for each in (experiment.baseline, candidate) if each]
+    return take_look(run_id, experiment.cases("heldout"), every_case, met)
+
+
+def give_back_unseen(run_id: str) -> bool:
     """Whether the look stands. With no held-out reply on record, nothing was seen."""
     # The first release recorded its look's number before any reply, and must go on with that.
     shown = Q(kind="call", key__startswith="confirm/") | Q(key="confirm/look")

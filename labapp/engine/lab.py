@@ -78,7 +78,7 @@ class RunLab(RunSteps):
         self._experiment, self._rules = experiment, experiment.rules
         if experiment.conditions:
             # A control lacks the protected text by design. The seal still checks the candidate.
-            self._rules = replace(self._rules, protected=())
+            self._rules = replace(self._rules, protected=(), by_a_person=True)
         self._on_other_models = [each for each in experiment.conditions.values() if each.model]
         self._validation = experiment.cases("validation")
         self._evaluator, self._forecast, self._live = evaluator, forecast, live

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
@@ -16,11 +16,13 @@ from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
 from labapp.engine.lab import RunLab
 from labapp.engine.live_status import LiveStatus
+from labapp.engine.measuring import measure
 from labapp.engine.stages import Stages
 from labapp.engine.steps import RunSteps
 from labapp.engine.trying import try_out
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen
+from labapp.protocols.measuring import only_measures
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, canonical
 from methods.core.cases import Split
@@ -42,6 +44,8 @@ class Seal(BaseModel):
     verdict: Verdict | None = None
     reason: str = ""
     """Why the run ends here. Empty when the candidate goes on to its confirmation."""
+    measures: bool = False
+    """Whether the baseline goes on alone."""
     set_aside: list[int] = []
     """The positions of the held-out cases that the candidate quotes."""
     metrics: dict[str, Json]
@@ -80,17 +84,22 @@ class Pipeline:
                 self.evaluator,
                 self.live,
             )
+        elif seal.measures:
+            ruling = await measure(
+                self.frozen, self.experiment, self.steps, self.evaluator, self.live
+            )
         else:
             ruling = Ruling(seal.verdict, seal.reason)
         if ruling.guardrails:
             self.live.report("guardrails", [each.model_dump() for each in ruling.guardrails])
         await asyncio.to_thread(self._report_beside, ruling.confirmation)
-        await self._close_root(self._ledger(seal.claims), ruling)
+        if not self.experiment.method.measures:
+            await self._close_root(self._ledger(seal.claims), ruling)
         return ruling
 
     async def _search(self) -> Json:
         experiment, meter, ledger = self.experiment, self.steps.journal.meter, self._ledger(())
-        if experiment.confirms:
+        if experiment.confirms and not experiment.method.measures:
             open_root_claim(ledger, experiment.decision)
         if experiment.confirms and not experiment.stop_after:
             meter.set_aside = self.forecast.share
@@ -113,6 +122,8 @@ class Pipeline:
         seal = Seal(metrics=self.live.metrics, claims=list(ledger.claims.values()))
         if not experiment.confirms:
             seal.reason = lab.conclusion or (f"Stopped: {stopped}." if stopped else "Completed.")
+        elif only_measures(experiment):
+            seal.measures = True
         elif candidate.sha256 == experiment.baseline.sha256:
             seal.verdict, seal.reason = "inconclusive", self._why_no_candidate(lab, stopped)
         else:
@@ -137,7 +148,8 @@ class Pipeline:
 
     def _obstacle(self, candidate: Bundle, quoted: set[int]) -> tuple[Verdict | None, str]:
         """What stands between this candidate and its look, if anything does."""
-        if problems := self.experiment.rules.problems(candidate, self.steps.caller.cut_off_replies):
+        rules = replace(self.experiment.rules, by_a_person=bool(self.experiment.conditions))
+        if problems := rules.problems(candidate, self.steps.caller.cut_off_replies):
             return "discard", f"The candidate was not tested, because {'; '.join(problems)}."
         left = [case for n, case in enumerate(self.experiment.cases("heldout")) if n not in quoted]
         if group_count(left) < FEWEST_GROUPS:

@@ -58,7 +58,7 @@ def rule(run_id: str, frozen: Frozen, design: Design, stage: int) -> Ruling | No
     """On the trials of that stage and those before it. None when the next stage must follow."""
     unmeasured = _unmeasured(run_id, frozen)
     costs, mixed = _read_calls(run_id, frozen, unmeasured)
-    trials = _read_trials(run_id, frozen, costs)
+    trials = read_trials(run_id, frozen, costs, with_checks=bool(frozen.guardrails))
     positions = sorted(position for each in design.stages[: stage + 1] for position in each)
     places = [
         (position, repeat) for position in positions for repeat in range(frozen.decision.repeats)
@@ -115,9 +115,11 @@ def _may_turn_on_cost(ruling: Ruling, frozen: Frozen) -> bool:
     return ruling.statistical and ruling.verdict != "keep" and holds_quality
 
 
-def _read_trials(run_id: str, frozen: Frozen, costs: Mapping[str, int]) -> dict[str, HeldOutTrial]:
+def read_trials(
+    run_id: str, frozen: Frozen, costs: Mapping[str, int], with_checks: bool
+) -> dict[str, HeldOutTrial]:
     columns = ["key", "score", "picodollars" if frozen.is_paid else "tokens", "flaw"]
-    columns += ["details"] if frozen.guardrails else []  # They can be large.
+    columns += ["details"] if with_checks else []  # They can be large.
     rows = Trial.objects.filter(run_id=run_id, stage__in=SIDES).values_list(*columns)
     return {
         key: HeldOutTrial(

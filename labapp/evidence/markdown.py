@@ -60,6 +60,9 @@ def _table(columns: Mapping[str, Sequence[object]]) -> str:
 
 def slice_table(run: Run) -> Iterator[str]:
     """Not for a build's summary: a slice's name may be a held-out answer."""
+    if (found := run.measurements.measurement) and found.slices:
+        yield "## Slices"
+        yield "\n".join(f"- {escaped(str(each))}" for each in found.slices)
     if slices := run.result.slices if run.result else ():
         yield "## Slices"
         yield _table(

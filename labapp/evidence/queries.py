@@ -46,8 +46,9 @@ def visible_steps(run: Run) -> QuerySet[Step]:
 
 
 def matching_cases(run: Run, show: str = "all", search: str = "") -> QuerySet[Trial]:
-    """The candidate's held-out trials. Each stands for its pair."""
-    trials = visible_trials(run).filter(CASE_FILTERS.get(show, Q()), stage="candidate")
+    """The candidate's held-out trials, each of which stands for its pair, or a measurement's."""
+    stage = "baseline" if "measurement" in run.metrics else "candidate"
+    trials = visible_trials(run).filter(CASE_FILTERS.get(show, Q()), stage=stage)
     if search:
         answered = run.trials.filter(stage="baseline", answer__icontains=search)
         found = Q(position__in=answered.values("position"))
@@ -59,11 +60,7 @@ def matching_cases(run: Run, show: str = "all", search: str = "") -> QuerySet[Tr
 
 def case_counts(run: Run) -> Mapping[str, int]:
     counts = {name: Count("id", filter=test or None) for name, test in CASE_FILTERS.items()}
-    return (
-        visible_trials(run)
-        .filter(stage="candidate")
-        .aggregate(**{f"n_{n}": c for n, c in counts.items()})
-    )
+    return matching_cases(run).aggregate(**{f"n_{n}": c for n, c in counts.items()})
 
 
 def flaw_counts(run: Run) -> list[tuple[str, str, int]]:
@@ -75,18 +72,22 @@ def flaw_counts(run: Run) -> list[tuple[str, str, int]]:
 @dataclass(frozen=True)
 class CasePair:
     baseline: Trial
-    candidate: Trial
+    candidate: Trial | None
+    """A measurement has none."""
 
     @property
-    def sides(self) -> tuple[Trial, Trial]:
-        return self.baseline, self.candidate
+    def sides(self) -> list[Trial]:
+        return [trial for trial in (self.baseline, self.candidate) if trial]
 
 
 def case_pairs(run: Run, candidates: Iterable[Trial]) -> list[CasePair]:
     rows = list(candidates)
     others = run.trials.filter(stage="baseline", position__in={row.position for row in rows})
     baseline = {(row.position, row.repeat): row for row in others}
-    return [CasePair(baseline[row.position, row.repeat], row) for row in rows]
+    return [
+        CasePair(baseline[row.position, row.repeat], row if row.stage == "candidate" else None)
+        for row in rows
+    ]
 
 
 def bundle_and_parent(run: Run, sha: str, against_parent: bool = False) -> tuple[Bundle, Bundle]:

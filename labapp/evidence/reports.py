@@ -101,8 +101,9 @@ def _case_columns(run: Run) -> tuple[list[str], list[str]]:
     scorer = run.protocol.frozen.scorer
     criteria = [each["name"] for each in scorer["criteria"]] if scorer["name"] == "rubric" else []
     parts = ("answer", "extracted", "score", "flaw")
-    sides = [f"{name}_{part}" for name in SIDES for part in parts]
-    sides += [f"{name}_score_{criterion}" for name in SIDES for criterion in criteria]
+    names = SIDES[:1] if "measurement" in run.metrics else SIDES
+    sides = [f"{name}_{part}" for name in names for part in parts]
+    sides += [f"{name}_score_{criterion}" for name in names for criterion in criteria]
     return ["id", "group", "repeat", "context", "input", "expected", "change", *sides], criteria
 
 
@@ -127,8 +128,8 @@ def case_rows(run: Run) -> Iterator[dict[str, Json]]:
         if before := baselines.get((after.position, after.repeat)):
             case = cases[after.position]
             row = [case.id, case.group, after.repeat, case.context, case.input, case.expected]
-            row += [after.change, *side(before), *side(after)]
-            row += [*by_criterion(before), *by_criterion(after)]
+            trials = list(dict.fromkeys([before, after]))  # One, in a measurement.
+            row += [after.change, *chain(*map(side, trials), *map(by_criterion, trials))]
             yield dict(zip(columns, row, strict=True))
 
 

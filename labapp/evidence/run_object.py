@@ -26,6 +26,7 @@ class RunObject(TypedDict):
     warnings: list[dict[str, str]]
     usage: RunUsage
     confirmation: dict[str, Json] | None
+    measurement: dict[str, Json] | None
     candidate: dict[str, Json] | None
     evidence_sha256: str | None
     review: str | None
@@ -59,6 +60,7 @@ def run_object(run: Run) -> RunObject:
         "warnings": run.metrics.get("warnings", []),
         "usage": usage_object(run.usage, run.unknown_calls),
         "confirmation": run.confirmation,
+        "measurement": run.metrics.get("measurement"),
         "candidate": run.candidate,
         "evidence_sha256": run.evidence_sha256 or None,
         "review": change and change.state,

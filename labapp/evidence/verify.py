@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from labapp.base.artifacts import store
+from labapp.engine.measuring import read_measurement
 from labapp.engine.ruling import design_of, rule
 from labapp.evidence.manifest import artifacts_of, manifest
 from labapp.evidence.rechecks import (
@@ -77,7 +78,8 @@ def differences(run: Run) -> list[str]:
 
 
 def tally(run: Run) -> Verified:
-    heldout = run.trials.filter(stage__in=SIDES) if run.confirmation else run.trials.none()
+    is_scored = run.confirmation or run.measurements.measurement
+    heldout = run.trials.filter(stage__in=SIDES) if is_scored else run.trials.none()
     frozen = run.protocol.frozen
     # A verifier's result took code to produce, even where the judging around it was recomputed.
     judged_text = same_rubric(frozen) and frozen.task_class.scores_replies
@@ -115,9 +117,9 @@ def _changed_turns(run: Run) -> Iterator[str]:
 
 def _wrong_conclusions(run: Run) -> Iterator[str]:
     yield from _differing(recheck_instruments(run))
-    if not run.result:
-        if run.verdict == "keep":
-            yield "the verdict is keep with no confirmation"
+    if not run.result and run.verdict == "keep":
+        yield "the verdict is keep with no confirmation"
+    if not (run.result or run.measurements.measurement):
         return
     frozen = run.protocol.frozen
     heldout = get_cases(frozen.cases["heldout"])
@@ -125,6 +127,9 @@ def _wrong_conclusions(run: Run) -> Iterator[str]:
     if rubric := same_rubric(frozen):
         trials = list(run.trials.filter(stage__in=SIDES))
         yield from _differing(recheck_judged(run, rubric, trials, heldout))
+    if not run.result:
+        yield from _wrong_measurement(run, frozen, heldout)
+        return
     if frozen.is_pairwise:
         yield from _differing(recheck_labelled(run))
     set_aside = run.steps.get(key="seal").result.get("set_aside", ())
@@ -144,6 +149,17 @@ def _wrong_conclusions(run: Run) -> Iterator[str]:
     for name, value in run.confirmation.items():
         if not _same(value, recomputed.get(name)):
             yield f"the confirmation's {name} is {recomputed.get(name)}, not {value}"
+
+
+def _wrong_measurement(run: Run, frozen: Frozen, heldout: Sequence[Case]) -> Iterator[str]:
+    found, ruling = read_measurement(run.id, frozen, heldout)
+    floors = [each.model_dump() for each in ruling.guardrails]
+    yield from _differing(
+        [
+            ("the measurement", run.metrics["measurement"], found.model_dump()),
+            ("the guardrails' reading", run.metrics.get("guardrails", []), floors),
+        ]
+    )
 
 
 def _differing(rechecks: Iterable[Recheck]) -> Iterator[str]:

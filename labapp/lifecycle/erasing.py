@@ -68,8 +68,12 @@ def _erase(run_id: str, by: User | None) -> str:
         run.confirmation |= {"slices": []}
         verdict, reason = decide(result, run.protocol.frozen.decision)
         run.reason = f"{reason} " if verdict == run.verdict else ""
+    found, run.metrics = run.measurements.measurement, {}
+    if found:
+        run.reason = f"{found} "
+        run.metrics["measurement"] = found.model_dump() | {"slices": [], "checks": []}
     run.reason += "Its cases and replies have been erased."
-    run.source, run.metrics, run.progress = "", {}, {}
+    run.source, run.progress = "", {}
     run.plan |= {"warnings": []}
     run.erased = timezone.now()
     if not run.is_over:

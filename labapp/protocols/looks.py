@@ -9,9 +9,12 @@ from django.db import IntegrityError, transaction
 
 from labapp.datasets.models import Version
 from labapp.datasets.rows import Hashes, Rows, from_bytes
+from labapp.protocols.experiment import Experiment
 from labapp.protocols.models import InputSet, Look
-from methods.core.canonical import sha256
+from methods.core.bundle import Bundle
+from methods.core.canonical import digest, sha256
 from methods.core.cases import Case
+from methods.core.targets import TARGET
 
 IGNORED_SHARE = 0.05
 """A few rows that other data sets happen to have too, such as "Hello", do not count."""
@@ -33,30 +36,56 @@ def _earlier(heldout: Sequence[Hashes], input_sets: Iterable[str]) -> Looks:
     return Looks(int(most_met.max(initial=0)), int(np.count_nonzero(met)))
 
 
+def _counted() -> Iterable[str]:
+    return Look.objects.filter(counts=True).values_list("inputs", flat=True)
+
+
 def looks_so_far(heldout: Sequence[Case]) -> Looks:
     """A confirmation meets the rows of all its splits: those that it learned from are not fresh."""
     rows = Rows(heldout)
-    return _earlier([rows.loosest, rows.identities], Look.objects.values_list("inputs", flat=True))
+    return _earlier([rows.loosest, rows.identities], _counted())
 
 
 def looks_at(version: Version) -> Looks:
     keys = from_bytes(version.heldout_hashes)
-    return _earlier([keys], Look.objects.values_list("inputs", flat=True))
+    return _earlier([keys], _counted())
 
 
-def take_look(run_id: str, heldout: Sequence[Case], every_case: Sequence[Case]) -> int:
-    """Count this run's look, once, and give its number."""
+def version_key(experiment: Experiment, bundle: Bundle) -> str:
+    """With its model, since measuring one prompt on many is a way to choose among them."""
+    target = experiment.models_of(bundle).get(TARGET)
+    return digest([bundle.on("").sha256, target and target.fingerprint])
+
+
+def has_met(version: str, heldout: Sequence[Case]) -> bool:
+    looks = Look.objects.filter(counts=True).values_list("inputs", "versions")
+    rows, its = Rows(heldout), [inputs for inputs, versions in looks if version in versions]
+    return _earlier([rows.loosest, rows.identities], its).cases_met == len(heldout)
+
+
+def take_look(
+    run_id: str, heldout: Sequence[Case], every_case: Sequence[Case], versions: Sequence[str] = ()
+) -> int:
+    """Count this run's look, once, and give its number. Measuring a version again is free."""
+    counts = len(versions) != 1 or not has_met(versions[0], heldout)
     rows = Rows(heldout)
     hashes = np.union1d(Rows(every_case).every_key, rows.every_key).tobytes()
     inputs, _ = InputSet.objects.get_or_create(sha256=sha256(hashes), defaults={"hashes": hashes})
     while True:
         if taken := Look.objects.filter(run_id=run_id).first():
             return taken.number
-        earlier = dict(Look.objects.values_list("sequence", "inputs"))
-        number = 1 + _earlier([rows.loosest, rows.identities], list(earlier.values())).number
+        earlier = list(Look.objects.values_list("sequence", "inputs", "counts"))
+        counted = [sha for _, sha, is_counted in earlier if is_counted]
+        number = counts + _earlier([rows.loosest, rows.identities], counted).number
         try:
             with transaction.atomic():
-                sequence = max(earlier, default=0) + 1
-                Look.objects.create(sequence=sequence, run_id=run_id, inputs=inputs, number=number)
+                Look.objects.create(
+                    sequence=max((each[0] for each in earlier), default=0) + 1,
+                    run_id=run_id,
+                    inputs=inputs,
+                    number=number,
+                    versions=list(versions),
+                    counts=counts,
+                )
         except IntegrityError:
             continue  # Another confirmation came first, so count again.

@@ -40,6 +40,8 @@ class Look(models.Model):
     run_id = models.CharField(max_length=12, unique=True)
     inputs = models.ForeignKey(InputSet, models.PROTECT)
     number = models.PositiveIntegerField()
+    versions = JsonText(default=list, help_text="A hash of each bundle, on its model, that it ran.")
+    counts = models.BooleanField(default=True, help_text="Not when one is measured again.")
     at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

@@ -9,6 +9,7 @@ from labapp.protocols.estimate import Estimate, estimate_calls, estimate_stages,
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.gateway import application_warnings
 from labapp.protocols.looks import looks_so_far
+from labapp.protocols.measuring import measurement_warnings, only_measures
 from labapp.protocols.variants import variant_warnings
 from methods.core.address import is_address
 from methods.core.bundle import Bundle
@@ -16,8 +17,10 @@ from methods.core.errors import AssayError
 from methods.core.spend import Limits, Spend, dollars
 from methods.core.wording import count, first_few
 from methods.framework.method import Work
+from methods.rendering.variables import moved_variables
 from methods.scoring.rubric import ADVISOR, JUDGE
-from methods.stats.interval import detectable_gain, effective_groups, smallest_loss_limit
+from methods.stats.gates import OFTEN_PASSES, OFTEN_STOPS, chance_of_passing, groups_to_pass
+from methods.stats.interval import Layout, detectable_gain, effective_groups, smallest_loss_limit
 from methods.stats.stages import SHARES_OF_ERROR
 
 COARSE_GAIN = 0.2
@@ -32,6 +35,29 @@ class Power(BaseModel, frozen=True):
     """How many equal groups would tell as much."""
     cases_met: int
     """The held-out cases that earlier confirmations have met."""
+    detectable_loss: float | None = None
+    """What `--require no-harm` stops nine times in ten. This and the next two are for gates."""
+    harmless_passes: float | None = None
+    """How often a harmless edit would stay within the loss limit."""
+    groups_enough: int | None = None
+    """For it to do so 19 times in 20."""
+
+    @property
+    def as_a_gate(self) -> list[str]:
+        said = []
+        if self.harmless_passes is not None:
+            said.append(
+                "If a rewording flips one answer in ten, a harmless edit stays within the loss "
+                f"limit {self.harmless_passes:.0%} of the time."
+            )
+        if self.groups_enough and (self.harmless_passes or 0) < OFTEN_PASSES:
+            said.append(f"About {self.groups_enough:,} groups would make that 19 times in 20.")
+        if self.detectable_loss:
+            said.append(
+                "--require no-harm passes a harmless edit, and stops a loss of "
+                f"{self.detectable_loss * 100:.0f} points 9 times in 10."
+            )
+        return said
 
     @property
     def shown_loss_limit(self) -> float:
@@ -84,7 +110,7 @@ def make_plan(experiment: Experiment) -> Plan:
     work = experiment.method.work(experiment.cases("train"), len(experiment.cases("validation")))
     least, whole = _estimates(experiment, work)
     _check_budget(experiment, least, work.least_candidates, limits)
-    power = _power(experiment) if experiment.confirms else None
+    power = _power(experiment) if experiment.confirms and not only_measures(experiment) else None
     priced = all(model.priced for model in experiment.models.values())
     # A run that would need more stops searching at its limit, so no figure lies beyond that.
     likely, worst = limits.scale_to_fit(whole.likely), limits.scale_to_fit(whole.worst, "calls")
@@ -130,6 +156,9 @@ def _estimates(experiment: Experiment, work: Work) -> tuple[Estimate, Estimate]:
             experiment, bundle, validation if work.trials else (), added_bytes, judge
         )
 
+    if only_measures(experiment):
+        fixed += confirmation(baseline, 0)
+        return fixed, fixed + trial(baseline, 0) * work.trials
     start = experiment.start
     contenders = experiment.method.contenders(start) or [experiment.named_candidate or start]
     if experiment.other_models and experiment.conditions:
@@ -154,6 +183,7 @@ def _check_budget(experiment: Experiment, least: Estimate, candidates: int, limi
             "one candidate" if candidates == 1 else f"a candidate of each of {candidates} methods"
         )
         what = f"the baseline, {tried} and the confirmation"
+        what = "the held-out cases" if only_measures(experiment) else what
         if stages := first_few(experiment.stages):
             what = f"the stages ({stages})" + ("" if experiment.stop_after else f", {what}")
         raise AssayError(
@@ -187,6 +217,7 @@ def _power(experiment: Experiment) -> Power:
     alpha, on_cost = decision.alpha(1 + looks.number), decision.saves
     alpha *= SHARES_OF_ERROR[-1] if decision.stop_early else 1
     limits_loss = on_cost or decision.loss_limit is not None
+    limit, is_a_gate = decision.loss_limit, not on_cost and (limits_loss or not decision.sealed)
     return Power(
         groups=len(groups),
         effective_groups=round(effective_groups(groups)),
@@ -194,6 +225,9 @@ def _power(experiment: Experiment) -> Power:
         cases_met=looks.cases_met,
         detectable_gain=detectable_gain(groups, alpha, 0 if on_cost else decision.minimum_effect),
         smallest_loss_limit=smallest_loss_limit(groups, alpha) if limits_loss else None,
+        detectable_loss=detectable_gain(groups, alpha, power=OFTEN_STOPS) if is_a_gate else None,
+        harmless_passes=chance_of_passing(Layout(groups), alpha, limit) if limit else None,
+        groups_enough=groups_to_pass(groups, alpha, limit) if limit else None,
     )
 
 
@@ -228,7 +262,7 @@ def _warnings(
         warnings.append(f"If it takes every turn that it may, budget.{short_of} will stop it.")
     warnings += application_warnings(experiment.models)
     if not power:
-        return warnings
+        return warnings + (measurement_warnings(experiment) if experiment.confirms else [])
     if (power.smallest_loss_limit or 0) > (experiment.decision.loss_limit or 0):
         warnings.append(
             "Even the very same answers would not pass this loss_limit. These cases need one "
@@ -265,6 +299,12 @@ def _warnings(
     if draft := experiment.named_candidate:
         if draft.sha256 == experiment.baseline.sha256:
             warnings.append("The candidate is the same as the baseline, so nothing will be tested.")
+        if moved := [
+            m for p in draft.prompts for m in moved_variables(experiment.baseline, draft, p)
+        ]:
+            warnings.append(
+                f"Check that your application expects this: {first_few(moved, 5, '; ')}."
+            )
         for rule in experiment.rules.missing_protected(draft):
             warnings.append(f"The candidate drops the protected text {rule!r}: it is discarded.")
     return warnings

@@ -12,6 +12,7 @@ from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import build_scorer, build_task
 from labapp.protocols.gateway import with_gateway
 from labapp.protocols.instruments import with_instruments
+from labapp.protocols.measuring import check_measurable
 from labapp.protocols.pins import pin_function, with_pins
 from labapp.protocols.request import check_request, with_request
 from labapp.protocols.schema import Protocol
@@ -54,6 +55,7 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         seed=protocol.seed,
         files=sources.read_all([*method.input_files(), *task.input_files(), *scorer.input_files()]),
     )
+    check_measurable(experiment, protocol)
     if method.needs_draft() and not protocol.candidate:
         raise AssayError(f"{method.name} needs a `candidate`.")
     if protocol.candidate and protocol.candidate.has_files and not method.takes_draft:
@@ -138,16 +140,20 @@ def _with_bundles(experiment: Experiment, protocol: Protocol, sources: Sources) 
         draft = (draft or rules.baseline).on(models[0])
     if draft:
         # Dropping protected text is a finding, not a mistake: such a run ends in discard.
-        replace(rules, protected=()).check(draft)
+        replace(rules, protected=(), by_a_person=True).check(draft)
     return replace(experiment, rules=rules, draft=draft, repo=repo)
 
 
 def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) -> Experiment:
     if not protocol.data:
         raise AssayError("data: this key is required.")
-    variables = experiment.task.variables(experiment.baseline)
     task, needs_answers = experiment.task, bool(experiment.scorer.problem_with(""))
+    own = task.variables(experiment.baseline)
+    variables = own.union(*map(task.variables, experiment.conditions.values()))
     audited = load_cases(protocol.data, task, variables, sources, experiment.files, needs_answers)
+    if variables != own:
+        alone = load_cases(protocol.data, task, own, sources, experiment.files, needs_answers)
+        _check_same_questions(alone.splits["heldout"], audited.splits["heldout"])
     for split in experiment.method.splits():
         if not audited.splits[split]:
             raise AssayError(f"data: {protocol.method} needs {split} cases, and there are none.")
@@ -165,6 +171,18 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
         data_warnings=[*audited.warnings, *check_giveaways(audited.splits)],
         ratios=protocol.data.split,
     )
+
+
+def _check_same_questions(alone: Sequence[Case], beside: Sequence[Case]) -> None:
+    """A column that a prompt names stops being the context, which the baseline would then lack."""
+    before, after = (
+        [any(c.context for c in x), any(c.messages for c in x)] for x in (alone, beside)
+    )
+    if before != after:
+        raise AssayError(
+            "The candidate names the column that holds the context or the conversation, which "
+            "would take it from the baseline. Write {{context}} or {{input}} in its place."
+        )
 
 
 def _check_groups(heldout: Sequence[Case], why_few: str) -> None:
@@ -200,6 +218,7 @@ def _check_slices(experiment: Experiment, protocol: Protocol) -> None:
 
 def _check_conditions(experiment: Experiment) -> None:
     for name, bundle in experiment.conditions.items():
-        if problems := replace(experiment.rules, protected=()).problems(bundle):
+        rules = replace(experiment.rules, protected=(), by_a_person=True)
+        if problems := rules.problems(bundle):
             raise AssayError(f"The condition {name} is refused: {'; '.join(problems)}.")
         experiment.task.audit(bundle, (), experiment.scorer)

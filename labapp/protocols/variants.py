@@ -22,7 +22,9 @@ def candidate_models(protocol: Protocol) -> list[str]:
 
 def decision_of(protocol: Protocol, method: Method) -> Decision:
     """Unless told otherwise, another model or a shorter prompt is asked to be as good for less."""
-    decision, saves = protocol.decision, candidate_models(protocol) or method.aims_to_save
+    # Another build of an application is a change of code, and is asked to be no worse.
+    models = [name for name in candidate_models(protocol) if not find_model(name).application]
+    decision, saves = protocol.decision, models or method.aims_to_save
     if not saves or "objective" in decision.model_fields_set:
         return decision
     limit = USUAL_LOSS_LIMIT if decision.loss_limit is None else decision.loss_limit

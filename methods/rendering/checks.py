@@ -33,6 +33,8 @@ class CandidateRules:
     max_bytes: int = USUAL_MAX_BYTES
     version: int = 2
     """Of the run's rules. Version 1 let a change break a file's syntax, and resumes so."""
+    by_a_person: bool = False
+    """A person may add or drop a variable, and a method may not."""
 
     def problems(self, candidate: Bundle, cut_off_replies: Iterable[str] = ()) -> list[str]:
         """Why this candidate may not be evaluated; empty when it may."""
@@ -78,7 +80,7 @@ class CandidateRules:
             for rule in self.missing_protected(candidate)
         ]
         for path in self.baseline.prompts:
-            problems += variable_problems(self.baseline, candidate, path)
+            problems += variable_problems(self.baseline, candidate, path, self.by_a_person)
             texts = self.baseline.text(path), candidate.text(path)
             if self.version > 1 and (broken := syntax_problem(path, *texts)):
                 problems.append(broken)

@@ -1,4 +1,4 @@
-"""A candidate keeps its variables, and stays a text that its file can hold."""
+"""A method's candidate keeps its variables, and any stays a text that its file can hold."""
 
 from methods.core.address import is_address
 from methods.core.bundle import Bundle
@@ -8,12 +8,18 @@ from methods.rendering.templates.template import Template
 from methods.slots.fields import as_slot_text, as_value
 
 
-def variable_problems(baseline: Bundle, candidate: Bundle, path: str) -> list[str]:
+def moved_variables(baseline: Bundle, candidate: Bundle, path: str) -> list[str]:
+    before, after = _kept(Template(baseline, path)), _kept(Template(candidate, path))
+    dropped = [f"{path} drops {name}" for name in sorted(before - after)]
+    return dropped + [f"{path} invents {name}" for name in sorted(after - before)]
+
+
+def variable_problems(
+    baseline: Bundle, candidate: Bundle, path: str, may_move: bool = False
+) -> list[str]:
     """Raises TemplateError for a text that does not parse."""
     old, new = Template(baseline, path), Template(candidate, path)
-    before, after = _kept(old), _kept(new)
-    problems = [f"{path} drops {name}" for name in sorted(before - after)]
-    problems += [f"{path} invents {name}" for name in sorted(after - before)]
+    problems = [] if may_move else moved_variables(baseline, candidate, path)
     if problems or old.text == new.text or not is_address(path):
         return problems
     text, syntax = new.text, new.form.syntax

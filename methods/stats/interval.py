@@ -92,6 +92,7 @@ def detectable_gain(
     minimum_effect: float = 0,
     churn: float = 2 * ASSUMED_BROKEN,
     pass_fail: bool = True,
+    power: float = POWER,
 ) -> float | None:
     """The smallest gain that ends in keep four times in five; None if none does.
 
@@ -104,7 +105,7 @@ def detectable_gain(
         changed = min(1.0, churn + (gain if pass_fail else gain**2))
         centre, half = layout.expect(gain, changed, alpha)
         noise = math.sqrt((changed - gain**2) * layout.squares)
-        if centre - half - NormalDist().inv_cdf(POWER) * noise > minimum_effect:
+        if centre - half - NormalDist().inv_cdf(power) * noise > minimum_effect:
             return gain
     return None
 
