@@ -47,6 +47,7 @@ INSTALLED_APPS = [
     "labapp.labels",
     "labapp.protocols",
     "labapp.runs",
+    "labapp.schedules",
     "labapp.web",
     "labapp.workers",
     *EXTENSIONS,

@@ -18,6 +18,7 @@ Kind = TypeVar("Kind")
 USUAL_METHOD, USUAL_SCORER = "ace", "exact"
 WRITTEN_METHOD = "compare"
 """The one that tests a candidate which a person wrote."""
+MEASURING_METHOD = "measure"
 USUAL_TASK, APPLICATION_TASK = "prompt", "application"
 USUAL_ENTRANTS = ["fewshot", "ace", "evolve"]
 FIRST_ENTRANTS = [*USUAL_ENTRANTS, "gepa", "mce"]

@@ -76,9 +76,9 @@ class TrialObject(s.ModelSerializer[Trial]):
 
 
 class CasePairObject(s.Serializer[Any]):
-    change = s.CharField(source="candidate.change")
+    change = s.CharField(source="baseline.change")
     baseline = TrialObject()
-    candidate = TrialObject()
+    candidate = TrialObject(allow_null=True, help_text="Null in a measurement.")
 
 
 class StepRow(s.ModelSerializer[Step]):

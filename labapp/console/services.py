@@ -16,6 +16,7 @@ from django.db import Error, connection
 
 from labapp.accounts.users import add_user, random_password
 from labapp.console.command import note
+from labapp.lifecycle.scheduling import tend_schedules
 from labapp.workers.sweeper import sweep
 from methods.core.errors import AssayError
 
@@ -102,6 +103,7 @@ class Services:
             self._swept = time.monotonic()
             try:
                 sweep()
+                tend_schedules()
             except Error as error:
                 logger.warning("The sweeper cannot reach the database: %s", error)
                 connection.close()

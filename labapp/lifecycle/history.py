@@ -11,6 +11,7 @@ from labapp.approvals.models import Commit, Review
 from labapp.base.artifacts import store
 from labapp.catalog.git import Git
 from labapp.catalog.models import Repository
+from labapp.evidence.series import Series, series_of
 from labapp.lifecycle.comparing import as_comparison
 from labapp.lifecycle.drafting import cloned_protocol
 from labapp.runs.models import TRY, Run
@@ -20,6 +21,7 @@ from methods.core.canonical import Json
 from methods.core.diff import FileDiff, diff_bundles
 from methods.core.errors import AssayError
 from methods.core.settings import read_yaml
+from methods.registry import MEASURING_METHOD
 
 MOST_COMMITS = 100
 
@@ -46,6 +48,11 @@ class PromptVersion:
     """The apply or the rollback, if Assay made it."""
 
     @property
+    def shown_runs(self) -> list[Run]:
+        """Scheduled ones are in the plot, and would bury the rest."""
+        return [run for run in self.runs if not hasattr(run, "round")]
+
+    @property
     def approval(self) -> Review | None:
         return self.made_by.change.reviews.filter(approved=True).last() if self.made_by else None
 
@@ -59,7 +66,7 @@ class History:
     @property
     def other_runs(self) -> list[Run]:
         placed = {run for version in self.versions for run in version.runs}
-        return [run for run in self.runs if run not in placed]
+        return [run for run in self.runs if run not in placed and not hasattr(run, "round")]
 
 
 def tested_prompts() -> list[TestedPrompt]:
@@ -76,7 +83,9 @@ def tested_prompts() -> list[TestedPrompt]:
 
 
 def _runs_of(repository: Repository, path: str) -> list[Run]:
-    runs = repository.run_set.exclude(method=TRY).select_related("protocol", "author", "change")
+    runs = repository.run_set.exclude(method=TRY).select_related(
+        "protocol", "author", "change", "round"
+    )
     if not (found := [run for run in runs.defer("metrics") if path in run.plan["prompts"]]):
         raise AssayError(f"No run has tested that prompt of {repository}.", "not_found")
     return found
@@ -142,11 +151,38 @@ def _read(git: Git, commit: str, path: str) -> Bundle | None:
         return None  # The prompt was not there yet, or was gone.
 
 
-def on_another_model(repository: Repository, path: str, model: str) -> str:
-    """The protocol that tests today's prompt on that model, with the last run's cases."""
-    source = cloned_protocol(_runs_of(repository, path)[0])
+def measurements_of(history: History) -> list[Series]:
+    ids = [run.id for run in history.runs if run.protocol.frozen.measures]
+    return series_of(Run.objects.filter(id__in=ids).select_related("protocol", "round"))
+
+
+def _last_protocol(repository: Repository, path: str) -> tuple[str, Json]:
+    """And its baseline, moved to today's."""
+    runs = _runs_of(repository, path)
+    source = cloned_protocol(next((run for run in runs if not run.erased), runs[0]))
     baseline = read_yaml(source, "The protocol")["baseline"]
     baseline.pop("ref", None)
+    return source, baseline
+
+
+def measured_today(repository: Repository, path: str) -> str:
+    """The protocol that measures today's prompt, with the last run's cases and floors."""
+    source, baseline = _last_protocol(repository, path)
+    floors = [
+        {key: value for key, value in each.items() if key in ("check", "floor", "slice")}
+        for each in read_yaml(source, "The protocol").get("guardrails", ())
+        if each.get("floor")
+    ]
+    changes = {"question": f"How well does {path} do?", "guardrails": floors or None}
+    unset = dict.fromkeys(["decision", "aa", "stop_after"])
+    return as_comparison(
+        source, None, method=MEASURING_METHOD, baseline=baseline, **changes, **unset
+    )
+
+
+def on_another_model(repository: Repository, path: str, model: str) -> str:
+    """The protocol that tests today's prompt on that model, with the last run's cases."""
+    source, baseline = _last_protocol(repository, path)
     question = f"Does {path} do as well on {model}?"
     return as_comparison(
         source, {"model": model}, question=question, baseline=baseline, decision=None

@@ -91,6 +91,10 @@ class Frozen(BaseModel, frozen=True):
         return TASKS.get(self.task["name"], Task)
 
     @property
+    def measures(self) -> bool:
+        return self.method_class.measures
+
+    @property
     def is_pairwise(self) -> bool:
         return SCORERS.get(self.scorer["name"], Scorer).pairwise
 

@@ -13,6 +13,8 @@ def announce(run_id: str) -> None:
     run = Run.objects.filter(id=run_id).exclude(method=TRY).first()
     if not run or run.is_active:
         return
+    if run.is_over and hasattr(run, "round"):
+        return  # Its schedule speaks only when something has moved.
     if Change.objects.filter(run=run, state=State.WAITING).exists():
         what = "a keep awaits review"
     else:

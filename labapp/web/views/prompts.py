@@ -5,7 +5,13 @@ from django.shortcuts import get_object_or_404, render
 
 from labapp.accounts.roles import require
 from labapp.catalog.models import Repository, listed_models
-from labapp.lifecycle.history import history_of, on_another_model, tested_prompts
+from labapp.lifecycle.history import (
+    history_of,
+    measured_today,
+    measurements_of,
+    on_another_model,
+    tested_prompts,
+)
 from labapp.web.helpers import allowed, page_of, refusals_as_messages
 from labapp.web.views.new_run import plan_page
 
@@ -21,6 +27,8 @@ def prompt(request: HttpRequest, repository_id: int) -> HttpResponse:
     if request.method == "POST":
         require(request.user, "run")
         with refusals_as_messages(request):
+            if "measure" in request.POST:
+                return plan_page(request, measured_today(repository, path))
             model = request.POST.get("model", "")
             return plan_page(request, on_another_model(repository, path, model))
     history = history_of(repository, path)
@@ -29,6 +37,7 @@ def prompt(request: HttpRequest, repository_id: int) -> HttpResponse:
         "repository": repository,
         "path": path,
         "history": history,
+        "plots": measurements_of(history),
         "today": history.versions[0].bundle.text(path) if history.versions else None,
         "target": target,
         "models": listed_models().filter(application=False).exclude(name=target and target.name),

@@ -1,0 +1,131 @@
+"""Adding and removing schedules, and starting the measurements that are due."""
+
+import logging
+import re
+from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
+
+from django.contrib.auth.models import User
+from django.core.exceptions import ValidationError
+from django.db import Error, IntegrityError, transaction
+from django.utils import timezone
+
+from labapp.accounts.roles import require
+from labapp.base.audit.models import log
+from labapp.base.notices import notify
+from labapp.lifecycle.controls import Proposal, cancel, create_run, propose
+from labapp.lifecycle.drafting import as_yaml, cloned_protocol
+from labapp.lifecycle.watching import read_rounds
+from labapp.protocols.experiment import freeze
+from labapp.protocols.sources import Sources
+from labapp.runs.models import Run, Status
+from labapp.schedules.models import Round, Schedule
+from labapp.workers.queue import wake_a_worker
+from methods.core.errors import AssayError
+from methods.core.settings import read_yaml
+from methods.core.spend import PICO
+
+logger = logging.getLogger(__name__)
+
+HOURS_IN = {"h": 1, "d": 24, "w": 7 * 24}
+
+
+def add_schedule(
+    name: str, run: Run, every: str, monthly_usd: str | None, author: User | None
+) -> Schedule:
+    """Repeat a measurement, which counts as the first round."""
+    if not run.protocol.frozen.measures:
+        raise AssayError(f"Only a measurement can be repeated, and run {run} is {run.method}.")
+    if not (period := re.fullmatch(r"([1-9][0-9]{0,2})([hdw])", every)):
+        raise AssayError(f"{every!r:.40} is no period. Write one such as 6h, 1d or 2w.")
+    hours = int(period[1]) * HOURS_IN[period[2]]
+    schedule = Schedule(
+        name=name,
+        hours=hours,
+        budget=run.protocol.frozen.budget.model_dump(mode="json", exclude_none=True),
+        monthly_usd=monthly_usd or None,
+        author=author,
+        next_at=timezone.now() + timedelta(hours=hours),
+    )
+    try:
+        schedule.full_clean()
+    except ValidationError as error:
+        said = (f"{field}: {messages[0]}" for field, messages in error.message_dict.items())
+        raise AssayError(" ".join(said)) from None
+    try:
+        with transaction.atomic():
+            schedule.save()
+            Round.objects.create(schedule=schedule, run=run)
+            cap = f", within ${schedule.monthly_usd} a month" * bool(monthly_usd)
+            log(author, "added", f"schedule {name}", f"Run {run}, every {every}{cap}")
+            _proposal(schedule, spent=0)  # What would stop every round stops this now.
+    except IntegrityError:
+        raise AssayError(f"Run {run} is on a schedule already.", "conflict") from None
+    return schedule
+
+
+def remove_schedule(schedule: Schedule, by: User | None) -> None:
+    """Its runs stay."""
+    log(by, "deleted", f"schedule {schedule}")
+    schedule.delete()
+
+
+def tend_schedules() -> None:
+    """Every sweeper calls this, so each step is taken by an update that only one can win."""
+    read_rounds()
+    now = timezone.now()
+    for schedule in Schedule.objects.filter(next_at__lte=now):
+        period = timedelta(hours=schedule.hours)
+        # Rounds that were missed while nothing ran are not made up for.
+        following = now + period - (now - schedule.next_at) % period
+        if Schedule.objects.filter(id=schedule.id, next_at=schedule.next_at).update(
+            next_at=following
+        ):
+            _note_problem(schedule, _start_round(schedule))
+
+
+def _start_round(schedule: Schedule) -> str:
+    """Why it did not start, if it did not."""
+    try:
+        for run in schedule.runs.exclude(status__in=[Status.FINISHED, Status.CANCELLED]):
+            if run.is_active:
+                return f"The last measurement is still {run.status}."
+            with suppress(AssayError):
+                cancel(run)  # Resumed later, it would mix two days' replies.
+        proposal = _proposal(schedule, schedule.spent_this_month)
+        protocol = freeze(proposal.experiment)
+        with transaction.atomic():
+            run = create_run(proposal, protocol, schedule.author)
+            Round.objects.create(schedule=schedule, run=run)
+    except AssayError as error:
+        return error.message
+    except Error:
+        raise
+    except Exception as error:  # One schedule must not take the sweeper down.
+        logger.exception("The schedule %s crashed", schedule)
+        return f"Assay crashed with {type(error).__name__}. The log has more."
+    wake_a_worker()
+    return ""
+
+
+def _note_problem(schedule: Schedule, problem: str) -> None:
+    Schedule.objects.filter(id=schedule.id).update(problem=problem)
+    if problem and not schedule.problem:
+        # The reason can quote a case, and more people may read a channel.
+        notify(f"not measured: {schedule}", "Its page says why.", schedule.get_absolute_url())
+
+
+def _proposal(schedule: Schedule, spent: int) -> Proposal:
+    if schedule.author:
+        require(schedule.author, "run")
+    if not (last := schedule.runs.filter(erased=None).first()):
+        raise AssayError("Its runs were deleted or erased, so there is nothing to repeat.")
+    protocol, budget = read_yaml(cloned_protocol(last), "The protocol"), dict(schedule.budget)
+    if last.protocol.frozen.baseline and last.protocol.frozen.baseline.repo:
+        protocol["baseline"].setdefault("ref", "HEAD")  # Someone's unsaved edit stops nothing.
+    if schedule.monthly_usd is not None:
+        if (left := schedule.monthly_usd - Decimal(spent) / PICO) <= 0:
+            raise AssayError(f"It has used its ${schedule.monthly_usd:,.2f} for this month.")
+        budget["usd"] = float(min(left, Decimal(str(budget.get("usd", left)))))
+    return propose(as_yaml(protocol | {"budget": budget}), Sources(None), schedule.author)
