@@ -6,7 +6,7 @@ on:
 permissions:
   contents: read
 jobs:
-  no-regression:
+  no-harm:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
@@ -20,7 +20,7 @@ jobs:
         env: {OPENAI_API_KEY: "${{ secrets.OPENAI_API_KEY }}"}
         run: |
           assay model add small openai/gpt-6-luna
-          assay run change/prompts/check.yaml --require no-regression \
+          assay run change/prompts/check.yaml --require no-harm \
             --junit junit.xml --summary "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()

@@ -22,6 +22,8 @@ def describe_plan(proposal: Proposal) -> str:
     if plan.cases:
         rows["Cases"] = ", ".join(f"{n:,} {split}" for split, n in plan.cases.items() if n)
         rows["Cases"] += f", and {plan.set_aside:,} set aside" if plan.set_aside else ""
+    if plan.changes:
+        rows["Changes"] = first_few(plan.changes, 10)
     if plan.training_reached is not None:
         train = count(plan.cases["train"], "training case")
         rows["Reaches"] = f"about {plan.training_reached:,} of {train}"

@@ -29,6 +29,7 @@ from methods.framework.heats import Heat
 from methods.framework.lab import Validation, Validations
 from methods.framework.measurements import Measurements
 from methods.framework.method import Method
+from methods.framework.trace import with_trace
 from methods.ledger.ledger import Ledger
 
 
@@ -162,7 +163,8 @@ class RunLab(RunSteps):
 
     async def practise(self, key: str, bundle: Bundle, cases: Sequence[Case]) -> list[Outcome]:
         self._rules.check(bundle, self.caller.cut_off_replies)
-        return [tried.outcome for tried in await self._evaluate(key, "train", bundle, cases)]
+        trials = await self._evaluate(key, "train", bundle, cases)
+        return [with_trace(tried.outcome) for tried in trials]
 
     async def validate(
         self, key: str, bundle: Bundle, *, parent: Bundle | None = None, note: str = ""

@@ -41,7 +41,7 @@ class Recorded:
 
     @classmethod
     def under(cls, run: Run, prefix: str) -> "Recorded":
-        calls = run.steps.filter(kind="call", key__startswith=prefix)
+        calls = run.steps.filter(kind__in=["call", "score"], key__startswith=prefix)
         return cls(dict(calls.exclude(key__contains="/agent/").values_list("key", "result")))
 
     def reply(self, key: str) -> Reply:
@@ -51,6 +51,12 @@ class Recorded:
 
     async def ask(self, key: str, role: str, request: Request) -> Reply:
         return self.reply(key)
+
+    async def record(self, key: str, *_: object, **__: object) -> Json:
+        """What a Python function scored. Verifying never runs one."""
+        if key not in self.replies:
+            raise AssayError(f"the result of {key} is missing", "conflict")
+        return self.replies[key]
 
 
 def same_rubric(frozen: Frozen) -> Rubric | None:

@@ -66,8 +66,11 @@ class FunctionProvider:
 
 def _as_document(result: object) -> Json:
     """What an application would have replied. A structured answer becomes its JSON."""
-    whole = result if isinstance(result, Mapping) and "answer" in result else {"answer": result}
+    is_whole = isinstance(result, Mapping) and (
+        "answer" in result or isinstance(result.get("outputs"), Mapping)
+    )
+    whole: Json = result if is_whole else {"answer": result}
     document = NOTHING_REPORTED | to_jsonable_python(dict(whole))
-    if not isinstance(answer := document["answer"], str):
+    if not isinstance(answer := document.get("answer", ""), str):
         document["answer"] = "" if answer is None else json.dumps(answer, ensure_ascii=False)
     return json.loads(HALF_CHARACTER.sub("\ufffd", json.dumps(document, ensure_ascii=False)))

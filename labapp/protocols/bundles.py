@@ -1,6 +1,7 @@
 """Loading the baseline, and the candidate that a user wrote."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from labapp.protocols.sources import Sources, read_file
 from methods.core.address import file_of
 from methods.core.bundle import Bundle, places_of
 from methods.core.errors import AssayError
-from methods.core.wording import first_few
+from methods.core.wording import first_few, suggest
 from methods.rendering.checks import CandidateRules
 from methods.rendering.folders import read_bundle
 from methods.slots.bundles import Stated, bundle_of
@@ -40,12 +41,22 @@ def load_baseline(settings: Baseline, sources: Sources, as_files: bool = False) 
         )
         others = files.keys() - {*files_of(bundle), *bundle.files}
         bundle = bundle.with_files({path: files[path] for path in sorted(others)})
+    if settings.change:
+        bundle = replace(bundle, locked=_all_but(settings.change, bundle.prompts))
     rules = CandidateRules(bundle, settings.protected, settings.max_bytes)
     if missing := rules.missing_protected(bundle):
         raise AssayError(f"baseline.protected: the baseline itself lacks {missing[0]!r}.")
     if problems := rules.problems(bundle):
         raise AssayError(f"The baseline is refused: {'; '.join(problems)}.")
     return bundle
+
+
+def _all_but(chosen: Sequence[str], prompts: Sequence[str]) -> tuple[str, ...]:
+    """A file's name stands for each of its strings."""
+    for name in chosen:
+        if name not in (*prompts, *map(file_of, prompts)):
+            raise AssayError(f"baseline.change: {name!r} is no prompt. {suggest(name, prompts)}")
+    return tuple(path for path in prompts if not {path, file_of(path)} & set(chosen))
 
 
 def load_draft(

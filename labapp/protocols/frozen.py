@@ -105,6 +105,8 @@ class Frozen(BaseModel, frozen=True):
 
     @property
     def judge_is_uncalibrated(self) -> bool:
+        if self.rubric_sha256 and "calibration" not in self.scorer:  # One of its parts is judged.
+            return not getattr(build_scorer(self.scorer).judging(), "calibration", None)
         return bool(self.rubric_sha256) and not self.scorer["calibration"]
 
     @property

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from django.db import IntegrityError, transaction
@@ -54,7 +54,7 @@ def looks_at(version: Version) -> Looks:
 def version_key(experiment: Experiment, bundle: Bundle) -> str:
     """With its model, since measuring one prompt on many is a way to choose among them."""
     target = experiment.models_of(bundle).get(TARGET)
-    return digest([bundle.on("").sha256, target and target.fingerprint])
+    return digest([replace(bundle.on(""), locked=()).sha256, target and target.fingerprint])
 
 
 def has_met(version: str, heldout: Sequence[Case]) -> bool:

@@ -82,6 +82,8 @@ class Plan(BaseModel, frozen=True):
     """The likely cost of the baseline, one candidate and the confirmation."""
     power: Power | None
     prompts: list[str]
+    changes: list[str] = []
+    """The files that the method may change, or that a written candidate does."""
     needs_render_call: bool
     warnings: list[str]
 
@@ -129,6 +131,7 @@ def make_plan(experiment: Experiment) -> Plan:
         least=least.likely,
         power=power,
         prompts=list(draft.prompts),
+        changes=_changes(experiment),
         needs_render_call=experiment.confirms
         and (experiment.method.uses_side_folder or bool(draft.beside)),
         warnings=_warnings(experiment, power, limits.passed_by(whole.likely), reached),
@@ -236,6 +239,7 @@ def _warnings(
 ) -> list[str]:
     warnings = [*experiment.data_warnings, *model_warnings(experiment.models)]
     warnings += variant_warnings(experiment) + _outside_the_string(experiment)
+    warnings += _one_of_several(experiment)
     if quoted := experiment.set_aside:
         where = first_few([case.origin for case in quoted], 3, "; ")
         warnings.append(
@@ -308,6 +312,23 @@ def _warnings(
         for rule in experiment.rules.missing_protected(draft):
             warnings.append(f"The candidate drops the protected text {rule!r}: it is discarded.")
     return warnings
+
+
+def _changes(experiment: Experiment) -> list[str]:
+    if written := experiment.named_candidate:
+        return experiment.baseline.changed_paths(written)
+    return experiment.method.changes(experiment.baseline) if experiment.confirms else []
+
+
+def _one_of_several(experiment: Experiment) -> list[str]:
+    baseline, method = experiment.baseline, experiment.method
+    changed = [path for path in _changes(experiment) if path in baseline.prompts]
+    if experiment.conditions or len(changed) != 1 or len(baseline.changeable) == 1:
+        return []
+    return [
+        f"{method.name} will change only {changed[0]}. If the step that is scored reads another "
+        "file, name that under baseline.change."
+    ]
 
 
 def _outside_the_string(experiment: Experiment) -> list[str]:

@@ -43,6 +43,7 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
     task = with_request(_task(protocol, method), protocol)
     method.audit_task(task)
     scorer = pin_function(build_scorer(protocol.scorer), sources)
+    scorer = scorer.with_parts(lambda part: pin_function(part, sources))
     roles = method.roles() | (task.roles() | scorer.roles() if method.splits() else set())
     experiment = Experiment(
         question=protocol.question.strip(),

@@ -46,6 +46,8 @@ class Baseline(Section, frozen=True):
     dir: str | None = None
     text: dict[InsidePath, str] | None = None
     files: list[InsidePath] = Field([], max_length=100)
+    change: list[InsidePath] = Field([], max_length=100)
+    """Those that a method may change, if not all."""
     tools: InsidePath | None = None
     """A file of function definitions, sent with each call."""
     model: InsidePath | None = None

@@ -108,3 +108,9 @@ def lines_shown(diff: FileDiff, most: int) -> int:
 def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
     """For keys that users choose: `.items` would find a key of that name first."""
     return list(mapping.items())
+
+
+@register.filter
+def named(texts: dict[str, str]) -> list[tuple[str, str]]:
+    """In place of `.items`, which a key of that name would hide."""
+    return list(texts.items())

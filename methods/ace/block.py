@@ -17,11 +17,11 @@ BLOCK = re.compile(
 
 def playbook_file(bundle: Bundle) -> str:
     """The prompt file with the marker, or else the first that is plain text."""
-    marked = [path for path in bundle.prompts if BLOCK.search(bundle.text(path))]
+    marked = [path for path in bundle.changeable if BLOCK.search(bundle.text(path))]
     plain = prose_prompts(bundle)
     if not marked + plain:
         raise AssayError(
-            f"ace needs a plain-text prompt file; it would break {bundle.prompts[0]}. "
+            f"ace needs a plain-text prompt file; it would break {bundle.changeable[0]}. "
             "Address a string inside it, as in FILE#NAME or FILE#/key."
         )
     return (marked + plain)[0]

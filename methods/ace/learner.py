@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from methods.ace.block import with_playbook
+from methods.ace.block import playbook_file, with_playbook
 from methods.ace.curation import Curation, Reflection, apply_operations, text_problem, tidy
 from methods.ace.playbook import Playbook
 from methods.core.bundle import Bundle
@@ -140,5 +140,15 @@ class Learner:
         # What a batch shares goes first, where a provider's prompt cache can reuse it.
         bare = with_playbook(self.baseline, Playbook())
         task = shorten("\n\n".join(map(bare.text, bare.prompts)), 12_000)
+        if len(bare.prompts) > 1 and self.options.version > 1:
+            task = _by_name(bare)
         brief = self.options.prompt(role, task=task, playbook=str(playbook) or "(empty)")
         return Request([system(brief), user(json.dumps(data, ensure_ascii=False))], shape.shape())
+
+
+def _by_name(bundle: Bundle) -> str:
+    """Each file has an equal share of the room, so that a long one hides no other."""
+    room = 12_000 // len(bundle.prompts)
+    files = (f'<file name="{p}">\n{shorten(bundle.text(p), room)}\n</file>' for p in bundle.prompts)
+    where = f"The playbook is part of {playbook_file(bundle)}, and only its reader will see it."
+    return "\n\n".join([*files, where])

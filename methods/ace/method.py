@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import Field
 
-from methods.ace.block import read_playbook, with_playbook
+from methods.ace.block import playbook_file, read_playbook, with_playbook
 from methods.ace.curation import BYTES_PER_TOKEN, tag, tidy
 from methods.ace.learner import Learner, Tally
 from methods.ace.playbook import Playbook, parse_playbook
@@ -79,6 +79,9 @@ class Ace(Method, frozen=True):
             return own
         text = decode(self.playbook, files.get(self.playbook, b""))
         return tidy(parse_playbook(text, self.playbook, own.next_number), self.max_tokens)
+
+    def changes(self, baseline: Bundle) -> list[str]:
+        return [playbook_file(baseline)]
 
     def roles(self) -> set[str]:
         return {"reflector", "curator"}

@@ -47,6 +47,8 @@ class Bundle:
     tools: Tools | None = None
     model_name: ModelName | None = None
     """Its text is among the files, so that it is shown, applied and rolled back with them."""
+    locked: tuple[str, ...] = ()
+    """The prompts that no method may change."""
 
     @cached_property
     def listing(self) -> Json:
@@ -56,6 +58,7 @@ class Bundle:
         parts = {"tools": self.tools, "model_name": self.model_name}
         stated: dict[str, Json] = {name: part.model_dump() for name, part in parts.items() if part}
         stated |= model | ({"forms": forms} if forms else {})
+        stated |= {"locked": list(self.locked)} if self.locked else {}
         return {"prompts": list(self.prompts), "files": hashes, **stated}
 
     @classmethod
@@ -67,6 +70,7 @@ class Bundle:
             {path: Form.model_validate(form) for path, form in listing.get("forms", {}).items()},
             Tools(**listing["tools"]) if "tools" in listing else None,
             ModelName(**listing["model_name"]) if "model_name" in listing else None,
+            tuple(listing.get("locked", ())),
         )
 
     @cached_property
@@ -76,6 +80,10 @@ class Bundle:
     @property
     def folder(self) -> str:
         return side_folder(self.prompts[0])
+
+    @property
+    def changeable(self) -> list[str]:
+        return [path for path in self.prompts if path not in self.locked]
 
     @property
     def size(self) -> int:

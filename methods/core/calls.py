@@ -36,6 +36,19 @@ def whole_answer(reply: Reply) -> str:
     return f"{reply.text}\n{written_calls(reply.tool_calls)}".strip()
 
 
+def as_texts(value: Json) -> dict[str, str]:
+    """An object's values, each as text. Anything else has none."""
+    return {
+        name: "" if v is None else v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
+        for name, v in (value.items() if isinstance(value, dict) else ())
+    }
+
+
+def fields_of(text: str) -> dict[str, str]:
+    """Those of the JSON object that the text is, if it is one."""
+    return as_texts(_parsed(text))
+
+
 def read_calls(text: str) -> list[Call] | None:
     """None if the text is something else. A call may be written as Chat Completions has it."""
     listed, calls = _parsed(text), []

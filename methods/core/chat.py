@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NotRequired, TypedDict
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from methods.core.canonical import Json
 from methods.core.gateway import Traffic
@@ -147,6 +147,10 @@ class Reply(BaseModel, frozen=True):
     milliseconds: int = 0
     traffic: Traffic | None = None
     """An application's calls through the gateway. The tokens and the cost are then theirs."""
+    outputs: dict[str, str] = Field({}, exclude_if=lambda given: not given)
+    """What an application returned beside its answer, by name."""
+    steps: list[dict[str, str]] = Field([], exclude_if=lambda given: not given)
+    """What it says that it did on the way."""
 
     @property
     def spend(self) -> Spend:

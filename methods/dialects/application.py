@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel, ValidationError
 
+from methods.core.calls import as_texts
 from methods.core.canonical import Json
 from methods.core.chat import Flaw, Reply, Request
 from methods.dialects.common import PROMPT_ALLOWANCE, Body
@@ -14,6 +15,7 @@ from methods.dialects.spec import ModelSpec
 from methods.dialects.tokens import Tokens
 
 TOKEN_NAMES = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens"}
+MOST_STEPS = 100
 
 
 class _Call(BaseModel):
@@ -37,15 +39,29 @@ def application_bound(body: Body) -> int:
 
 def read_answer(document: Json) -> Reply | None:
     """None when the application, rather than the bundle, failed to give one."""
-    if not isinstance(document, dict) or not isinstance(text := document.get("answer"), str):
+    if not isinstance(document, dict):
+        return None
+    outputs, steps = as_texts(document.get("outputs")), document.get("steps")
+    whole = json.dumps(outputs, ensure_ascii=False) if outputs else None
+    if not isinstance(text := document.get("answer", whole), str):
         return None
     try:
         made = [_Call(**call.get("function", call)) for call in document.get("tool_calls") or ()]
     except (ValidationError, TypeError, AttributeError):
         return None
     calls = tuple(tool_call(n, None, call.name, call.arguments) for n, call in enumerate(made))
-    flaw: Flaw | None = None if text.strip() or calls else "empty"
-    return Reply(text=text, tool_calls=calls, flaw=flaw, model=str(document.get("version") or ""))
+    flaw: Flaw | None = None if text.strip() or calls or outputs else "empty"
+    return Reply(
+        text=text,
+        tool_calls=calls,
+        flaw=flaw,
+        model=str(document.get("version") or ""),
+        outputs=outputs,
+        steps=[
+            as_texts(step if isinstance(step, dict) else {"output": step})
+            for step in (steps[:MOST_STEPS] if isinstance(steps, list) else ())
+        ],
+    )
 
 
 def read_usage(document: Json) -> Tokens | None:

@@ -112,7 +112,7 @@ async def propose(
             Tool("propose", "Submit the edit that you have made.", Proposal, submit),
         ],
         AgentBudget(turns=turns),
-        writable=[f"{FOLDER}/{path}" for path in parent.prompts],
+        writable=[f"{FOLDER}/{path}" for path in parent.changeable],
         status=what_is_left if mended else None,
     )
     opening = {
@@ -125,6 +125,8 @@ async def propose(
         opening["some_passes"] = evidence.passes()[:PASSES_IN_BRIEF]
         short = [path for path in parent.prompts if len(parent.files[path]) <= SHOWN_FILE_BYTES]
         opening["instructions"] = {f"{FOLDER}/{path}": parent.text(path) for path in short}
+    if parent.locked:
+        opening["read_only"] = [f"{FOLDER}/{path}" for path in parent.locked]
     ending = await agent.run(as_text(opening))
     if made:
         return made[0], edited(agent)

@@ -46,6 +46,9 @@ class FewShot(Method, frozen=True):
     def uses_side_folder(self) -> bool:  # type: ignore[override]
         return set(self.select) != {"inline"}
 
+    def changes(self, baseline: Bundle) -> list[str]:
+        return super().changes(baseline) + prose_prompts(baseline)[: "inline" in self.select]
+
     def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
         if "inline" in self.select and (baseline.tools or not prose_prompts(baseline)):
             raise AssayError("options.select: `inline` needs a prompt of prose, and no tools.")

@@ -127,6 +127,11 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
         """The one of those that is to be confirmed, whatever the others score."""
         return None
 
+    def changes(self, baseline: Bundle) -> list[str]:
+        """The files and folders that its candidates may change; for the plan."""
+        text = baseline.changeable if self.writes == "prompt text" else []
+        return text + [f"{baseline.folder}/"] * self.uses_side_folder
+
     def contenders(self, baseline: Bundle) -> Sequence[Bundle]:
         """The candidates, cheapest first, when all are known before the search; for the plan."""
         return ()

@@ -22,7 +22,7 @@ async def optimize(search: Search) -> None:
     groups: list[Any] = list(start.scores)
     await bridge.run(
         lambda: api.optimize(
-            seed_candidate={path: start.bundle.text(path) for path in start.bundle.prompts},
+            seed_candidate={path: start.bundle.text(path) for path in start.bundle.changeable},
             trainset=train,
             valset=groups,
             adapter=adapter,

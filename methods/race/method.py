@@ -87,6 +87,9 @@ class Race(Method, frozen=True):
     def entrants(self) -> list[Method]:
         return [_entrant(entry, self.version) for entry in self.methods]
 
+    def changes(self, baseline: Bundle) -> list[str]:
+        return sorted({path for method in self.entrants for path in method.changes(baseline)})
+
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         start = await lab.validate("baseline", baseline, note="Baseline")
         best, best_score, winner, heats = baseline, start.mean, None, []

@@ -34,7 +34,7 @@ class CandidateRules:
     version: int = 2
     """Of the run's rules. Version 1 let a change break a file's syntax, and resumes so."""
     by_a_person: bool = False
-    """A person may add or drop a variable, and a method may not."""
+    """A person may add or drop a variable, and change a locked file. A method may not."""
 
     def problems(self, candidate: Bundle, cut_off_replies: Iterable[str] = ()) -> list[str]:
         """Why this candidate may not be evaluated; empty when it may."""
@@ -62,7 +62,8 @@ class CandidateRules:
         if (candidate.tools, candidate.model_name) != (baseline.tools, baseline.model_name):
             problems.append("it has other tools than the baseline, or names its model elsewhere")
         for path in baseline.on(candidate.model).changed_paths(candidate):
-            allowed = path in baseline.prompts or path.startswith(f"{baseline.folder}/")
+            own = baseline.prompts if self.by_a_person else baseline.changeable
+            allowed = path in own or path.startswith(f"{baseline.folder}/")
             if not (allowed and is_plain_path(path)):
                 problems.append(f"{path!r} is not among the files that may change")
         return problems

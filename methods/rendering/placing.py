@@ -14,10 +14,10 @@ TAG = re.compile(r"\{[{%]")
 
 
 def prose_prompts(bundle: Bundle) -> list[str]:
-    """Those that more words would not break, and that are no example of a reply."""
+    """Of those that may change: the ones that more words would not break, and that are no reply."""
     return [
         path
-        for path in bundle.prompts
+        for path in bundle.changeable
         if is_address(path) or suffix_of(path) not in STRUCTURED_SUFFIXES
         if bundle.form(path).role != "assistant"
     ]

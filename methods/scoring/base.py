@@ -1,7 +1,7 @@
 """What every scorer shares: its settings, and the pattern that extracts an answer."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
@@ -105,6 +105,10 @@ class Scorer(
     def shown_answer(self, expected: str) -> str:
         """The text that a right reply would be."""
         return expected
+
+    def with_parts(self, change: Callable[["Scorer"], "Scorer"]) -> "Scorer":
+        """With each scorer that it is made of changed, if it is made of any."""
+        return self
 
     def leniently(self) -> "Scorer | None":
         """Its most forgiving form as to format alone, if it has one."""

@@ -1,6 +1,7 @@
 """The task whose target is the user's own application, which is sent the bundle's files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from methods.core.bundle import Bundle
@@ -11,6 +12,7 @@ from methods.core.steps import Steps
 from methods.core.template import VARIABLE, variable_name
 from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
 from methods.framework.task import Material, Task, check_scorable
+from methods.framework.trace import details_of
 from methods.rendering.turns import last_question
 from methods.scoring.base import Scorer
 from methods.slots.fields import as_value
@@ -71,7 +73,8 @@ class ApplicationHarness:
             given["files"] = files
             request = Request(case.messages, for_application=given, images=steps.files)
             reply = await steps.ask(f"{key}/target", "target", request)
-            return await score_reply(steps, key, self.scorer, case, reply)
+            outcome = await score_reply(steps, key, self.scorer, case, reply)
+            return replace(outcome, details={**outcome.details, **details_of(reply)})
 
         return trial
 
