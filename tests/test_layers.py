@@ -16,7 +16,7 @@ SOURCE = [
 ]
 # These are plain English too, so only their use as a name counts.
 WORDS = ("compare", "race", "rewrite", "prompt", "application", "repository", "retrieval")
-WORDS += ("trim",)
+WORDS += ("trim", "measure")
 
 
 def files_with(pattern, outside):

@@ -128,6 +128,8 @@ def test_it_finds_and_proves_the_gain_or_is_refused(project, method, task):
         assert not project.provider.requests
     elif method == "research":
         assert project.run(method, **settings).claims.get().status == "supported"
+    elif method == "measure":
+        assert project.run(method, **settings).measurements.measurement.score < 1
     else:
         run = project.run(method, **settings)
         assert (run.verdict, run.change.state) == ("keep", "waiting"), run.reason

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.once
 TRAINING = 2000
 CALLS = {"ace": 160, "evolve": 160, "mce": 220, "race": 260, "rewrite": 194}
 """A confirmation and two validations take 104."""
-NO_SEARCH = {"compare", "research"}
+NO_SEARCH = {"compare", "measure", "research"}
 RETRIEVAL = {"corpus": "corpus.jsonl", "qrels": "qrels.txt", "profiles": ["few_shot", "self_edit"]}
 
 
