@@ -18,6 +18,7 @@ from labapp.api.language_models import Models
 from labapp.api.prompts import Prompts
 from labapp.api.records import Claims, Log, Methods
 from labapp.api.runs import Runs
+from labapp.api.schedules import Schedules
 from labapp.api.spend import Caps, Spend
 from labapp.api.tries import Tries
 from labapp.base.extensions import modules_named
@@ -44,6 +45,7 @@ for view in (
     Runs,
     Tries,
     Prompts,
+    Schedules,
     Changes,
     Uploads,
     Datasets,

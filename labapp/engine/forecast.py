@@ -53,7 +53,7 @@ class Forecast:
         """The confirmation of the dearest contender, with room to reserve its last call."""
         baseline = self._experiment.baseline.sha256
         dearest, largest_call = Spend(), self._guesses[baseline].largest_call
-        for sha in () if self._experiment.method.measures else self._contenders:
+        for sha in () if self._experiment.method.baseline_alone else self._contenders:
             dearest = dearest.at_least(self._side(sha))
             largest_call = largest_call.at_least(self._guesses[sha].largest_call)
         return self._side(baseline) + dearest + largest_call.without_calls()

@@ -86,7 +86,7 @@ def read_measurement(
     floors = [read_floor(g, on(g.check), decision) for g in frozen.guardrails if g.floor]
     broken = "; ".join(str(each) for each in floors if each.status == "broken")
     reason = f"{found} It breaks a guardrail: {broken}." if broken else str(found)
-    if frozen.measures:
+    if frozen.baseline_alone:
         return found, Ruling(None, reason, guardrails=floors)
     reason = f"The candidate is the same as the baseline. {reason}"
     return found, Ruling("discard" if broken else "inconclusive", reason, guardrails=floors)

@@ -93,13 +93,13 @@ class Pipeline:
         if ruling.guardrails:
             self.live.report("guardrails", [each.model_dump() for each in ruling.guardrails])
         await asyncio.to_thread(self._report_beside, ruling.confirmation)
-        if not self.experiment.method.measures:
+        if not self.experiment.method.baseline_alone:
             await self._close_root(self._ledger(seal.claims), ruling)
         return ruling
 
     async def _search(self) -> Json:
         experiment, meter, ledger = self.experiment, self.steps.journal.meter, self._ledger(())
-        if experiment.confirms and not experiment.method.measures:
+        if experiment.confirms and not experiment.method.baseline_alone:
             open_root_claim(ledger, experiment.decision)
         if experiment.confirms and not experiment.stop_after:
             meter.set_aside = self.forecast.share

@@ -152,7 +152,7 @@ def _read(git: Git, commit: str, path: str) -> Bundle | None:
 
 
 def measurements_of(history: History) -> list[Series]:
-    ids = [run.id for run in history.runs if run.protocol.frozen.measures]
+    ids = [run.id for run in history.runs if run.protocol.frozen.baseline_alone]
     return series_of(Run.objects.filter(id__in=ids).select_related("protocol", "round"))
 
 

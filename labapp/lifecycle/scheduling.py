@@ -35,7 +35,7 @@ def add_schedule(
     name: str, run: Run, every: str, monthly_usd: str | None, author: User | None
 ) -> Schedule:
     """Repeat a measurement, which counts as the first round."""
-    if not run.protocol.frozen.measures:
+    if not run.protocol.frozen.baseline_alone:
         raise AssayError(f"Only a measurement can be repeated, and run {run} is {run.method}.")
     if not (period := re.fullmatch(r"([1-9][0-9]{0,2})([hdw])", every)):
         raise AssayError(f"{every!r:.40} is no period. Write one such as 6h, 1d or 2w.")

@@ -91,8 +91,8 @@ class Frozen(BaseModel, frozen=True):
         return TASKS.get(self.task["name"], Task)
 
     @property
-    def measures(self) -> bool:
-        return self.method_class.measures
+    def baseline_alone(self) -> bool:
+        return self.method_class.baseline_alone
 
     @property
     def is_pairwise(self) -> bool:

@@ -11,11 +11,11 @@ def only_measures(experiment: Experiment) -> bool:
     written = experiment.named_candidate
     is_unchanged = written is not None and written.sha256 == experiment.baseline.sha256
     has_floors = any(guardrail.floor for guardrail in experiment.guardrails)
-    return experiment.method.measures or (is_unchanged and has_floors)
+    return experiment.method.baseline_alone or (is_unchanged and has_floors)
 
 
 def check_measurable(experiment: Experiment, protocol: Protocol) -> None:
-    if not experiment.method.measures:
+    if not experiment.method.baseline_alone:
         return
     unwanted = {
         "`candidate`": protocol.candidate,
@@ -30,7 +30,7 @@ def check_measurable(experiment: Experiment, protocol: Protocol) -> None:
 
 def measurement_warnings(experiment: Experiment) -> list[str]:
     warnings, heldout = [], experiment.cases("heldout")
-    if not experiment.method.measures:
+    if not experiment.method.baseline_alone:
         warnings.append("The candidate is the same as the baseline, so only floors are checked.")
     if not has_met(version_key(experiment, experiment.baseline), heldout):
         warnings.append(

@@ -11,6 +11,7 @@ from methods.scoring.human import Labelling
 from methods.scoring.judges.calibration import Certificate
 from methods.stats.guardrails import GuardrailReading
 from methods.stats.noise import Noise
+from methods.stats.score import Measurement
 
 
 class Fault(BaseModel, frozen=True):
@@ -88,6 +89,7 @@ class Measurements(BaseModel, frozen=True):
     advisor_certificate: Certificate | None = None
     aa: Noise | None = None
     labelling: Labelling | None = None
+    measurement: Measurement | None = None
     guardrails: list[GuardrailReading] = []
     variants: list[VariantScore] = []
     checks: list[CheckReading] = []

@@ -57,7 +57,7 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
     """Those whose steps it can still take, by asking `version`. Others' runs refuse to resume."""
     takes_draft: ClassVar[bool] = False
     """Whether the protocol supplies the candidate's files."""
-    measures: ClassVar[bool] = False
+    baseline_alone: ClassVar[bool] = False
     """Whether the run scores the baseline alone, and so has no candidate and no verdict."""
     uses_side_folder: ClassVar[bool] = False
     """Whether its candidates need the render call in the user's application."""

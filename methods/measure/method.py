@@ -12,7 +12,7 @@ class Measure(Method, frozen=True):
     """Score one version on the held-out cases, with its interval, slices and guardrails."""
 
     name = "measure"
-    measures = True
+    baseline_alone = True
     writes = None
 
     def splits(self) -> tuple[Split, ...]:
