@@ -15,7 +15,7 @@ from django.conf import settings
 from labapp.base.database import retry_on_db_outage
 from labapp.runs.models import HELD, Run
 from labapp.workers.queue import wake_a_worker
-from tests.support.project import wait_for
+from tests.support.project import children_of, wait_for
 from tests.support.provider import DROP, Http
 from tests.support.warm import Warm
 
@@ -113,12 +113,8 @@ class Storm:
         self._workers[self._workers.index(worker)] = self._start("worker", "--runs", "3")
 
     def _kill_pool_process(self):
-        def children():
-            lists = Path(f"/proc/{worker.pid}/task").glob("*/children")
-            return [int(pid) for listed in lists for pid in listed.read_text().split()]
-
         worker = self._victim()
-        os.kill(self.rng.choice(wait_for(children)), signal.SIGKILL)
+        os.kill(self.rng.choice(wait_for(lambda: children_of(worker.pid))), signal.SIGKILL)
 
     def _freeze_worker(self):
         worker = self._victim()

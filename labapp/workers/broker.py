@@ -2,15 +2,15 @@
 
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
+from queue import Empty
 from typing import Any
 
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
 from labapp.base.files import write_atomically
-
-LONGEST_WAIT = 0.2
 
 
 class Channel(filesystem.Channel):
@@ -22,8 +22,14 @@ class Channel(filesystem.Channel):
 
 class Transport(filesystem.Transport):
     Channel = Channel
+    # Without its event loop, Celery gives the pool one queue under one lock. An idle process holds
+    # that lock, so killing it would leave the others waiting for good.
+    implements = filesystem.Transport.implements.extend(asynchronous=True)
 
-    def drain_events(self, connection: Any, timeout: Any = None) -> None:  # type: ignore[override]
-        # Celery looks for a shutdown only between two waits, and would wait for seconds.
-        seconds = min(timeout or LONGEST_WAIT, LONGEST_WAIT)
-        super().drain_events(connection, timeout=seconds)  # type: ignore[no-untyped-call]
+    def register_with_event_loop(self, connection: Any, loop: Any) -> None:
+        loop.call_repeatedly(self.polling_interval, self._deliver_all)
+
+    def _deliver_all(self) -> None:
+        with suppress(Empty):
+            while True:
+                self.cycle.get(self._deliver)

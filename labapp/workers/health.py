@@ -4,21 +4,22 @@ from django.db import Error
 
 from labapp.workers.celery import broker_problem
 from labapp.workers.models import live_workers
-from labapp.workers.queue import waiting
+from labapp.workers.queue import overlooked, waiting
 from methods.core.canonical import Json
 
 
 def health() -> dict[str, Json]:
     broker = "down" if broker_problem() else "up"
     try:
-        workers, queued = live_workers().count(), waiting().count()
+        workers, queued, untaken = live_workers().count(), waiting().count(), overlooked()
     except Error:
         return {"status": "down", "database": "down", "broker": broker}
-    status = "ok" if workers and broker == "up" else "degraded"
+    status = "ok" if workers and broker == "up" and not untaken else "degraded"
     return {
         "status": status,
         "database": "up",
         "broker": broker,
         "workers": workers,
         "queued": queued,
+        "overlooked": untaken,
     }

@@ -35,10 +35,17 @@ def take_next(worker: str) -> Lease | None:
     return None
 
 
-def free_places() -> int:
-    workers = live_workers()
+def free_places(**of_workers: object) -> int:
+    workers = live_workers().filter(**of_workers)
     busy = Run.objects.filter(HELD, worker__in=workers.values("name")).count()
     return max(0, int(workers.aggregate(places=Sum("places", default=0))["places"]) - busy)
+
+
+def overlooked() -> int:
+    """How many runs have waited a lease's time beside a place that a live worker does not fill."""
+    long_ago = Now() - timedelta(seconds=settings.LEASE_SECONDS)
+    queued = Run.objects.filter(status=Status.QUEUED, queued_at__lt=long_ago).count()
+    return queued and min(queued, free_places(started__lt=long_ago))
 
 
 def wake_a_worker() -> bool:

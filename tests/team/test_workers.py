@@ -3,14 +3,17 @@
 import json
 import os
 import signal
+import time
 
+from django.utils import timezone
 from playwright.sync_api import expect
 
-from labapp.runs.models import find_run
+from labapp.runs.models import Run, find_run
 from labapp.workers.models import Worker, live_workers
 from labapp.workers.queue import wake_a_worker
+from labapp.workers.sweeper import sweep
 from tests.support.browser import sign_in
-from tests.support.project import assay, wait_for
+from tests.support.project import assay, children_of, wait_for
 from tests.support.world import tickets
 
 
@@ -46,7 +49,36 @@ def test_health_tells_a_monitor_that_no_worker_is_alive(project, client):
     assert client.get("/health/").status_code == 200
     strict = client.get("/health/?strict")
     found = {"status": "degraded", "database": "up", "broker": "up", "workers": 0, "queued": 1}
-    assert (strict.status_code, strict.json()) == (503, found)
+    assert (strict.status_code, strict.json()) == (503, found | {"overlooked": 0})
+
+
+def test_health_tells_when_a_live_worker_takes_nothing(project, client, account):
+    run, long_ago = project.freeze(), "2020-01-01T00:00Z"
+    Worker.objects.create(name="stuck:1", places=4, version="1", seen=timezone.now())
+    Run.objects.update(queued_at=long_ago)
+    assert client.get("/health/?strict").status_code == 200, "it has only just started"
+    Worker.objects.update(started=long_ago)
+    strict = client.get("/health/?strict")
+    assert (strict.status_code, strict.json()["overlooked"]) == (503, 1)
+    client.force_login(account("viewer"))
+    assert "is not taking" in client.get("/workers/").text
+    project.resume(run)
+    assert client.get("/health/").json()["overlooked"] == 0
+
+
+def test_a_worker_outlives_the_killing_of_its_idle_processes(project, spawn):
+    first = project.freeze()
+    worker = spawn("worker", "--runs", "2")
+    wake_a_worker()
+    wait_for(lambda: find_run(first.id).status == "finished")
+    killed = set(children_of(worker.pid))
+    for pid in killed:
+        os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: len(set(children_of(worker.pid)) - killed) == 2)
+    second = project.freeze()
+    wait_for(lambda: sweep() or time.sleep(0.2) or find_run(second.id).status == "finished")
+    worker.terminate()
+    assert worker.wait(60) == 0
 
 
 def test_pages_say_when_no_worker_is_alive(project, client, account):

@@ -12,7 +12,7 @@ from labapp.web.helpers import allowed
 from labapp.workers.celery import broker_problem
 from labapp.workers.health import health as read_health
 from labapp.workers.models import Worker, live_workers
-from labapp.workers.queue import waiting
+from labapp.workers.queue import overlooked, waiting
 
 SHOWN = 50
 BRIEF = ("id", "question", "method", "status", "worker", "queued_at", "reason")
@@ -38,6 +38,7 @@ def workers(request: HttpRequest) -> HttpResponse:
         "any_alive": bool(alive),
         "in_terminals": [run for run in held if not run.worker],
         "broker_down": bool(broker_problem()),
+        "overlooked": overlooked(),
         "queue": waiting().only(*BRIEF)[:SHOWN],
         "queued": waiting().count(),
         "models": _loads(),
