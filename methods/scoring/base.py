@@ -19,6 +19,9 @@ from methods.scoring.patterns import compiles, last_match, within_a_run
 if TYPE_CHECKING:
     from methods.scoring.rubric import Rubric
 
+MISMATCH = "{what} should be {right}, not {got}"
+"""A small reflector took "is X, not Y" to mean that X is right."""
+
 
 @dataclass(frozen=True)
 class Score:

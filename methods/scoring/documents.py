@@ -12,7 +12,7 @@ from methods.core.canonical import Json
 from methods.core.structured import json_texts
 from methods.core.wording import first_few, shorten
 from methods.scoring import first_release
-from methods.scoring.base import Score
+from methods.scoring.base import MISMATCH, Score
 from methods.scoring.matcher import Matcher
 
 # Backticks inside a string close nothing.
@@ -44,21 +44,23 @@ def parse_answer(text: str, number: type = Decimal) -> Json:
         raise ValueError("it is nested too deeply, or a number is too large") from None
 
 
-def differences(given: Json, wanted: Json, path: str, partial: bool) -> Iterator[str]:
+def differences(
+    given: Json, wanted: Json, path: str, partial: bool, says: str = MISMATCH
+) -> Iterator[str]:
     if isinstance(given, dict) and isinstance(wanted, dict):
         for key in wanted:
             if key in given:
-                yield from differences(given[key], wanted[key], f"{path}.{key}", partial)
+                yield from differences(given[key], wanted[key], f"{path}.{key}", partial, says)
             else:
                 yield f"{path}.{key} is missing"
         if not partial:
             yield from (f"{path}.{key} is not expected" for key in given if key not in wanted)
     elif isinstance(given, list) and isinstance(wanted, list) and len(given) == len(wanted):
         for index, (one, other) in enumerate(zip(given, wanted, strict=True)):
-            yield from differences(one, other, f"{path}[{index}]", partial)
+            yield from differences(one, other, f"{path}[{index}]", partial, says)
     elif given != wanted or isinstance(given, bool) != isinstance(wanted, bool):
         got, right = (shorten(json.dumps(value, default=float), 200) for value in (given, wanted))
-        yield f"{path} is {got}, not {right}"
+        yield says.format(what=path, got=got, right=right)
 
 
 class JsonScorer(Matcher, frozen=True):
@@ -97,9 +99,10 @@ class JsonMatch(JsonScorer, frozen=True):
         return None
 
     def compare(self, answer: str, expected: str) -> Score:
+        says = first_release.JSON_MISMATCH if self.version == 1 else MISMATCH
         return self._score(
             answer,
-            lambda a: differences(parse_answer(a), parse_answer(expected), "$", self.partial),
+            lambda a: differences(parse_answer(a), parse_answer(expected), "$", self.partial, says),
         )
 
 

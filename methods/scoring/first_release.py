@@ -10,6 +10,8 @@ import regex
 from methods.scoring.patterns import captured
 
 PATTERN_SECONDS = 2
+JSON_MISMATCH = "{what} is {got}, not {right}"
+LIST_MISMATCH = "{what} was {got}, not {right}"
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|[^\W\p{Han}\p{Hiragana}\p{Katakana}]+")
 FENCED = re.compile(r"```(?:json)?\s*\n(.*?)```", re.DOTALL | re.IGNORECASE)
 NUMBER = re.compile(

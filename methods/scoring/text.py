@@ -9,7 +9,7 @@ from pydantic import Field, StringConstraints
 from methods.core.wording import first_few
 from methods.scoring import first_release
 from methods.scoring.answers import acceptable_answers, entries_of, quoted_answers
-from methods.scoring.base import Score, pass_or_fail
+from methods.scoring.base import MISMATCH, Score, pass_or_fail
 from methods.scoring.dressing import bare, gist, unlisted
 from methods.scoring.labels import chosen
 from methods.scoring.matcher import Matcher
@@ -122,8 +122,9 @@ class SeparatedList(Matcher, frozen=True):
             [item.strip() for item in text.removesuffix(self.separator).split(self.separator)]
             for text in (answer, expected)
         )
+        says = first_release.LIST_MISMATCH if self.version == 1 else MISMATCH
         wrong = [
-            f"item {number} was {got!r}, not {right!r}"
+            says.format(what=f"item {number}", got=repr(got), right=repr(right))
             for number, (got, right) in enumerate(zip_longest(given, wanted), 1)
             if got is None or right is None or fold(got) != fold(right)
         ]

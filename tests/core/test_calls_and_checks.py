@@ -27,7 +27,7 @@ def called(expected, *calls, text="", **settings):
             {},
             "Correct",
         ),
-        (TRACK, [("track", '{"order": "7"}')], {}, 'track.order is "7", not 7'),
+        (TRACK, [("track", '{"order": "7"}')], {}, 'track.order should be 7, not "7"'),
         (TRACK, [("track", '{"order": "7"}')], {"lenient": True}, "Correct"),
         (TRACK, [("track", '{"order": 7, "a": 1}')], {}, "track.a is not expected"),
         (TRACK, [("track", '{"order": 7, "a": 1}')], {"partial": True}, "Correct"),
