@@ -38,7 +38,7 @@ class Prompts(Endpoint):
 
     @extend_schema(
         responses=PromptVersionObject(many=True),
-        parameters=[OpenApiParameter(name, required=True) for name in ("repository", "path")],
+        parameters=[OpenApiParameter(key, required=True) for key in ("repository", "path")],
     )
     @action(detail=False)
     def history(self, request: Request) -> Response:

@@ -60,7 +60,7 @@ class Retrieval(Task, Settings, frozen=True):
 
     def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
         if scorer.name != "exact":  # What a protocol has when it names none.
-            raise AssayError("Retrieval is scored by its `measure`, so leave out `scorer`.")
+            raise AssayError("Retrieval is scored by `task.measure`, so leave out `scorer`.")
         profile = rewriter.Rewriter(bundle).settings
         if problem := self.problem_with(profile):
             raise AssayError(f"The profile is refused: {problem}.")

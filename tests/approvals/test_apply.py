@@ -136,7 +136,7 @@ def test_rollback_is_a_new_commit_that_restores_the_tree(project, approved):
     assert project.git("status", "--porcelain") == ""
     refused(change, "apply", "not approved")
     actions = [entry.action for entry in Entry.objects.reverse()]
-    assert actions == ["froze", "approved", "applied", "rolled back"]
+    assert actions == ["set a role", "froze", "approved", "applied", "rolled back"]
 
 
 def test_rollback_is_refused_once_the_files_have_moved_on(project, corrected):
@@ -264,7 +264,7 @@ def test_a_correction_needs_real_sources(project, reviewer):
 
 
 def test_the_audit_log_is_append_only(correction):
-    entry = Entry.objects.get()
+    entry = Entry.objects.get(action="froze")
     for attempt in (entry.save, entry.delete, Entry.objects.all().delete, Entry.objects.update):
         with pytest.raises(AssayError, match="append-only"):
             attempt()

@@ -50,7 +50,7 @@ def test_a_provider_that_gets_worse_is_noticed_by_real_workers(
     project.commit({PROMPT_FILE: PROMPT + RULES})
     first = project.freeze("measure")
     assert assay("schedule", "add", "nightly", first.id, "--monthly-usd", 5).returncode == 0
-    spawn("worker", "--runs", "1", env=os.environ | {"ASSAY_NOTIFY": settings.NOTIFY[0]})
+    spawn("serve", "--port", "0", env=os.environ | {"ASSAY_NOTIFY": settings.NOTIFY[0]})
     wait_for(Round.objects.filter(is_read=True).exists)
     project.provider.script = lambda seen: Say("general", model="scripted-2")
     make_due()
@@ -109,7 +109,7 @@ def test_a_runner_measures_and_schedules_from_the_pages_and_the_api(project, cli
     compared = project.run(guardrails=[{"check": "score", "no_worse": True, "floor": 0.1}])
     client.force_login(account("runner"))
     history = f"/prompts/{compared.repository_id}/?path={PROMPT_FILE}"
-    source = client.post(history, {"measure": ""}).context["source"]
+    source = client.post(history, {"score_today": ""}).context["source"]
     client.post("/runs/new/yaml/", {"protocol": source, "start": "once"})
     run = project.resume(Run.objects.get(method="measure"))
     assert "Repeat it" in client.get(run.get_absolute_url()).text

@@ -27,7 +27,7 @@ def prompt(request: HttpRequest, repository_id: int) -> HttpResponse:
     if request.method == "POST":
         require(request.user, "run")
         with refusals_as_messages(request):
-            if "measure" in request.POST:
+            if "score_today" in request.POST:
                 return plan_page(request, measured_today(repository, path))
             model = request.POST.get("model", "")
             return plan_page(request, on_another_model(repository, path, model))

@@ -12,6 +12,7 @@ from labapp.lifecycle.drafting import as_yaml
 from methods.core.canonical import Json
 from methods.core.cases import SPLITS, Split
 from methods.core.errors import AssayError
+from methods.registry import WRITTEN_METHOD
 from methods.tasks.repository.placing import INSTRUCTIONS
 
 MARK = "# Written by `assay tasks mine`, which will replace it unless this line is removed.\n"
@@ -47,7 +48,7 @@ def _protocol(repository: Repository, recipe: Recipe, splits: Sequence[Split]) -
     model = LanguageModel.objects.order_by("id").first()
     return {
         "question": f"What does {name} do for an agent in {repository.name}?",
-        "method": "compare",
+        "method": WRITTEN_METHOD,
         "models": {"target": model.name if model else "MODEL"},
         "task": {"name": "repository", **recipe.task.model_dump(exclude_defaults=True)},
         "baseline": {"repo": repository.name, "files": [name]} if found else empty,
