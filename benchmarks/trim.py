@@ -1,19 +1,49 @@
 """What `trim` keeps of 20 rules, and in how many tests: `python -m benchmarks.trim`.
 
-The model is a script that follows the rules. A share of its answers is drawn at random.
+The model is a script that follows the rules. One order of them goes through `assay run`. Then the
+search alone is given many orders, with a share of the answers drawn at random.
 """
 
+import json
 import random
 import re
+import tempfile
+from contextlib import closing
+from pathlib import Path
 from statistics import fmean
 
+from benchmarks.agents import Installation
+from tests.support.provider import ScriptedProvider
 from tests.support.world import QUEUES, tickets
 from tests.trim.scripts import NEEDED, PROTECTED, TWINS, route, searched, twenty
 
 ORDERS = 40
 
 
+def whole_run(assay):
+    sizes = {"train": 100, "validation": 60, "heldout": 100}
+    for split, size in sizes.items():
+        (assay.folder / f"{split}.json").write_text(json.dumps(tickets(split, size)))
+    protocol = {
+        "question": "Which of these rules can go?",
+        "method": "trim",
+        "models": {"target": "router"},
+        "baseline": {"text": {"route.md": twenty(0)}, "protected": [PROTECTED]},
+        "data": {split: f"{split}.json" for split in sizes},
+        "budget": {"calls": 5000},
+    }
+    (file := assay.folder / "trim.yaml").write_text(json.dumps(protocol))
+    with closing(ScriptedProvider(lambda seen: route(seen.system, seen.last))) as provider:
+        prices = ["--input-price", "1", "--output-price", "2"]
+        assay.run("model", "add", "router", "--model", "m", "--base-url", provider.url, *prices)
+        run = json.loads(assay.run("run", file, "--json"))
+    print(assay.run("show", run["id"]))
+    assert run["verdict"] == "keep"
+
+
 def main():
+    with tempfile.TemporaryDirectory() as folder:
+        whole_run(Installation(Path(folder)))
     for noise in (0, 0.05, 0.2):
         whole, others, tests = [], [], []
         for seed in range(ORDERS):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from django.contrib.auth.models import User
 from django.db import transaction
 
 from labapp.accounts.roles import Visitor, require
@@ -66,14 +67,12 @@ def propose_correction(
     kept = {path: store.put(data) for path, data in blobs.items()}
     bundles = {"before": store.put_bundle(before), "after": store.put_bundle(after)}
     with transaction.atomic():
-        change = Change.objects.create(
-            title=title.strip(),
-            author=author,
-            repository=registered,
-            sources=kept,
-            state=State.WAITING,
-            **bundles,
-        )
+        # Locked, so that the same form sent twice at once makes one correction.
+        User.objects.select_for_update().get(pk=author.pk)
+        same = {"title": title.strip(), "repository": registered, "sources": kept, **bundles}
+        if earlier := author.changes.filter(**same, state=State.WAITING).first():
+            return earlier
+        change = author.changes.create(**same, state=State.WAITING)
         log(author, "proposed", change.id, f"Unverified correction: {change.title}")
     notify(
         f"a correction awaits review: {change.title}", f"By {author}.", change.get_absolute_url()

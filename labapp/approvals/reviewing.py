@@ -6,8 +6,9 @@ from django.db import transaction
 from labapp.accounts.roles import Visitor, require
 from labapp.approvals.corrections import check_sources
 from labapp.approvals.eligibility import why_unproven
-from labapp.approvals.models import Change, Review, State
+from labapp.approvals.models import Change, State
 from labapp.base.audit.models import log
+from labapp.catalog.models import Repository
 from labapp.evidence.verify import verify
 from labapp.runs.models import Run
 from methods.core.canonical import digest
@@ -39,12 +40,16 @@ def check_evidence(change: Change) -> None:
         raise AssayError(f"The change is not the one that run {run} tested.", "conflict")
 
 
+def barred_approver(change: Change, repository: Repository | None) -> User | None:
+    return change.author if repository and repository.second_person else None
+
+
 def approve(change: Change, visitor: Visitor, reason: str) -> None:
     reviewer = require(visitor, "review")
     change.refresh_from_db()
     if change.repository_name:
         repository = change.registered_repository()
-        if repository.second_person and reviewer == change.author:
+        if reviewer == barred_approver(change, repository):
             raise AssayError(
                 f"{repository} needs an approver other than the change's author.", "forbidden"
             )
@@ -63,20 +68,17 @@ def _decide(
     reason = reason.strip()
     if not 0 < len(reason) <= MAX_REASON:
         raise AssayError(f"Give a reason, of at most {MAX_REASON:,} characters.")
+    said = {"reviewer": reviewer, "approved": state == State.APPROVED, "reason": reason}
     undisturbed = Change.objects.filter(id=change.id).exclude(commits__finished=False)
     moved = undisturbed.filter(state__in=allowed).update(state=state)
     change.refresh_from_db(fields=["state"])
     if not moved:
-        if change.state == state:
-            return  # The same button, pressed twice.
-        now = State(change.state).label.lower()
-        raise AssayError(f"{change} is {now}, so it cannot be {state}.", "conflict")
-    Review.objects.create(
-        change=change,
-        reviewer=reviewer,
-        approved=state == State.APPROVED,
-        reason=reason,
-        candidate_sha256=change.after,
-        evidence_sha256=evidence_hash(change),
+        if change.state != state:
+            now = State(change.state).label.lower()
+            raise AssayError(f"{change} is {now}, so it cannot be {state}.", "conflict")
+        if change.reviews.filter(**said).exists():
+            return  # The same button, pressed twice. A colleague who agrees is recorded too.
+    change.reviews.create(
+        **said, candidate_sha256=change.after, evidence_sha256=evidence_hash(change)
     )
     log(reviewer, state, change.id, reason)

@@ -5,7 +5,7 @@ from labapp.evidence.remarks import cost_in_words, notes_on, render_call
 from labapp.labels.giving import Standing
 from labapp.lifecycle.controls import Proposal
 from labapp.runs.models import Run, Status
-from methods.core.spend import dollars
+from methods.core.spend import in_money, money
 from methods.core.wording import count, first_few
 
 NEXT_LINE = "\n" + " " * 12
@@ -29,7 +29,7 @@ def describe_plan(proposal: Proposal) -> str:
         rows["Reaches"] = f"about {plan.training_reached:,} of {train}"
     rows["Calls"] = f"about {plan.calls:,}, and {plan.tokens:,} tokens"
     rows["Cost"] = (
-        f"likely ${plan.likely_usd}, at worst ${plan.worst_usd}"
+        f"likely {money(plan.likely_usd)}, at worst {money(plan.worst_usd)}"
         if plan.likely_usd
         else "unknown: a model has no prices"
     )
@@ -56,10 +56,13 @@ def describe_run(run: Run) -> str:
     rows = {
         "Run": f"{run.id} ({run.method})",
         "Question": run.question,
-        "Verdict" if run.verdict else "Status": run.verdict or run.status,
+        "Verdict" if run.verdict else "Status": run.outcome,
     }
     if why := run.reason or run.progress.get("text"):
         rows[""] = why
+    if run.reason and not run.verdict and (text := run.progress.get("text")):
+        share = run.progress.get("share")
+        rows["Got to"] = text + (f", {share:.0%} of that stage" if share else "")
     if warnings := run.measurements.warnings:
         rows["Warning"] = NEXT_LINE.join(each.message for each in warnings)
     if result := run.result:
@@ -97,11 +100,11 @@ def describe_run(run: Run) -> str:
     if usage.cached_tokens:
         saved = usage.saved_picodollars
         rows["Cached"] = f"{usage.cached_tokens:,} of those input tokens"
-        rows["Cached"] += f", which saved ${dollars(saved)}" if saved > 0 else ""
+        rows["Cached"] += f", which saved {in_money(saved)}" if saved > 0 else ""
     if run.unknown_calls:
         rows["Unknown"] = (
             f"{count(run.unknown_calls, 'call')} of those, charged at the worst case: "
-            f"${dollars(usage.unknown_picodollars)}"
+            f"{in_money(usage.unknown_picodollars)}"
         )
     if step := _next_step(run):
         rows["Next"] = step

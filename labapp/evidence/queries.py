@@ -23,11 +23,8 @@ CASE_FILTERS = {
 
 
 def listed_runs() -> QuerySet[Run]:
-    return (
-        Run.objects.exclude(method=TRY)
-        .select_related("author", "change")
-        .defer("source", "metrics", "plan")
-    )
+    runs = Run.objects.exclude(method=TRY).select_related("author", "change")
+    return runs.defer("source", "metrics")
 
 
 def is_blind(run: Run) -> bool:

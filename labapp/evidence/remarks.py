@@ -5,7 +5,7 @@ from labapp.evidence.switching import model_notes
 from labapp.protocols.frozen import build_task
 from labapp.runs.models import Run, heldout_details
 from methods.core.bundle import Bundle
-from methods.core.spend import dollars
+from methods.core.spend import in_money
 from methods.core.wording import count, first_few
 from methods.registry import TASKS
 
@@ -37,7 +37,7 @@ def notes_on(run: Run) -> list[str]:
 
 def cost_in_words(run: Run) -> str:
     """A model without prices must not pass for a free one."""
-    models, cost = run.protocol.frozen.models.values(), f"${dollars(run.usage.picodollars)}"
+    models, cost = run.protocol.frozen.models.values(), in_money(run.usage.picodollars)
     if not (unpriced := sorted({model.name for model in models if not model.priced})):
         return cost
     return (

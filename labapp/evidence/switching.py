@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from labapp.base.artifacts import store
 from labapp.runs.models import Run
+from methods.core.spend import money
 from methods.core.targets import TARGET, target_role
 from methods.dialects.spec import ModelSpec
 from methods.framework.measurements import VariantScore
@@ -63,4 +64,4 @@ def _in_words(variant: VariantScore) -> str:
     said = f"{variant.model} {variant.score:.1%} in {variant.milliseconds:,} ms"
     if variant.picodollars is None:
         return said
-    return f"{said}, at ${variant.for_a_thousand} for 1,000 cases"
+    return f"{said}, at {money(variant.for_a_thousand)} for 1,000 cases"

@@ -12,7 +12,7 @@ from labapp.base.audit.models import log, subject_of
 from labapp.base.lookup import as_refusal
 from labapp.catalog.models import LanguageModel
 from labapp.gates.models import Cap, Charge, this_month, total
-from methods.core.spend import PICO, dollars
+from methods.core.spend import PICO, in_money, money
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,9 @@ def cap_warnings(
         if paid and likely >= left:
             is_likely = ceiling in shared or len(paid) == 1
             yield (
-                f"{ceiling.whose} has ${dollars(left)} left of a monthly cap of "
-                f"${ceiling.usd}. This run {'will likely' if is_likely else 'could'} meet it, "
-                "and then pause."
+                f"{ceiling.whose} has {in_money(left)} left of a monthly cap of "
+                f"{money(ceiling.usd)}. This run {'will likely' if is_likely else 'could'} "
+                "meet it, and then pause."
             )
     for model in models if shared else ():
         if not model.spec().priced:

@@ -9,7 +9,7 @@ from typing import TypedDict
 from django.db.models import Sum
 
 from labapp.catalog.models import LanguageModel
-from labapp.gates.models import Charge
+from labapp.gates.models import Charge, RunModel
 from methods.core.errors import AssayError
 from methods.core.spend import dollars
 
@@ -36,6 +36,12 @@ def lines(month: str = "") -> list[Line]:
     for when, person, model, former_name, spent in rows.annotate(Sum("picodollars")):
         sums[when, person or NOBODY, names.get(model, former_name or model)] += int(spent)
     return [Line(*key, spent) for key, spent in sorted(sums.items()) if spent]
+
+
+def all_priced() -> bool:
+    """False once a run has used a model that has no prices, so that a total may be too low."""
+    used = LanguageModel.objects.filter(id__in=RunModel.objects.values("model"))
+    return all(model.spec().priced for model in used)
 
 
 def summed(found: Sequence[Line], by: str) -> list[tuple[str, int]]:

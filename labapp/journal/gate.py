@@ -15,7 +15,7 @@ from labapp.gates.models import Charge, this_month
 from labapp.journal.journal import Journal
 from labapp.journal.slots import Slots
 from methods.core.errors import OutOfBudget
-from methods.core.spend import dollars
+from methods.core.spend import in_money, money
 
 ROUND_SECONDS = 0.25
 
@@ -126,9 +126,9 @@ class Gate:
             cap, spent = passed
             if spent + picodollars > cap.picodollars:
                 raise self._journal.stop_signal.pause(
-                    f"{cap.whose} has cost ${dollars(spent)} in {month}, and the next call could "
-                    f"pass the monthly cap of ${cap.usd}. Raise it with `{cap.command}` or wait "
-                    "for the next month, then resume."
+                    f"{cap.whose} has cost {in_money(spent)} in {month}, and the next call could "
+                    f"pass the monthly cap of {money(cap.usd)}. Raise it with `{cap.command}` "
+                    "or wait for the next month, then resume."
                 )
             await self._sleep(random.uniform(0, ROUND_SECONDS))
 

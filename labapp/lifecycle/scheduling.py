@@ -24,7 +24,7 @@ from labapp.schedules.models import Round, Schedule
 from labapp.workers.queue import wake_a_worker
 from methods.core.errors import AssayError
 from methods.core.settings import read_yaml
-from methods.core.spend import PICO
+from methods.core.spend import PICO, money
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def add_schedule(
         with transaction.atomic():
             schedule.save()
             Round.objects.create(schedule=schedule, run=run)
-            cap = f", within ${schedule.monthly_usd} a month" * bool(monthly_usd)
+            cap = f", within {money(schedule.monthly_usd)} a month" * bool(monthly_usd)
             log(author, "added", f"schedule {name}", f"Run {run}, every {every}{cap}")
             _proposal(schedule, spent=0)  # What would stop every round stops this now.
     except IntegrityError:
@@ -126,6 +126,6 @@ def _proposal(schedule: Schedule, spent: int) -> Proposal:
         protocol["baseline"].setdefault("ref", "HEAD")  # Someone's unsaved edit stops nothing.
     if schedule.monthly_usd is not None:
         if (left := schedule.monthly_usd - Decimal(spent) / PICO) <= 0:
-            raise AssayError(f"It has used its ${schedule.monthly_usd:,.2f} for this month.")
+            raise AssayError(f"It has used its {money(schedule.monthly_usd)} for this month.")
         budget["usd"] = float(min(left, Decimal(str(budget.get("usd", left)))))
     return propose(as_yaml(protocol | {"budget": budget}), Sources(None), schedule.author)

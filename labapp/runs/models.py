@@ -145,6 +145,16 @@ class Run(models.Model):
         return self.status == Status.RUNNING and expires is not None and expires > timezone.now()
 
     @property
+    def outcome(self) -> str:
+        """In a word. Only its lease tells that a run's worker has died."""
+        is_interrupted = self.status == Status.RUNNING and not self.is_held
+        return self.verdict or ("interrupted" if is_interrupted else self.status)
+
+    @property
+    def is_priced(self) -> bool:
+        return bool(self.plan.get("likely_usd"))
+
+    @property
     def result(self) -> Confirmation | None:
         return Confirmation.model_validate(self.confirmation) if self.confirmation else None
 

@@ -33,8 +33,6 @@ def refusals_as_messages(request: HttpRequest) -> Iterator[None]:
     try:
         yield
     except AssayError as error:
-        if error.code == "forbidden":
-            raise
         messages.error(request, error.message)
 
 

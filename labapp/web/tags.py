@@ -1,7 +1,6 @@
 """Filters and tags of every page. They are built in, so no template loads them."""
 
 import json
-from decimal import Decimal
 from typing import Any
 
 from django import template
@@ -9,9 +8,9 @@ from django.template import Context, TemplateDoesNotExist
 from django.template.loader import get_template
 from django.utils.html import format_html
 
-from methods.core import wording
+from labapp.runs.models import Run
+from methods.core import spend, wording
 from methods.core.diff import FileDiff
-from methods.core.spend import dollars
 from methods.stats import verdict
 
 register = template.Library()
@@ -21,9 +20,11 @@ TONES = {
     ("good", "✓"): ("keep", "supported", "fixed", "approved", "applied", "passed", "sufficient"),
     ("bad", "✕"): ("discard", "falsified", "broken", "rejected", "failed", "invalid"),
     ("warn", "?"): ("inconclusive", "unresolved", "unknown", "weakened", "instrument_limited"),
-    ("warn", "!"): ("paused", "unverified", "unsealed", "errored"),
+    ("warn", "!"): ("paused", "unverified", "unsealed", "errored", "interrupted"),
     ("info", "●"): ("running", "queued", "open", "waiting"),
 }
+PASSING = ("running", "queued", "paused")
+"""States that a page may no longer vouch for, once it has lost touch with the server."""
 WORDS = {"waiting": "to review", "unproven": "not proven"}
 
 
@@ -32,7 +33,7 @@ def badge(state: str) -> str:
     tone, sign = next((look for look, states in TONES.items() if state in states), ("", ""))
     return format_html(
         '<span class="badge {}"><span aria-hidden="true">{}</span> {}</span>',
-        tone,
+        tone + " passing" * (state in PASSING),
         sign,
         WORDS.get(state, state.replace("_", " ")).capitalize(),
     )
@@ -50,14 +51,28 @@ def points(share: float) -> str:
 
 @register.filter
 def usd(picodollars: int) -> str:
-    return money(dollars(int(picodollars)))
+    return spend.in_money(int(picodollars))
+
+
+@register.filter
+def cost(picodollars: int, priced: bool) -> str:
+    """A model without prices must not pass for a free one."""
+    if priced:
+        return usd(picodollars)
+    if picodollars:
+        return format_html('{} <span class="muted small">+ unpriced</span>', usd(picodollars))
+    return format_html('<span class="muted">{}</span>', "no price")
+
+
+@register.filter
+def refresh_seconds(run: Run) -> str:
+    """A stopped run is still watched, since anyone may resume or cancel it."""
+    return "" if run.is_over else "1" if run.is_active else "3"
 
 
 @register.filter
 def money(amount: str) -> str:
-    """Cents for real money, and as many more digits as it takes to show a small sum."""
-    value = Decimal(amount)
-    return f"${value:,.{min(6, max(2, 1 - value.adjusted())) if value else 2}f}"
+    return spend.money(amount)
 
 
 @register.filter

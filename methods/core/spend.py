@@ -27,6 +27,19 @@ def dollars(picodollars: int) -> str:
     return f"{(Decimal(picodollars) / PICO).quantize(Decimal('0.000001'), ROUND_UP):f}"
 
 
+def money(usd: Decimal | str) -> str:
+    """For people: cents, or the first two digits of a smaller sum. Rounded up, as `dollars` is."""
+    amount = Decimal(usd)
+    places = min(6, max(2, 1 - amount.adjusted()))
+    rounded = amount.quantize(Decimal(10) ** -places, ROUND_UP)
+    whole, _, fraction = f"{rounded:,f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
+
+
+def in_money(picodollars: int) -> str:
+    return money(dollars(picodollars))
+
+
 @dataclass(frozen=True, slots=True)
 class Spend:
     calls: int = 0
@@ -60,7 +73,7 @@ class Spend:
 
     def show(self, limit: str) -> str:
         if limit == "usd":
-            return f"${dollars(self.picodollars)}"
+            return in_money(self.picodollars)
         return f"{self.milliseconds / 60_000:.1f}" if limit == "minutes" else f"{self.of(limit):,}"
 
 

@@ -5,10 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from methods.core.canonical import Json
-from methods.core.wording import shorten
 from methods.framework.lab import Lab
-
-SHOWN_SKILL_CHARACTERS = 6000
 
 
 @dataclass
@@ -62,7 +59,7 @@ class History:
             each.summary
             | {
                 "best": each is best,
-                "skill": shorten(each.skill, SHOWN_SKILL_CHARACTERS),
+                "skill": each.skill,
                 "bundle": each.bundle,
                 "files": list(each.files),
                 "agents": [dict(agent) for agent in each.agents],

@@ -27,14 +27,30 @@ class Standings(BaseModel):
     baseline: float
     heats: list[Heat]
     winner: str | None
+    """None until every heat has ended."""
+    to_come: list[str] = []
+
+    @property
+    def leaders(self) -> list[str]:
+        """Those with the best score so far, if it beats the baseline. The earliest is first."""
+        best = max((heat.score for heat in self.heats), default=self.baseline)
+        return [heat.method for heat in self.heats if heat.score == best > self.baseline]
+
+    def place(self, method: str) -> str:
+        if method not in self.leaders:
+            return ""
+        if method != self.leaders[0]:
+            return f"tied with {self.leaders[0]}"
+        return "leading" if self.to_come else "winner"
 
     def __str__(self) -> str:
         results = [f"baseline {self.baseline:.1%}"]
         for heat in self.heats:
             score = f"{heat.score:.1%}" if heat.score > self.baseline else "no gain"
-            remarks = ["winner"] if heat.method == self.winner else []
+            remarks = [place] if (place := self.place(heat.method)) else []
             remarks += [CUT_SHORT[heat.ending]] if heat.ending in CUT_SHORT else []
             results.append(f"{heat.method} {score}" + f" ({', '.join(remarks)})" * bool(remarks))
+        results += [f"{method} not finished" for method in self.to_come]
         return f"On validation, which is no evidence: {', '.join(results)}."
 
 
@@ -92,19 +108,22 @@ class Race(Method, frozen=True):
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         start = await lab.validate("baseline", baseline, note="Baseline")
-        best, best_score, winner, heats = baseline, start.mean, None, []
+        names, heats, candidates = [method.name for method in self.entrants], [], {}
+        standings = Standings(baseline=start.mean, heats=[], winner=None, to_come=names)
+        lab.report("race", standings.model_dump())
         async for heat, candidate in lab.heats(self.entrants, baseline):
             heats.append(heat)
-            if heat.score > best_score:
-                best, best_score, winner = candidate, heat.score, heat.method
-            standings = Standings(baseline=start.mean, heats=heats, winner=winner)
+            candidates[heat.method] = candidate
+            standings.heats, standings.to_come = heats, names[len(heats) :]
+            if standings.leaders and not standings.to_come:
+                standings.winner = standings.leaders[0]
             lab.report("race", standings.model_dump())
         cut = [
             f"{heat.method} {CUT_SHORT[heat.ending]}" for heat in heats if heat.ending in CUT_SHORT
         ]
         aside = f" ({', '.join(cut)})" if cut else ""
         lab.conclude(f"No method beat the baseline on validation{aside}")
-        return best
+        return candidates[standings.winner] if standings.winner else baseline
 
     @property
     def uses_side_folder(self) -> bool:  # type: ignore[override]

@@ -61,7 +61,7 @@ def test_a_run_resumes_and_verifies_and_its_bill_is_exact(checked, client, accou
     assert (usage["input_tokens"], usage["cached_tokens"]) == (2400, 1440)
     # For each call: 30 at $1, 60 at $0.10 and 10 at $1.25; 5 at $2 and 15 at $3.
     assert (usage["usd"], usage["cache_saved_usd"]) == ("0.002484", "0.001236")
-    assert "1,440 of those input tokens, which saved $0.001236" in describe_run(run)
+    assert "1,440 of those input tokens, which saved $0.0013" in describe_run(run)
     # A comparison of costs does not depend on whose prompt happened to be cached.
     assert {trial.picodollars for trial in run.trials.all()} == {155 * PICO // 10**6}
 
@@ -70,7 +70,7 @@ def test_a_run_resumes_and_verifies_and_its_bill_is_exact(checked, client, accou
     assert step["request"] | streaming in [seen.raw | streaming for seen in stand_in.requests]
     assert step["conversation"][-1] == user("heldout0 about the amber form")
     client.force_login(account("viewer"))
-    assert "Caching saved $0.0012" in client.get(f"/runs/{run}/").text
+    assert "Caching saved $0.0013" in client.get(f"/runs/{run}/").text
     assert "<h3>System</h3>" in client.get(f"/runs/{run}/step/", {"key": step["key"]}).text
 
 

@@ -37,3 +37,17 @@ def test_the_run_page_leads_to_skills_files_and_transcripts_as_text(
         assert "/blobs/" in link or HOSTILE not in response.text
     shown = client.get(transcript).text
     assert all(text in shown for text in ("Improve the context", "def get_context", "Exit code: 0"))
+
+
+def test_what_was_learned_as_the_budget_ended_takes_best_from_the_baseline(
+    project, roles, client, account
+):
+    skill = "Start. " + "Collect the examples. " * 200 + "The middle. " + "Rank them. " * 400
+    roles["meta"] = lambda seen: finishing(write("skills/learning-context/SKILL.md", skill))
+    run = project.run("mce", options={"iterations": 1, "batch_size": 8}, budget={"calls": 125})
+    assert run.metrics["search_stopped_by"] == "calls" and run.candidate
+    client.force_login(account("viewer"))
+    page = client.get(run.get_absolute_url()).text
+    baseline, cut_short = page.partition("<h2>Iterations")[2].split("</tr>")[1:3]
+    assert "Not the best" in baseline and "✓ Best" in cut_short and "in part" in cut_short
+    assert skill in page

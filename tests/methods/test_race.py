@@ -10,6 +10,8 @@ from labapp.protocols.models import Look
 from labapp.runs.models import Run
 from methods.ace.method import Ace
 from methods.core.errors import AssayError
+from methods.framework.heats import Cost, Heat
+from methods.race.method import Race, Standings
 from tests.evolve.scripts import has_tool
 from tests.support.browser import sign_in
 from tests.support.everyone import every_method
@@ -83,12 +85,28 @@ def test_a_method_that_crashes_or_is_refused_does_not_sink_the_others(project, m
     assert (run.verdict, verify(run).recomputed_scores) == ("keep", 80)
 
 
-def test_a_failing_target_pauses_the_race_and_an_ended_heat_spends_no_more(project):
+def test_a_tie_is_stated():
+    heats = [
+        Heat(method=name, ending="finished", candidate="", score=score, spent=Cost(), marks=[])
+        for name, score in {"gepa": 0.6, "ace": 0.9, "fewshot": 0.9}.items()
+    ]
+    said = str(Standings(baseline=0.5, heats=heats, winner="ace"))
+    assert said.endswith("gepa 60.0%, ace 90.0% (winner), fewshot 90.0% (tied with ace).")
+
+
+def test_a_failing_target_pauses_the_race_and_an_ended_heat_spends_no_more(
+    project, account, client
+):
     replies = iter([None] * 70 + [Http(401)])
     project.provider.script = lambda seen: next(replies, None) or every_method(seen)
     project.model("scripted", concurrency=1)
     paused, before = race(project, ["ace", "fewshot"], budget={"calls": 200})
     assert (paused.status, list(before)) == ("paused", ["ace"])
+    assert paused.metrics["race"]["winner"] is None
+    assert "(leading), fewshot not finished." in Race.notes(paused.metrics)[0]
+    client.force_login(account("viewer"))
+    lanes = client.get(paused.get_absolute_url()).text.split("<figure>")[1:]
+    assert ["Leading" in lanes[0], "fewshot" in lanes[1], "Not finished" in lanes[1]] == [True] * 3
     run = project.resume(paused)
     assert run.metrics["race"]["heats"][0] == before["ace"]
     assert (

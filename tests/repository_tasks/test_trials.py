@@ -8,6 +8,7 @@ import venv
 
 import pytest
 
+from labapp.base.extensions import hooks
 from labapp.evidence.verify import verify
 from labapp.extensions.repository.models import Environment
 from labapp.lifecycle.controls import propose
@@ -82,6 +83,15 @@ def test_the_agent_cannot_replace_the_verifier(project, command):
 def test_an_agent_that_runs_out_of_turns_scores_0_even_with_the_fix(project):
     _, trial = tried(project, task(0), FIX, finish=False)
     assert (trial.score, trial.flaw) == (0, "turns")
+    asked = project.provider.requests
+    assert all(seen.system.endswith("You have 2 turns in all.") for seen in asked)
+    assert sum(seen.last.endswith("[You have 1 turn left.]") for seen in asked) == 2
+
+
+def test_a_run_from_before_the_loop_was_told_its_turns_sends_what_it_sent(project, monkeypatch):
+    monkeypatch.delitem(hooks("PINS"), "loop")
+    tried(project, task(0), FIX, finish=False)
+    assert ["You have" in str(seen.body) for seen in project.provider.requests] == [False] * 4
 
 
 def test_a_providers_failure_is_never_scored_and_the_agent_goes_on_where_it_was(project):

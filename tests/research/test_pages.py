@@ -6,6 +6,7 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from labapp.extensions.research.models import LiteratureService
+from labapp.runs.models import Run
 from labapp.workers.queue import wake_a_worker
 from tests.research.scripts import (
     EXAMPLES,
@@ -55,7 +56,7 @@ def test_watching_a_campaign_and_reading_its_evidence(campaigns, account, page):
         opened.set()
         seen_live.set()
     expect(page.get_by_text("I measured the order of rk4.")).to_be_visible()
-    expect(page.locator("#notebook[hx-get]")).to_have_count(0)
+    expect(page.locator("#content")).to_have_attribute("data-every", "")
 
     page.goto(run.get_absolute_url())
     expect(page.locator("#established")).to_contain_text("Supported")
@@ -112,3 +113,14 @@ def test_an_admin_moves_a_service_and_registers_a_capability(library, account, c
     assert b"holds a SKILL.md" in client.post(add, form).content
     sound = form | {"skill": folder / "skill", "health_args": "--version"}
     assert client.post(add, sound).status_code == 302
+
+
+def test_the_notebook_keeps_its_page_when_another_begins(campaigns, account, client, monkeypatch):
+    monkeypatch.setattr("labapp.extensions.research.views.CELLS_A_PAGE", 2)
+    run = campaigns.run([*(write(f"{n}.txt", "") for n in range(3)), finish("Done.")])
+    Run.objects.update(status="queued")
+    client.force_login(account("viewer"))
+    notebook = reverse("notebook", args=[run.id])
+    assert client.get(notebook).url == f"{notebook}?page=2"
+    earlier = client.get(notebook, {"page": 1}).text
+    assert "0.txt" in earlier and '<a href="?page=2">Newer cells</a>' in earlier

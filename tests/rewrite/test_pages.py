@@ -2,6 +2,7 @@ import pytest
 from django.urls import reverse
 from playwright.sync_api import expect
 
+from labapp.extensions.rewrite.table import profile_table
 from tests.rewrite.world import jsonl, passages, recorded, scripted_rewriter
 from tests.support.browser import sign_in
 from tests.support.provider import Http
@@ -62,3 +63,28 @@ def test_the_pages_need_a_login_and_a_run_with_rewrites(project, account, client
     assert client.get(address).status_code == 302
     client.force_login(account("viewer"))
     assert client.get(address).status_code == 404
+
+
+def test_the_count_the_filter_and_the_export_agree_on_what_fell_back(inns, account, client):
+    turns = [each | {"Editor_rewrite": "Is it edited?"} for each in recorded()]
+    for each in turns:
+        if each["Turn_no"] == 2:
+            each |= {"GPT_rewrite": "N/A", "Editor_rewrite": each["Question"]}
+    inns.project.write({"cache.jsonl": jsonl(turns)})
+    replay = {"file": "cache.jsonl", "profile": "self_edit"}
+    run = inns.run({"replay": replay}, budget={"calls": 0})
+    client.force_login(account("viewer"))
+    filtered = {"show": "fallbacks", "split": "validation"}
+    marked = client.get(reverse("rewrites", args=[run.id]), filtered).text.count("<h2>Turn")
+    assert profile_table(run)["validation"][1]["fallbacks"] == marked == 9
+    exported = client.get(reverse("rewrites_export", args=[run.id])).text.splitlines()
+    assert ["Is it edited?" in line for line in exported] == [True] * 9
+    page = client.get(run.get_absolute_url()).text
+    assert "holds 9 rewrites by self_edit, of the validation turns" in page
+
+
+def test_an_empty_export_is_explained_and_not_offered(inns, account, client):
+    run = inns.postprocess([each | {"GPT_rewrite": "N/A"} for each in recorded()])
+    client.force_login(account("viewer"))
+    page = client.get(run.get_absolute_url()).text
+    assert "has no rewrites to export" in page and "Export for fine-tuning" not in page

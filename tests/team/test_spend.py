@@ -64,7 +64,7 @@ def test_a_person_s_cap_warns_and_stops_them_alone(project, account, client):
         plan = propose(project.protocol().read_text(), Sources(project.folder), author).plan
         return [warning for warning in plan.warnings if "monthly cap" in warning]
 
-    assert "kim has $0.100000 left" in warned(kim)[0] and "will likely" in warned(kim)[0]
+    assert "kim has $0.10 left" in warned(kim)[0] and "will likely" in warned(kim)[0]
     assert not warned(admin)
     assert project.run(author=admin).verdict == "keep"
     paused = project.run(author=kim)

@@ -1,5 +1,6 @@
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from labapp.extensions.research.notebook import cells, entries
 from labapp.runs.models import Run
@@ -10,8 +11,9 @@ CELLS_A_PAGE = 40
 
 @run_page("research/notebook.html")
 def notebook(request: HttpRequest, run: Run) -> Context | HttpResponse:
-    if "HX-Request" in request.headers and not run.is_active:
-        return HttpResponse(headers={"HX-Refresh": "true"})
     pages = Paginator(entries(run), CELLS_A_PAGE)
-    page = pages.get_page(request.GET.get("page") or (pages.num_pages if run.is_active else 1))
+    if run.is_active and "page" not in request.GET and "Assay-Live" not in request.headers:
+        # The newest page, by its number, so that it stays the reader's when another begins.
+        return redirect(f"{request.path}?page={pages.num_pages}")
+    page = pages.get_page(request.GET.get("page"))
     return {"page": page, "cells": cells(run, list(page))}

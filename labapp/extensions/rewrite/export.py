@@ -2,19 +2,39 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from labapp.base.artifacts import store
-from labapp.extensions.rewrite.turns import Attempt, check_has_rewrites, is_scored, replayed, stages
+from labapp.extensions.rewrite.turns import (
+    SPLIT_OF,
+    Attempt,
+    check_has_rewrites,
+    is_scored,
+    replayed,
+    stages,
+)
 from labapp.runs.models import Run
 from methods.core.bundle import Bundle
 from methods.core.chat import assistant
 from methods.core.errors import AssayError
-from methods.core.wording import suggest
+from methods.core.wording import count, suggest
 from methods.rewrite.profile import NO_PROMPTS, Profile, read_profile, starter
 from methods.rewrite.rewriter import Rewriter
 
+SPLITS_IN_WORDS = {"train": "training", "validation": "validation", "heldout": "held-out"}
+
+
+@dataclass(frozen=True)
+class Export:
+    lines: list[str]
+    description: str
+
 
 def training_lines(run: Run, profile: str | None = None, heldout: bool = False) -> list[str]:
+    return export_of(run, profile, heldout).lines
+
+
+def export_of(run: Run, profile: str | None = None, heldout: bool = False) -> Export:
     """One line a turn, asked as `zero_shot` asks, so that the student can run under that profile.
 
     Turns whose query is only the question again teach nothing, and are left out.
@@ -31,7 +51,7 @@ def training_lines(run: Run, profile: str | None = None, heldout: bool = False) 
     rewriter = Rewriter(starter(Profile()) if bundle.prompts == NO_PROMPTS.prompts else bundle)
     lines: dict[tuple[str, str], str] = {}
     for attempt in attempts:
-        if attempt.rewritten and attempt.rewritten.is_a_rewrite:
+        if attempt.rewritten and attempt.rewritten.is_a_rewrite and not attempt.initial_fell_back:
             asked = rewriter.messages("initial", attempt.question, attempt.history)
             line = json.dumps({"messages": [*asked, assistant(attempt.rewritten.query)]})
             # Of a turn's repeats, the first is enough.
@@ -39,7 +59,13 @@ def training_lines(run: Run, profile: str | None = None, heldout: bool = False) 
     if not lines:
         more = "" if heldout or not run.confirmation else " outside its held-out turns"
         raise AssayError(f"Run {run} has no rewrites to export{more}.", "not_found")
-    return list(lines.values())
+    splits = dict.fromkeys(SPLIT_OF[each.trial.stage] for each in attempts if each.trial)
+    source = " and ".join(SPLITS_IN_WORDS[split] for split in splits) or "recorded"
+    return Export(
+        list(lines.values()),
+        f"{count(len(lines), 'rewrite')} by {attempts[0].profile}, of the {source} turns, as chat "
+        "JSONL. First turns are left out, and so are those that fell back to the question.",
+    )
 
 
 def _teacher(run: Run, profile: str | None) -> Bundle:

@@ -24,6 +24,7 @@ class Tally:
     """By group."""
     statuses: Counter[str] = field(default_factory=Counter)
     turns: int = 0
+    fallbacks: int = 0
     tokens: int = 0
     picodollars: int = 0
     milliseconds: int = 0
@@ -32,7 +33,9 @@ class Tally:
         self.measures[group].append(measures)
         self.turns += 1
         if trial:
-            self.statuses[Attempt.of(trial).status] += 1
+            attempt = Attempt.of(trial)
+            self.statuses[attempt.status] += 1
+            self.fallbacks += attempt.fell_back
             self.tokens += trial.tokens
             self.picodollars += trial.picodollars
             self.milliseconds += trial.milliseconds
@@ -95,7 +98,7 @@ def _row(
         "sha256": sha,
         "is_baseline": sha == baseline,
         "postprocess": dict(tally.statuses),
-        "fallbacks": sum(n for status, n in tally.statuses.items() if status.endswith("fallback")),
+        "fallbacks": tally.fallbacks,
         "unusable": sum(
             n for s, n in tally.statuses.items() if not s.endswith(("fallback", "unchanged"))
         ),

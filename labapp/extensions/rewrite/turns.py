@@ -42,10 +42,19 @@ class Attempt:
         return self.rewritten.status if self.rewritten else self.trial.flaw if self.trial else ""
 
     @property
-    def failed(self) -> bool:
-        """Whether a reply was set aside, the one that an editor started from included."""
+    def initial_fell_back(self) -> bool:
+        """Whether an editor was given the bare question, for want of a first rewrite."""
         initial = self.rewritten and self.rewritten.initial
-        return not self.status.endswith("unchanged") or bool(initial and initial.fell_back)
+        return bool(initial and initial.fell_back)
+
+    @property
+    def fell_back(self) -> bool:
+        return self.status.endswith("fallback") or self.initial_fell_back
+
+    @property
+    def failed(self) -> bool:
+        """Whether a reply was set aside, or was of no use."""
+        return self.fell_back or not self.rewritten
 
 
 def is_scored(run: Run) -> bool:

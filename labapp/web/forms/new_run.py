@@ -21,13 +21,9 @@ PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
 VERSIONS_OFFERED = 100
 SET_BY_ASSAY = ("name", "version", "location", "source_sha256")
 # Choosing one of these brings other fields, so the form is drawn again.
-REDRAWS = {
-    "hx-post": "",
-    "hx-vals": '{"redraw": "1"}',
-    "hx-select": "#new-run",
-    "hx-target": "#new-run",
-    "hx-swap": "outerHTML",
-}
+REDRAWS = {"hx-post": ""}
+GROUPS = ("options", "scorer", "decision")
+TICKED = ("other_models", "found")
 
 
 def _lines(rows: int) -> forms.Textarea:
@@ -118,6 +114,7 @@ class NewRunForm(forms.Form):
         scorer = SCORERS.get(values["scorer"], SCORERS[USUAL_SCORER])
         models = [(name, name) for name in listed_models().values_list("name", flat=True)]
         versions = Version.objects.only("name", "sha256")[:VERSIONS_OFFERED]
+        datasets = dict.fromkeys(filter(None, [*map(str, versions), values.get("dataset")]))
         found = _likely(values["repo"])
         choices = {
             "found": found,
@@ -125,7 +122,7 @@ class NewRunForm(forms.Form):
             "other_models": models,
             "optimizer": [("", "The same model"), *models],
             "repo": [*((name, name) for name in repositories), ("", "None: paste the prompt")],
-            "dataset": [(str(version), str(version)) for version in versions],
+            "dataset": [(name, name) for name in datasets],
         }
         for name, offered in choices.items():
             self.fields[name].choices = offered  # type: ignore[attr-defined]
@@ -140,6 +137,7 @@ class NewRunForm(forms.Form):
         objective: Any = self.fields["decision-objective"].widget
         usual = ("", "quality, or cost if it aims to save")
         objective.choices = [usual, ("quality", "quality"), *objective.choices[1:]]
+        self.usual_model = ""
         self.confirms = bool(self.chosen.model_construct().splits())
         if not values["repo"]:
             self.fields["tools"].widget = _lines(2)
@@ -164,8 +162,24 @@ class NewRunForm(forms.Form):
             names |= {name for name in self.fields if name.startswith(("scorer-", "decision-"))}
             optimizer: Any = self.fields["optimizer"]
             optimizer.label, optimizer.help_text = "Model", ""
-            optimizer.choices = optimizer.choices[1:]
+            self._offer_the_target_first(optimizer)
         return names
+
+    def _offer_the_target_first(self, optimizer: Any) -> None:
+        """With no target to be "the same" as. Naming one would outlast a change of method."""
+        names = [name for name, _ in optimizer.choices[1:]]
+        self.usual_model = self.initial.get("target") or next(iter(names), "")
+        named = [n for n in names if n != self.usual_model or n == self.initial.get("optimizer")]
+        optimizer.choices = [("", self.usual_model), *zip(named, named, strict=True)]
+
+    def set_aside(self) -> list[tuple[str, str]]:
+        """What was typed for another method, scorer or baseline. It comes back with that."""
+        return [
+            (name, value)
+            for name, given in self.initial.items()
+            if name not in self.fields and name.partition("-")[0] in (*self.base_fields, *GROUPS)
+            for value in (given if isinstance(given, list) else [given])
+        ]
 
     def sections(self) -> dict[str, list[forms.BoundField]]:
         starts = {
@@ -185,7 +199,7 @@ class NewRunForm(forms.Form):
         data = self.cleaned_data
         models = {
             "target": data.get("target"),
-            "optimizer": data["optimizer"] or data.get("target"),
+            "optimizer": data["optimizer"] or data.get("target") or self.usual_model,
         }
         protocol = {
             "question": data["question"],

@@ -18,11 +18,21 @@ from django.views.decorators.cache import never_cache
 from labapp.accounts.roles import require, role_of
 from labapp.accounts.users import after_new_password, api_token, has_token, revoke_token
 from labapp.web.forms.login import ThrottledLogin
+from labapp.web.unsent import offer_to_send
 
 
 class Login(LoginView):
     template_name = "accounts/login.html"
     authentication_form = ThrottledLogin
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(**kwargs, unsent=self.request.POST.get("unsent", ""))
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        onward = super().form_valid(form)
+        if unsent := self.request.POST.get("unsent"):
+            return offer_to_send(self.request, self.get_success_url(), unsent)
+        return onward
 
     def form_invalid(self, form: Any) -> HttpResponse:
         response = super().form_invalid(form)
@@ -64,6 +74,11 @@ def account(request: HttpRequest) -> HttpResponse:
         revoke_token(user, user)
         messages.success(request, "Your API token is revoked.")
         return redirect("account")
-    token = api_token(user, new=True, by=user) if "new_token" in request.POST else None
+    if "new_token" in request.POST:
+        api_token(user, new=True, by=user)
+        request.session["shows_token"] = True  # On a page that can be reloaded without harm.
+        return redirect("account")
+    shows_token = request.session.pop("shows_token", False) and has_token(user)
+    token = api_token(user) if shows_token else None
     context = {"form": form, "token": token, "has_token": has_token(user), "role": role_of(user)}
     return render(request, "accounts/account.html", context)

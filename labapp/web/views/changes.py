@@ -18,13 +18,14 @@ from labapp.approvals.corrections import (
 from labapp.approvals.dependents import dependents_of
 from labapp.approvals.eligibility import why_unproven
 from labapp.approvals.models import Change, State, change_of, find_change
-from labapp.approvals.reviewing import APPROVABLE, REJECTABLE
+from labapp.approvals.reviewing import APPROVABLE, REJECTABLE, barred_approver
 from labapp.base.audit.models import Entry
 from labapp.catalog.models import Repository, find_repository
 from labapp.evidence.queries import case_pairs, matching_cases
 from labapp.evidence.remarks import render_call
 from labapp.runs.models import Run
 from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, run_page
+from labapp.web.unsent import back_to
 from methods.core.diff import diff_bundles
 
 BROKEN_SHOWN = 10
@@ -68,7 +69,8 @@ def act(request: HttpRequest, change_id: str, action: str) -> HttpResponse:
     with refusals_as_messages(request):
         reason, branch = request.POST.get("reason", ""), request.POST.get("branch", "").strip()
         messages.success(request, act_on(change, action, request.user, reason, branch))
-    return redirect(change)
+        return redirect(change)
+    return back_to(request, change)
 
 
 class CorrectionForm(forms.Form):
@@ -145,6 +147,7 @@ def change_context(change: Change) -> dict[str, Any]:
         "generated_code": [path for path in beside if path.endswith(".py") and path in after.files],
         "why_unproven": change.run and why_unproven(change.run),
         "can_approve": change.state in APPROVABLE,
+        "barred": barred_approver(change, change.repository),
         "can_reject": change.state in REJECTABLE,
         "dependents": dependents_of(change) if change.state == State.APPLIED else [],
         "history": Entry.objects.filter(subject=change.id).reverse(),

@@ -17,6 +17,7 @@ from labapp.datasets.versions import (
     table_of,
     visible_sample,
 )
+from labapp.fields import storable
 from labapp.protocols.looks import looks_at
 from labapp.web.forms.datasets import PARTS, ReadingForm, SplitForm, UploadForm
 from labapp.web.helpers import allowed, page_of, refusals_as_messages
@@ -50,6 +51,10 @@ def datasets(request: HttpRequest) -> HttpResponse:
 
 @allowed("run")
 def upload(request: HttpRequest, upload_id: int) -> HttpResponse:
+    if not Upload.objects.filter(pk=upload_id).exists():  # After Back, or a form sent twice.
+        messages.info(request, "That upload has been saved or discarded already.")
+        saved = Version.objects.filter(name=storable(request.POST.get("dataset", ""))).first()
+        return redirect(saved or "datasets")
     upload = get_object_or_404(Upload, pk=upload_id, uploader=request.user.pk)
     if "discard" in request.POST:
         upload.delete()

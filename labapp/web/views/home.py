@@ -7,6 +7,7 @@ from labapp.catalog.models import Repository, listed_models
 from labapp.datasets.models import Version
 from labapp.evidence.queries import listed_runs
 from labapp.gates.models import Charge, this_month, total
+from labapp.gates.spending import all_priced
 from labapp.runs.models import TRY, Run, Status
 from labapp.web.helpers import allowed
 from labapp.workers.queue import unattended
@@ -25,12 +26,13 @@ def home(request: HttpRequest) -> HttpResponse:
     context = {
         "totals": totals,
         "unattended": unattended(),
+        "all_priced": all_priced(),
         "spent": total(Charge.objects.all()),
         "spent_lately": total(Charge.objects.filter(month=this_month())),
         "waiting_count": waiting.count(),
         "waiting": waiting.select_related("run").defer("run__metrics", "run__source")[:SHOWN],
         "under_way": listed_runs().filter(under_way)[:SHOWN],
-        "ended": listed_runs().exclude(under_way)[:SHOWN],
+        "ended": listed_runs().exclude(under_way).order_by("-ended")[:SHOWN],
     }
     if not totals["runs"]:
         context |= {

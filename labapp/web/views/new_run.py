@@ -10,7 +10,7 @@ from labapp.lifecycle.controls import propose, start
 from labapp.lifecycle.drafting import cloned_protocol
 from labapp.protocols.sources import Sources
 from labapp.runs.models import find_run
-from labapp.web.forms.new_run import NewRunForm
+from labapp.web.forms.new_run import TICKED, NewRunForm
 from labapp.web.helpers import allowed, refusals_as_messages
 
 WEB = Sources(None)
@@ -20,7 +20,7 @@ WEB = Sources(None)
 def new_run(request: HttpRequest) -> HttpResponse:
     submitted = request.method == "POST" and "redraw" not in request.POST
     given = request.POST or request.GET
-    ticked = {name: given.getlist(name) for name in ("other_models", "found")}
+    ticked = {name: given.getlist(name) for name in TICKED}
     form = NewRunForm({**given.dict(), **ticked}, submitted)
     if form.is_valid():
         with refusals_as_messages(request):

@@ -33,9 +33,6 @@ def runs(request: HttpRequest) -> HttpResponse:
 def run(request: HttpRequest, run: Run) -> Context | HttpResponse:
     if run.method == TRY:
         return redirect("try", run.id)
-    if "HX-Request" in request.headers and not run.is_active:
-        # The live part has seen it stop, and the rest of the page is now out of date too.
-        return HttpResponse(headers={"HX-Refresh": "true"})
     candidates = list(run.candidates.all())
     notes = {candidate.sha256: candidate.note for candidate in candidates}
     context: Context = {

@@ -7,6 +7,7 @@ from labapp.lifecycle.scheduling import add_schedule, remove_schedule
 from labapp.runs.models import find_run
 from labapp.schedules.models import Schedule, find_schedule
 from labapp.web.helpers import allowed, refusals_as_messages
+from labapp.web.unsent import back_to
 
 
 @allowed("view")
@@ -29,4 +30,4 @@ def _change(request: HttpRequest) -> HttpResponse:
     run = find_run(run_id)
     with refusals_as_messages(request):
         return redirect(add_schedule(name, run, every, usd, user))
-    return redirect(run)
+    return back_to(request, run)

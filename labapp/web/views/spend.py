@@ -7,7 +7,7 @@ from labapp.accounts.users import find_user
 from labapp.catalog.models import listed_models
 from labapp.gates.caps import ceiling_of, of_model, set_cap
 from labapp.gates.models import Cap, this_month
-from labapp.gates.spending import lines, summed
+from labapp.gates.spending import all_priced, lines, summed
 from labapp.web.downloads import spend_download
 from labapp.web.helpers import allowed, refusals_as_messages
 
@@ -24,6 +24,7 @@ def spend(request: HttpRequest) -> HttpResponse:
     caps = list(map(ceiling_of, Cap.objects.select_related("person")))
     context = {
         "month": month,
+        "all_priced": all_priced(),
         "months": summed(lines(), "month"),
         "total": sum(line.picodollars for line in of_month),
         "parts": [(by, summed(of_month, by)) for by in ("person", "model")],

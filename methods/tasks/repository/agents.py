@@ -6,7 +6,15 @@ from pathlib import Path
 
 from pydantic import Field
 
-from methods.agent import COMMON_TOOLS, Agent, AgentBudget, Arguments, Tool, describe_result
+from methods.agent import (
+    COMMON_TOOLS,
+    Agent,
+    AgentBudget,
+    Arguments,
+    Tool,
+    describe_result,
+    what_is_left,
+)
 from methods.agent.common import RunPython, python_argv
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
@@ -22,6 +30,8 @@ from methods.tasks.repository.placing import place, sought_lines
 from methods.tasks.repository.programs import KINDS, Program
 
 BRIEF = (Path(__file__).parent / "prompts/agent.md").read_text("utf-8").strip()
+LOOP_VERSION = 2
+"""A run resumes under the one that it pinned. The first was not told what it had left."""
 PROGRAM_MEMORY = 2 * 2**30
 """What an agent's program may take, besides the memory of its commands."""
 
@@ -62,6 +72,7 @@ TOOLS = (
 class Loop:
     bench: Bench
     budget: AgentBudget
+    version: int = LOOP_VERSION
 
     likely_turns = 6
     # The tools' schemas, and a few files read along the way, go with every turn.
@@ -81,6 +92,7 @@ class Loop:
             self.budget,
             mounts=self.bench.mounts,
             limits=self.bench.limits,
+            status=what_is_left if self.version > 1 else None,
         )
         agent.messages += [message for message in earlier if message["role"] != "system"]
         ending = await agent.run(text_of(question["content"]))

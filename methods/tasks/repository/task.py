@@ -20,7 +20,7 @@ from methods.rendering.prompt import Prompt, prompt_variables
 from methods.scoring.base import Scorer
 from methods.scoring.judges.criteria import VERIFIER, Criterion
 from methods.scoring.rubric import Rubric
-from methods.tasks.repository.agents import Loop, TeamsAgent
+from methods.tasks.repository.agents import LOOP_VERSION, Loop, TeamsAgent
 from methods.tasks.repository.bench import Bench
 from methods.tasks.repository.entries import SNAPSHOT, Argv, Entry
 from methods.tasks.repository.harness import RepositoryHarness
@@ -56,6 +56,7 @@ class RepositoryTask(Task, frozen=True):
     """For regression replay: the command to which those files are given as arguments."""
 
     _program: Program | None = PrivateAttr(None)
+    _loop_version: int = PrivateAttr(LOOP_VERSION)
 
     scores_replies = False
     takes_files = True
@@ -79,6 +80,7 @@ class RepositoryTask(Task, frozen=True):
     def with_pins(self, pins: Mapping[str, Json]) -> Self:
         task = self.model_copy()
         task._program = Program(**pins["agent"]) if "agent" in pins else None
+        task._loop_version = pins.get("loop", 1)
         return task
 
     def runs_code(self, bundle: Bundle) -> bool:
@@ -132,7 +134,8 @@ class RepositoryTask(Task, frozen=True):
 
     def harness(self, scorer: Scorer) -> Harness:
         bench, program = self.verifiers(), self._program
-        agent = TeamsAgent(bench, self.agent, program) if program else Loop(bench, self.agent)
+        loop = Loop(bench, self.agent, self._loop_version)
+        agent = TeamsAgent(bench, self.agent, program) if program else loop
         return RepositoryHarness(self, self._rubric(scorer), bench, agent)
 
     @staticmethod

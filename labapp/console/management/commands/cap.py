@@ -6,7 +6,7 @@ from labapp.accounts.users import find_user
 from labapp.console.command import AssayCommand, say
 from labapp.gates.caps import ceiling_of, set_cap
 from labapp.gates.models import Cap
-from methods.core.spend import dollars
+from methods.core.spend import in_money, money
 
 
 class Command(AssayCommand):
@@ -19,6 +19,6 @@ class Command(AssayCommand):
         if options.usd is not None:
             set_cap(person, None if options.usd == "none" else options.usd, None)
         for each in (caps := list(map(ceiling_of, Cap.objects.select_related("person")))):
-            say(f"{each.whose}: ${dollars(each.spent)} of ${each.usd} this month")
+            say(f"{each.whose}: {in_money(each.spent)} of {money(each.usd)} this month")
         if not caps:
             say("Neither the team nor any person has a cap.")

@@ -8,7 +8,7 @@ from labapp.console.command import AssayCommand, say
 from labapp.lifecycle.scheduling import add_schedule, remove_schedule
 from labapp.runs.models import find_run
 from labapp.schedules.models import Schedule, find_schedule
-from methods.core.spend import dollars
+from methods.core.spend import in_money
 
 
 class Command(AssayCommand):
@@ -43,7 +43,7 @@ def described(schedule: Schedule) -> str:
     last, told = schedule.runs.first(), schedule.rounds.exclude(news="").first()
     lines = [
         f"{schedule}: every {schedule.hours:,} h, next at {schedule.next_at:%Y-%m-%d %H:%M} UTC, "
-        f"${dollars(schedule.spent_this_month)} this month",
+        f"{in_money(schedule.spent_this_month)} this month",
         last and f"Last run: {last}, {last.status}. {last.reason}",
         told and f"Told on {told.at:%Y-%m-%d}: {told.news}",
         schedule.problem and f"Not started: {schedule.problem}",

@@ -6,6 +6,7 @@ from labapp.console.command import AssayCommand, say, say_json
 from labapp.console.results import output_file
 from labapp.evidence.reports import spend_csv
 from labapp.gates.spending import PARTS, lines, spend_object
+from methods.core.spend import money
 
 
 class Command(AssayCommand):
@@ -23,4 +24,4 @@ class Command(AssayCommand):
             say_json(spend)
             return
         for row in [*spend["rows"], {options.by: "In all", "usd": spend["usd"]}]:
-            say(f"{row[options.by]:<24} {'$' + row['usd']:>16}")
+            say(f"{row[options.by]:<24} {money(row['usd']):>12}")

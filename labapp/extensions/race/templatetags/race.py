@@ -20,6 +20,7 @@ class Lane:
     """One heat. x is a percentage of the width, and y is in pixels."""
 
     heat: Heat
+    place: str
     points: list[tuple[float, float]]
     best: list[tuple[tuple[float, float], tuple[float, float]]]
     ticks: list[tuple[float, str]]
@@ -30,9 +31,12 @@ class Lane:
 def race_plot(run: Run) -> dict[str, object]:
     """A small plot of score against spend for each heat, on the same axes."""
     race, priced = Standings.model_validate(run.metrics["race"]), run.protocol.frozen.is_paid
-    heats, share = race.heats, Limits(run.metrics["share"])
+    heats, share = race.heats, Limits(run.metrics.get("share", {}))
+    # From the protocol, since a race that an earlier release paused did not report them.
+    entered = run.protocol.frozen.method.options["methods"]
+    race.to_come = [entry["name"] for entry in entered[len(heats) :]]
     unit = attrgetter("picodollars" if priced else "calls")
-    most = max((heat.spent for heat in heats), key=unit)
+    most = max((heat.spent for heat in heats), key=unit, default=Cost())
     scores = [race.baseline, *(mark.score for heat in heats for mark in heat.marks)]
     height, ticks = score_axis(scores)
 
@@ -44,7 +48,8 @@ def race_plot(run: Run) -> dict[str, object]:
         corners = [(across(Cost()), height(race.baseline))]
         for x, y in [*points, (across(heat.spent), math.inf)]:
             corners += [(x, corners[-1][1]), (x, min(y, corners[-1][1]))]
-        return Lane(heat, points, list(pairwise(corners)), ticks, corners[0][1])
+        place = race.place(heat.method)
+        return Lane(heat, place, points, list(pairwise(corners)), ticks, corners[0][1])
 
     shares = [(LABELS.get(name, name).lower(), share.show(name)) for name in share.amounts]
     drawn = {"lanes": list(map(lane, heats)), "most": most, "priced": priced, "shares": shares}

@@ -2,10 +2,12 @@ from typing import Any
 
 from django import template
 
+from labapp.extensions.rewrite.export import export_of
 from labapp.extensions.rewrite.listing import Listing
 from labapp.extensions.rewrite.table import profile_table
-from labapp.extensions.rewrite.turns import Attempt
+from labapp.extensions.rewrite.turns import Attempt, replayed
 from labapp.runs.models import Run, Trial
+from methods.core.errors import AssayError
 
 register = template.Library()
 
@@ -24,10 +26,18 @@ STATUSES = {
 def rewrite_overview(run: Run) -> dict[str, Any]:
     listing = Listing(run)
     positions = listing.positions()
+    try:
+        export = {"export": export_of(run).description}
+    except AssayError as error:
+        export = {"no_export": error.message}
     return {
         "table": profile_table(run),
         "turns": listing.turns(positions[:PREVIEWED_TURNS]),
         "total": len(positions),
+        "initial_fallbacks": sum(
+            a.initial_fell_back for a in replayed(run) if a.status == "unchanged"
+        ),
+        **export,
     }
 
 

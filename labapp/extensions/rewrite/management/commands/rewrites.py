@@ -4,12 +4,11 @@ from pathlib import Path
 from django.core.management import CommandParser
 
 from labapp.console.command import RunCommand, note, say, say_json
-from labapp.extensions.rewrite.export import training_lines
+from labapp.extensions.rewrite.export import export_of
 from labapp.extensions.rewrite.table import profile_table
 from labapp.extensions.rewrite.turns import check_has_rewrites
 from labapp.runs.models import find_run
 from methods.core.errors import AssayError
-from methods.core.wording import count
 
 
 class Command(RunCommand):
@@ -31,12 +30,12 @@ class Command(RunCommand):
         if options.table:
             say_json(profile_table(run))
             return
-        lines = training_lines(run, options.profile, options.heldout)
+        export = export_of(run, options.profile, options.heldout)
         if not options.file:
-            say("\n".join(lines))
+            say("\n".join(export.lines))
             return
         try:
-            Path(options.file).write_text("".join(f"{line}\n" for line in lines), "utf-8")
+            Path(options.file).write_text("".join(f"{line}\n" for line in export.lines), "utf-8")
         except OSError as error:
             raise AssayError(f"Cannot write {options.file}: {error.strerror}.") from None
-        note(f"Wrote {count(len(lines), 'rewrite')} to {options.file}.")
+        note(f"Wrote {options.file}: {export.description}")
