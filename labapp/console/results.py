@@ -12,7 +12,7 @@ from labapp.runs.models import Run, Status, find_run
 
 
 def output_file(text: str) -> Path:
-    """FinishedTrial now, so that a wrong path shows before anything is spent."""
+    """Tried now, so that a wrong path shows before anything is spent."""
     path = Path(text)
     try:
         existed = path.exists()

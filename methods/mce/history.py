@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from methods.core.canonical import Json
+from methods.core.wording import shorten
 from methods.framework.lab import Lab
+
+SHOWN_SKILL_CHARACTERS = 100_000
 
 
 @dataclass
@@ -59,7 +62,7 @@ class History:
             each.summary
             | {
                 "best": each is best,
-                "skill": each.skill,
+                "skill": shorten(each.skill, SHOWN_SKILL_CHARACTERS),
                 "bundle": each.bundle,
                 "files": list(each.files),
                 "agents": [dict(agent) for agent in each.agents],

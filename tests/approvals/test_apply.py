@@ -264,7 +264,7 @@ def test_a_correction_needs_real_sources(project, reviewer):
 
 
 def test_the_audit_log_is_append_only(correction):
-    entry = Entry.objects.get(action="froze")
+    entry = Entry.objects.get(action="proposed")
     for attempt in (entry.save, entry.delete, Entry.objects.all().delete, Entry.objects.update):
         with pytest.raises(AssayError, match="append-only"):
             attempt()

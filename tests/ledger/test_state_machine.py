@@ -122,7 +122,7 @@ class Campaign(RuleBasedStateMachine):
 
     @invariant()
     def a_verdict_is_allowed_exactly_when_it_is_earned(self):
-        """FinishedTrial on a copy after every action, so that no chance to cheat is missed."""
+        """Tried on a copy after every action, so that no chance to cheat is missed."""
         for claim in self.ledger.claims.values():
             for status in ("supported", "falsified") if claim.status == "open" else ():
                 copy = Ledger(self.blobs.__getitem__, claims=[claim.model_copy(deep=True)])

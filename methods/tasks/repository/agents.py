@@ -30,6 +30,7 @@ from methods.tasks.repository.placing import place, sought_lines
 from methods.tasks.repository.programs import KINDS, Program
 
 BRIEF = (Path(__file__).parent / "prompts/agent.md").read_text("utf-8").strip()
+LIKELY_TURNS = 6
 LOOP_VERSION = 2
 """A run resumes under the one that it pinned. The first was not told what it had left."""
 PROGRAM_MEMORY = 2 * 2**30
@@ -74,7 +75,7 @@ class Loop:
     budget: AgentBudget
     version: int = LOOP_VERSION
 
-    likely_turns = 6
+    likely_turns = LIKELY_TURNS
     # The tools' schemas, and a few files read along the way, go with every turn.
     likely_bytes = len(BRIEF) + 2500 + 3000
 
