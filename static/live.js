@@ -45,6 +45,15 @@ function update(old, fresh) {
   }
 }
 
+// The browser holds the top of the window still, but a reader with a selection is looking at that.
+function holdingTheSelection(change) {
+  const selection = getSelection();
+  const place = () => (selection.isCollapsed ? null : selection.getRangeAt(0).getBoundingClientRect());
+  const before = place();
+  change();
+  if (before && place() && before.bottom > 0 && before.top < innerHeight) scrollBy(0, place().top - before.top);
+}
+
 // Gives what went wrong, if anything did.
 async function refresh() {
   let response, text;
@@ -59,7 +68,7 @@ async function refresh() {
   if (!response.ok) return response.status < 500 ? "refused" : "no-answer";
   const fresh = new DOMParser().parseFromString(text, "text/html").getElementById("content");
   if (!fresh) return "refused";
-  update(region, fresh);
+  holdingTheSelection(() => update(region, fresh));
   htmx.process(region);
   updated = new Date();
 }

@@ -5,7 +5,7 @@ from django.http import FileResponse, HttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.plumbing import resolve_type_hint
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -24,7 +24,7 @@ from labapp.evidence.run_object import run_object, with_summaries
 from labapp.evidence.verify import verify
 from labapp.journal.inspection import StepObject, step_object
 from labapp.lifecycle.controls import CONTROLS, propose, start
-from labapp.lifecycle.drafting import as_yaml, cloned_protocol
+from labapp.lifecycle.drafting import as_yaml, clone
 from labapp.protocols.plan import Plan
 from labapp.protocols.sources import Sources
 from labapp.runs.models import Run, find_run
@@ -34,6 +34,23 @@ from methods.core.diff import diff_bundles
 
 POST: dict[str, Any] = {"detail": True, "methods": ["post"]}
 GET: dict[str, Any] = {"detail": True, "filterset_class": None}
+
+EXAMPLE = OpenApiExample(
+    "A comparison",
+    description="Put in the names of one of your models and one of your data sets.",
+    request_only=True,
+    value={
+        "protocol": {
+            "question": "Does asking for the label alone help?",
+            "method": "compare",
+            "models": {"target": "MODEL"},
+            "baseline": {"text": {"prompt.md": "Label the message."}},
+            "candidate": {"text": {"prompt.md": "Label the message. Give the label alone."}},
+            "data": {"dataset": "DATASET"},
+            "budget": {"calls": 2000},
+        }
+    },
+)
 
 
 def protocol_text(request: Request) -> str:
@@ -61,6 +78,7 @@ class Runs(Reviewable, Labelled, Erasable):
 
     @extend_schema(
         request=shapes.ProtocolText,
+        examples=[EXAMPLE],
         responses={201: shapes.RunObject, 200: shapes.RunObject, 400: shapes.Error},
         parameters=[OpenApiParameter("Idempotency-Key", str, OpenApiParameter.HEADER)],
     )
@@ -70,7 +88,9 @@ class Runs(Reviewable, Labelled, Erasable):
         run, created = start(protocol_text(request), Sources(None), author, key)
         return Response(run_object(run), 201 if created else 200)
 
-    @extend_schema(request=shapes.ProtocolText, responses={200: Plan, 400: shapes.Error})
+    @extend_schema(
+        request=shapes.ProtocolText, examples=[EXAMPLE], responses={200: Plan, 400: shapes.Error}
+    )
     @action(detail=False, methods=["post"])
     def plan(self, request: Request) -> Response:
         """Audit a protocol and give its plan. Spends nothing."""
@@ -106,7 +126,7 @@ class Runs(Reviewable, Labelled, Erasable):
     def protocol(self, request: Request, pk: str) -> Response:
         """As frozen, as written, and as a text that starts a run like it."""
         run = find_run(pk)
-        texts = {"source": run.source, "clone": cloned_protocol(run)}
+        texts = {"source": run.source, "clone": clone(run)}
         return Response({"frozen": run.protocol.document, "plan": run.plan, **texts})
 
     @extend_schema(

@@ -14,6 +14,7 @@ from labapp.api.catalog import Repositories, Users
 from labapp.api.changes import Changes
 from labapp.api.datasets import Datasets, Uploads
 from labapp.api.erasing import Holders
+from labapp.api.files import Files
 from labapp.api.language_models import Models
 from labapp.api.prompts import Prompts
 from labapp.api.records import Claims, Log, Methods
@@ -51,6 +52,7 @@ for view in (
     Datasets,
     Claims,
     Log,
+    Files,
     Holders,
     Spend,
     Caps,

@@ -9,19 +9,19 @@ from labapp.approvals.models import Change, Review
 from labapp.evidence.switching import switch_of
 from labapp.fields import storable
 from methods.core.address import file_of
-from methods.core.wording import one_line
+from methods.core.wording import one_line, undisguised
 
 
 def _line(text: str) -> str:
     # On one line, a person's words cannot pass for one of the trailers below.
-    return storable(one_line(text))
+    return storable(undisguised(one_line(text)))
 
 
 def commit_message(change: Change, approval: Review, reverts: bool) -> str:
     before, after = change.bundles
     changed = before.changed_paths(after)
     files = changed if len(changed) == 1 else list(map(file_of, changed))
-    paths = posixpath.commonpath(files) or "the prompts"
+    paths = _line(posixpath.commonpath(files)) or "the prompts"
     if change.run:
         subject = f"Apply Assay run {change.id} to {paths}"
         body = f"Question: {_line(change.title)}\n\n{textwrap.fill(_line(change.run.reason), 72)}"

@@ -53,8 +53,15 @@ def on_new_branch(git: Git, name: str, before: Bundle, after: Bundle) -> Place:
     head, branch = git.head(), f"refs/heads/{name}"
     if not _can_name_a_branch(git, name):
         raise AssayError(f"{shorten(name, 100)!r} cannot be the name of a git branch.")
-    if git.line("for-each-ref", branch):
+    if branch in (existing := git.branches()):
         raise AssayError(f"The branch {name} exists already. Choose another name.", "conflict")
+    for other in existing:
+        if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+            raise AssayError(
+                f"Git cannot have a branch {name} beside {short_name(other)}, since one name is a "
+                "folder of the other. Choose another name.",
+                "conflict",
+            )
     _check_unchanged(git, head, before, after)
     return Place(branch, head, aside=True, new=True, cut_from=git.current_branch())
 

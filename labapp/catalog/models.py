@@ -9,6 +9,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 
 from labapp.base.lookup import find
+from labapp.base.paths import with_home
 from labapp.catalog.git import Git
 from labapp.catalog.validators import VARIABLE as VARIABLE
 from labapp.catalog.validators import validate_base_url as validate_base_url
@@ -214,15 +215,15 @@ class LanguageModel(models.Model):
             raise ValidationError({"base_url": f"Give the URL (--base-url){other}."})
         if not self.application:
             validate_url_for(self.api, self.base_url)
+        for name in ("extra_body", "headers", "query"):
+            if getattr(self, name) is None:  # As a form gives an emptied box.
+                setattr(self, name, {})
         extra, dialect = self.extra_body, DIALECTS.get(self.api)
         if dialect and isinstance(extra, dict) and (own := sorted(dialect.own_fields & set(extra))):
             raise ValidationError({"extra_body": f"Assay sets {', '.join(own)} itself."})
         if not self.model and not self.application:
             raise ValidationError(
-                {
-                    "model": "Give the provider's id for it, as in PROVIDER/MODEL or --model, "
-                    "or mark it as an application (--application)."
-                }
+                {"model": "Give the provider's id for it, or mark it as an application."}
             )
         if self.monthly_usd is not None and None in (self.input_price, self.output_price):
             raise ValidationError({"monthly_usd": "A cap in dollars needs both prices."})
@@ -302,7 +303,7 @@ class Repository(models.Model):
         return self.name
 
     def clean(self) -> None:
-        path = Path(self.path).expanduser().resolve()
+        path = with_home(self.path).resolve()
         try:
             top = Git(path).top()
         except AssayError as error:

@@ -36,9 +36,7 @@ def validate_base_url(url: str) -> None:
     if not sound or any(char.isspace() for char in url):
         raise ValidationError("Give an http or https URL, such as https://api.openai.com/v1.")
     if parts.username or parts.password or parts.query or parts.fragment:
-        raise ValidationError(
-            "Leave out credentials and any query. Name a key variable, or use --query, instead."
-        )
+        raise ValidationError("Leave out credentials and any query. Each has a setting of its own.")
     if parts.path.rstrip("/").endswith("/chat/completions"):
         raise ValidationError("End the URL before /chat/completions.")
 

@@ -2,9 +2,11 @@ from functools import cached_property
 
 from django.db import models
 
+from labapp.base.artifacts import store
 from labapp.fields import JsonText, Text
 from labapp.runs.models import OfRun
 from methods.ledger import claims
+from methods.ledger.ledger import Ledger
 
 
 class Claim(OfRun):
@@ -37,3 +39,11 @@ class Claim(OfRun):
     @cached_property
     def record(self) -> claims.Claim:
         return claims.Claim.model_validate(self.body)
+
+
+def leave_unresolved(run_id: str, reason: str) -> None:
+    """Close what is still open in a run that will never go on."""
+    for row in Claim.objects.filter(run_id=run_id, status="open"):
+        Ledger(store.get, claims=[row.record]).close(row.name, "unresolved", reason)
+        row.status, row.body = row.record.status, row.record.model_dump(mode="json")
+        row.save()

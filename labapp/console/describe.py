@@ -19,6 +19,8 @@ def _table(rows: dict[str, str]) -> str:
 def describe_plan(proposal: Proposal) -> str:
     plan = proposal.plan
     rows = {"Method": plan.method}
+    if plan.dataset:
+        rows["Data set"] = plan.dataset
     if plan.cases:
         rows["Cases"] = ", ".join(f"{n:,} {split}" for split, n in plan.cases.items() if n)
         rows["Cases"] += f", and {plan.set_aside:,} set aside" if plan.set_aside else ""
@@ -30,7 +32,7 @@ def describe_plan(proposal: Proposal) -> str:
     rows["Calls"] = f"about {plan.calls:,}, and {plan.tokens:,} tokens"
     rows["Cost"] = (
         f"likely {money(plan.likely_usd)}, at worst {money(plan.worst_usd)}"
-        if plan.likely_usd
+        if plan.likely_usd and plan.worst_usd
         else "unknown: a model has no prices"
     )
     if power := plan.power:
@@ -56,6 +58,7 @@ def describe_run(run: Run) -> str:
     rows = {
         "Run": f"{run.id} ({run.method})",
         "Question": run.question,
+        **({"Data set": str(run.dataset)} if run.dataset else {}),
         "Verdict" if run.verdict else "Status": run.outcome,
     }
     if why := run.reason or run.progress.get("text"):

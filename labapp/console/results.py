@@ -1,14 +1,17 @@
 """How `run`, `resume` and `show` give a run's result."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from labapp.console.command import NOT_MET, STOPPED, note, say, say_json
 from labapp.console.describe import describe_run
-from labapp.evidence.builds import junit, summary
+from labapp.evidence.builds import junit, refused_junit, refused_summary, summary
 from labapp.evidence.requirements import REQUIREMENTS, check
 from labapp.evidence.run_object import run_object
 from labapp.runs.models import Run, Status, find_run
+from methods.core.errors import AssayError
 
 
 def output_file(text: str) -> Path:
@@ -57,3 +60,15 @@ def give_result(run_id: str, options: argparse.Namespace) -> int:
 
 def exit_code(run: Run) -> int:
     return 0 if run.status == Status.FINISHED else STOPPED
+
+
+@contextmanager
+def refusal_written(name: str, options: argparse.Namespace) -> Iterator[None]:
+    """Or a build would show no result, or the one that an earlier build left."""
+    try:
+        yield
+    except AssayError as error:
+        for path, write in ((options.junit, refused_junit), (options.summary, refused_summary)):
+            if path:
+                path.write_text(write(name, error.message), "utf-8", errors="replace")
+        raise

@@ -37,6 +37,8 @@ class Audited:
     files: Mapping[str, bytes] = field(default_factory=dict)
     """What the cases themselves name, to be frozen with them."""
     warnings: Sequence[str] = ()
+    dataset: str = ""
+    """The version that they are of, if they were uploaded."""
 
 
 def check_ids(cases: Sequence[Case]) -> None:

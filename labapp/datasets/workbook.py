@@ -9,12 +9,32 @@ from datetime import date, time
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from labapp.datasets.grid import Header, grid_table
-from labapp.datasets.table import MAX_UNPACKED_BYTES, Table
+from labapp.datasets.table import MAX_BYTES, MAX_UNPACKED_BYTES, Table
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
 
 MAX_CELLS = 20_000_000
 FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,7})["'][^<>/]{0,200}>""")
+SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
+SHARING_CELL = re.compile(rb"""\bt=["']s["'][^<>]{0,200}>\s{0,200}<(?:\w+:)?v>\s*0*(\d{1,9})""")
+
+
+def _check_shared_text(name: str, archive: zipfile.ZipFile) -> None:
+    """A text that many cells share is stored once, and the reader copies it into each."""
+    tables = [each for each in archive.namelist() if each.lower().endswith("sharedstrings.xml")]
+    if not tables:
+        return
+    sizes = [len(entry) for entry in SHARED_STRING.split(archive.read(tables[0]))[1:]]
+    used = (
+        int(cell[1])
+        for member in archive.infolist()
+        for cell in SHARING_CELL.finditer(archive.read(member))
+    )
+    if (size := sum(sizes[number] for number in used if number < len(sizes))) > 2 * MAX_BYTES:
+        raise AssayError(
+            f"The cells of {name} hold {size / 2**20:,.0f} MB of text, "
+            f"past the limit of {2 * MAX_BYTES // 2**20} MB."
+        )
 
 
 def _check_extent(name: str, data: bytes) -> None:
@@ -22,6 +42,7 @@ def _check_extent(name: str, data: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise AssayError(f"{name} unpacks to more than the limit of 1 GB.")
+        _check_shared_text(name, archive)
         for member in archive.infolist():
             letters, rows = {b"A"}, 0
             for cell in FILLED_CELL.finditer(archive.read(member)):

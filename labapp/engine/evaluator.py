@@ -77,6 +77,8 @@ class Evaluator:
             return
         case, outcome, cost = tried.case, tried.outcome, tried.cost
         images = image_urls(case.messages)
+        asked = f"{case.context}\n\n{case.input}".strip()
+        texts = (asked, case.expected, outcome.answer) if tried.stage in SIDES else ()
         row = Trial(
             run_id=self._steps.journal.run_id,
             key=tried.key,
@@ -85,11 +87,12 @@ class Evaluator:
             position=tried.position,
             repeat=repeat,
             case_id=case.id,
-            input=shorten(f"{case.context}\n\n{case.input}".strip(), SHOWN_CHARACTERS),
+            input=shorten(asked, SHOWN_CHARACTERS),
             expected=shorten(case.expected, SHOWN_CHARACTERS),
             answer=shorten(outcome.answer, SHOWN_CHARACTERS),
             extracted=shorten(outcome.extracted, SHOWN_CHARACTERS),
             feedback=shorten(outcome.feedback, SHOWN_CHARACTERS),
+            uncut="\n".join(text for text in texts if len(text) > SHOWN_CHARACTERS),
             score=outcome.score,
             flaw=outcome.flaw,
             reply_key=outcome.reply_key,

@@ -30,7 +30,7 @@ from methods.core.errors import OutOfBudget
 from methods.core.spend import Spend
 from methods.core.wording import count
 from methods.framework.measurements import ControlScore
-from methods.ledger.claims import Claim
+from methods.ledger.claims import ROOT, Claim
 from methods.ledger.ledger import Ledger
 from methods.ledger.root_claim import close_root_claim, evidence_document, open_root_claim
 from methods.stats.stages import Ruling
@@ -95,12 +95,16 @@ class Pipeline:
         await asyncio.to_thread(self._report_beside, ruling.confirmation)
         if not self.experiment.method.baseline_alone:
             await self._close_root(self._ledger(seal.claims), ruling)
+        elif seal.claims:
+            self._ledger(seal.claims).close(ROOT, "unresolved", "A measurement compares nothing.")
         return ruling
 
     async def _search(self) -> Json:
         experiment, meter, ledger = self.experiment, self.steps.journal.meter, self._ledger(())
         if experiment.confirms and not experiment.method.baseline_alone:
             open_root_claim(ledger, experiment.decision)
+        elif experiment.stages:
+            ledger.open_root(experiment.question)  # For the instruments' claims to stand under.
         if experiment.confirms and not experiment.stop_after:
             meter.set_aside = self.forecast.share
         stages = Stages(experiment, self.steps, self.evaluator, self.forecast, ledger, self.live)

@@ -12,7 +12,7 @@ from labapp.evidence.queries import matching_cases
 from labapp.evidence.remarks import cost_in_words, notes_on, render_call
 from labapp.evidence.requirements import Check
 from labapp.runs.models import Run, Status
-from methods.core.wording import count, first_few, shorten
+from methods.core.wording import count, first_few, shorten, undisguised
 
 NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 BROKEN_NAMED = 20
@@ -52,28 +52,44 @@ def junit(run: Run, required: Check | None) -> str:
     counts = {"tests": 1, "failures": int(failed), "errors": int(stopped), "skipped": 0}
     seconds = f"{run.active_milliseconds / 1000:.3f}"
     root = ElementTree.Element("testsuites")
-
-    def add(parent: ElementTree.Element, tag: str, **values: object) -> ElementTree.Element:
-        return ElementTree.SubElement(parent, tag, {n: _xml(str(v)) for n, v in values.items()})
-
-    suite = add(root, "testsuite", name="assay", time=seconds, **counts)
+    suite = _add(root, "testsuite", name="assay", time=seconds, **counts)
     facts = {"run": run.id, "verdict": run.verdict, "evidence": run.evidence_sha256}
-    properties = add(suite, "properties")
+    properties = _add(suite, "properties")
     for name, value in (facts | (run.confirmation or {})).items():
         if isinstance(value, str | int | float):
-            add(properties, "property", name=name, value=value)
+            _add(properties, "property", name=name, value=value)
     kind = f"assay.{required.name if required else run.method}"
-    case = add(suite, "testcase", classname=kind, name=shorten(run.question, 300), time=seconds)
+    case = _add(suite, "testcase", classname=kind, name=shorten(run.question, 300), time=seconds)
     if stopped:
-        add(case, "error", type=run.status, message=run.reason)
+        _add(case, "error", type=run.status, message=run.reason)
     elif required and failed:
-        add(case, "failure", type=run.verdict, message=required.why).text = _xml(run.reason)
+        _add(case, "failure", type=run.verdict, message=required.why).text = _xml(run.reason)
     broken = _broken(run)
     said = "\n".join([run.reason, *(each.message for each in run.measurements.warnings)])
-    add(case, "system-out").text = _xml(said + (broken and f"\nBroken cases: {broken}."))
+    _add(case, "system-out").text = _xml(said + (broken and f"\nBroken cases: {broken}."))
+    return _document(root)
+
+
+def refused_junit(name: str, why: str) -> str:
+    root = ElementTree.Element("testsuites")
+    suite = _add(root, "testsuite", name="assay", tests=1, failures=0, errors=1, skipped=0)
+    case = _add(suite, "testcase", classname="assay", name=name)
+    _add(case, "error", type="refused", message=why)
+    return _document(root)
+
+
+def refused_summary(name: str, why: str) -> str:
+    return f"### Assay: {escaped(name)}\n\n❌ **The run was refused.** {escaped(why)}\n\n"
+
+
+def _add(parent: ElementTree.Element, tag: str, **values: object) -> ElementTree.Element:
+    return ElementTree.SubElement(parent, tag, {n: _xml(str(v)) for n, v in values.items()})
+
+
+def _document(root: ElementTree.Element) -> str:
     ElementTree.indent(root)
     return ElementTree.tostring(root, "unicode", xml_declaration=True) + "\n"
 
 
 def _xml(text: str) -> str:
-    return NOT_XML.sub("\ufffd", text)
+    return NOT_XML.sub("\ufffd", undisguised(text))

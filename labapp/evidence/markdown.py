@@ -5,21 +5,25 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from labapp.evidence.queries import count_changes
 from labapp.runs.models import Run
-from methods.core.wording import count, one_line
+from methods.core.wording import count, one_line, undisguised
 from methods.stats.verdict import points
 
-MARKUP = re.compile(r"([\\`*_\[\]|#~$!@:])")
+# Only where a character could mean something: `$5` alone is no formula, nor `a_b` an emphasis.
+MARKUP = re.compile(
+    r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|(?<!\S)#|[#@](?=\w)|:(?=//|[\w+-]+:)|\$(?=.*\$)"
+)
 
 
 def escaped(text: str) -> str:
     """Text that stays text in Markdown. Entities, since not every renderer honours `\\<`."""
-    safe = MARKUP.sub(r"\\\1", one_line(text))
+    safe = MARKUP.sub(r"\\\g<0>", undisguised(one_line(text)))
     return safe.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def fenced(text: str, language: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
+    text = text.replace("\r\n", "\n")
+    return f"{fence}{language}\n{undisguised(text)}\n{fence}"
 
 
 def headline(run: Run) -> Iterator[str]:

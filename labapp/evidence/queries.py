@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from django.db.models import Count, Q, QuerySet
 
 from labapp.base.artifacts import store
+from labapp.base.search import has_word, words_of
 from labapp.journal.models import Step
 from labapp.protocols.cases import get_cases
 from labapp.protocols.frozen import build_task
@@ -46,12 +47,10 @@ def matching_cases(run: Run, show: str = "all", search: str = "") -> QuerySet[Tr
     """The candidate's held-out trials, each of which stands for its pair, or a measurement's."""
     stage = "baseline" if "measurement" in run.metrics else "candidate"
     trials = visible_trials(run).filter(CASE_FILTERS.get(show, Q()), stage=stage)
-    if search:
-        answered = run.trials.filter(stage="baseline", answer__icontains=search)
-        found = Q(position__in=answered.values("position"))
-        for column in ("case_id", "input", "expected", "answer"):
-            found |= Q(**{f"{column}__icontains": search})
-        trials = trials.filter(found)
+    for word in words_of(search):
+        answered = run.trials.filter(has_word(word, "answer", "uncut"), stage="baseline")
+        own = has_word(word, "case_id", "input", "expected", "answer", "uncut")
+        trials = trials.filter(own | Q(position__in=answered.values("position")))
     return trials.order_by("position", "repeat")
 
 

@@ -42,12 +42,17 @@ def markdown_report(run: Run) -> str:
 
 def _markdown_parts(run: Run) -> Iterator[str]:
     yield f"# {escaped(run.question)}"
+    on = f", on {escaped(str(run.dataset))}" if run.dataset else ""
+    yield f"A run of `{run.method}`, started on {run.created:%Y-%m-%d}{on}."
     yield from headline(run)
     yield from map(escaped, notes_on(run))
     yield from slice_table(run)
     if change := getattr(run, "change", None):
         yield "## The change"
         yield from (fenced(str(diff), "diff") for diff in diff_bundles(*change.bundles))
+    if details := [] if run.erased else run.protocol.frozen.method_class.details(run.metrics):
+        yield "## The search"
+        yield "\n".join(f"- {escaped(line)}" for line in details)
     if own := _method_report(run):
         yield fenced(own.as_text(), "text")
     yield "## Claims"

@@ -222,5 +222,5 @@ class Exchange:
         model, change = self.endpoint.live, self._change(failure)
         often = f" It failed {count(tries, 'time')} in a row." if tries > 1 else ""
         then = advice.then(failure, change, self._is_fixed and not model.application)
-        fix = advice.fix(model, failure, change)
+        fix = advice.fix(advice.Commands(model), failure, change)
         return f"{model.name} {advice.cause(failure)}.{often} {fix}. {then}"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from labapp.catalog.models import LanguageModel
 from labapp.journal import advice
+from labapp.journal.advice import Commands
 from labapp.journal.outgoing import Outgoing, chat_call
 from labapp.journal.provider import Provider
 from labapp.journal.settling import adapt
@@ -38,17 +39,17 @@ class Sum(Structured):
     total: int
 
 
-def probe(model: LanguageModel) -> list[Finding]:
+def probe(model: LanguageModel, terms: type[Commands] = Commands) -> list[Finding]:
     """Makes three small calls outside any run's budget, and one more for each rejected setting."""
     try:
-        return [_application(model)] if model.application else Probe(model).findings()
+        return [_application(terms(model))] if model.application else Probe(terms(model)).findings()
     except AssayError as error:
         return [Finding("key", False, error.message)]
 
 
 @dataclass
 class Probe:
-    model: LanguageModel
+    terms: Commands
     changes: list[Adaptation] = field(default_factory=list)
     adapted: list[Finding] = field(default_factory=list)
 
@@ -66,15 +67,15 @@ class Probe:
         fits = bool(shaped.reply and read_reply(shaped.reply, Sum))
         called = bool(tooled.reply and tooled.reply.tool_calls)
         return [
-            _name(self.model, reply),
+            _name(self.terms.model, reply),
             *self.adapted,
-            _cap(self.model, short),
-            _feature("JSON schema", fits, shaped, "--no-json-schema"),
-            _feature("tools", called, tooled, "--no-tools"),
+            _cap(self.terms, short),
+            _feature("JSON schema", fits, shaped, self.terms, "json_schema"),
+            _feature("tools", called, tooled, self.terms, "tools"),
         ]
 
     def _ask(self, request: Request, cap: int | None = None) -> Outcome:
-        model, spec = self.model, self.model.spec()
+        model, spec = self.terms.model, self.terms.model.spec()
         if cap:
             lower = {"max_output_tokens": min(cap, model.max_output_tokens)}
             spec = spec.model_copy(update={"generation": spec.generation.model_copy(update=lower)})
@@ -86,10 +87,10 @@ class Probe:
         if change and change not in self.changes and not model.is_chosen(change.setting):
             adapt(model, change)
             self.changes.append(change)
-            detail = f"Saved with {advice.as_flag(change)}, since it {advice.cause(outcome)}."
+            detail = f"Saved with {self.terms.setting(change)}, since it {advice.cause(outcome)}."
             self.adapted.append(Finding("settings", True, detail))
             return self._ask(request, cap)
-        return Outcome(None, tokens, outcome, _problem(model, outcome, change))
+        return Outcome(None, tokens, outcome, _problem(self.terms, outcome, change))
 
 
 async def _send(model: LanguageModel, call: Outgoing) -> tuple[Reply | Failure, Tokens | None]:
@@ -101,11 +102,12 @@ async def _send(model: LanguageModel, call: Outgoing) -> tuple[Reply | Failure, 
     return response.failure or await call.read(response.document), call.tokens(response.document)
 
 
-def _problem(model: LanguageModel, failure: Failure, change: Adaptation | None = None) -> str:
-    return f"It {advice.cause(failure)}. {advice.fix(model, failure, change)}."
+def _problem(terms: Commands, failure: Failure, change: Adaptation | None = None) -> str:
+    return f"It {advice.cause(failure)}. {advice.fix(terms, failure, change)}."
 
 
-def _application(model: LanguageModel) -> Finding:
+def _application(terms: Commands) -> Finding:
+    model = terms.model
     given = {"input": "Hello.", "context": "", "variables": {}, "files": {}}
     call = chat_call(model.spec(), model, Request((), for_application=given), seed=1)
     outcome, tokens = asyncio.run(_send(model, call))
@@ -113,8 +115,8 @@ def _application(model: LanguageModel) -> Finding:
         usage = "with" if tokens else "without"
         return Finding("answer", True, f"Answers a request that has no files, {usage} usage.")
     if outcome.kind == "key":
-        return Finding("key", False, _problem(model, outcome))
-    return Finding("answer", False, f"A request with no files failed. {_problem(model, outcome)}")
+        return Finding("key", False, _problem(terms, outcome))
+    return Finding("answer", False, f"A request with no files failed. {_problem(terms, outcome)}")
 
 
 def _name(model: LanguageModel, reply: Reply) -> Finding:
@@ -123,24 +125,26 @@ def _name(model: LanguageModel, reply: Reply) -> Finding:
     return Finding("key and name", True, f"Answers as {reply.model!r}.")
 
 
-def _cap(model: LanguageModel, short: Outcome) -> Finding:
+def _cap(terms: Commands, short: Outcome) -> Finding:
     if short.failure:
         return Finding("output cap", True, f"Reads it, and refuses {SMALL_CAP}: {short.failure}")
     if not (used := short.tokens):
         return Finding("output cap", False, "Reports no usage: calls are charged their worst case.")
     wrote = f"Wrote {used.output} tokens with a cap of {SMALL_CAP}."
     if used.output - used.reasoning > SMALL_CAP:
-        other = " Try the other --output-cap-parameter." if model.api == "chat" else ""
-        return Finding("output cap", False, wrote + other)
+        other = f" Try the other {terms.setting(Adaptation('output_cap_parameter', ''))}."
+        return Finding("output cap", False, wrote + other * (terms.model.api == "chat"))
     if used.output > SMALL_CAP:
         wrote += " Its reasoning is outside the cap, so leave the cap room for that too."
     return Finding("output cap", True, wrote)
 
 
-def _feature(name: str, works: bool, outcome: Outcome, flag: str) -> Finding:
+def _feature(name: str, works: bool, outcome: Outcome, terms: Commands, setting: str) -> Finding:
     if works:
         return Finding(name, True, "Works.")
     if outcome.reply and outcome.reply.flaw == "cut_off":
-        return Finding(name, False, "The reply met the output cap. Raise --max-output-tokens.")
+        cap = terms.setting(Adaptation("max_output_tokens", ""))
+        return Finding(name, False, f"The reply met the output cap. Raise {cap}.")
+    flag = terms.setting(Adaptation(setting, False))
     otherwise = f"The reply did not comply. {flag} asks for it in text."
     return Finding(name, False, outcome.problem or otherwise)

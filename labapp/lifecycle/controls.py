@@ -10,6 +10,7 @@ from django.db.models.functions import Now
 
 from labapp.base.audit.models import log
 from labapp.catalog.models import find_model, find_repository
+from labapp.datasets.models import find_version
 from labapp.gates.caps import cap_warnings
 from labapp.gates.models import RunModel
 from labapp.journal.credentials import read_secrets
@@ -72,6 +73,7 @@ def create_run(
             plan=proposal.plan.model_dump(mode="json"),
             author=author,
             repository=find_repository(name) if (name := proposal.experiment.repo) else None,
+            dataset=find_version(version) if (version := proposal.plan.dataset) else None,
             idempotency_key=idempotency_key,
         )
         for model in {spec.name for spec in proposal.experiment.models.values()}:

@@ -2,14 +2,20 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 
 import yaml
 
+from labapp.approvals.places import differing
 from labapp.base.artifacts import store
+from labapp.datasets.models import find_version
 from labapp.runs.models import Run
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
+from methods.core.errors import AssayError
 from methods.core.settings import read_yaml
+from methods.core.wording import first_few, one_line, undisguised
 from methods.slots.tools import definitions_of
 
 
@@ -48,6 +54,26 @@ def cloned_protocol(run: Run) -> str:
             protocol["candidate"] = {"text": texts, "whole": whole}
             protocol["candidate"] |= {"model": draft.model} if draft.model else {}
     return as_yaml(protocol)
+
+
+def clone(run: Run) -> str:
+    """The same experiment, for a person to edit. Comments say what has moved on since."""
+    protocol = read_yaml(cloned_protocol(run), "The protocol")
+    if run.dataset:
+        protocol["data"]["dataset"] = str(run.dataset)
+    comments = (f"# {undisguised(one_line(note))}\n" for note in _moved_on(run, protocol))
+    return "".join(comments) + as_yaml(protocol)
+
+
+def _moved_on(run: Run, protocol: dict[str, Json]) -> Iterator[str]:
+    if run.dataset and (newest := find_version(run.dataset.name)) != run.dataset:
+        yield f"These are the cases of run {run}. The newest version is {newest}."
+    if run.repository and (frozen := run.protocol.frozen.baseline):
+        then, ref = store.get_bundle(frozen.sha256), protocol["baseline"].get("ref") or "HEAD"
+        with suppress(AssayError):  # The plan says what is wrong with the repository.
+            git = run.repository.git
+            if changed := differing(git, git.commit(str(ref)), then, then):
+                yield f"{first_few(changed)} has changed since run {run}. This starts from {ref}."
 
 
 def _texts(bundle: Bundle) -> dict[str, str]:

@@ -57,7 +57,7 @@ def add_schedule(
         with transaction.atomic():
             schedule.save()
             Round.objects.create(schedule=schedule, run=run)
-            cap = f", within {money(schedule.monthly_usd)} a month" * bool(monthly_usd)
+            cap = f", within {money(schedule.monthly_usd)} a month" if schedule.monthly_usd else ""
             log(author, "added", f"schedule {name}", f"Run {run}, every {every}{cap}")
             _proposal(schedule, spent=0)  # What would stop every round stops this now.
     except IntegrityError:

@@ -77,7 +77,8 @@ def _load(
     if data.dataset:
         stored = read_version(version := find_version(data.dataset), variables)
         said = [*stored.warnings, *cautions(version)]
-        return replace(audit(stored.splits, drop), files=stored.files, warnings=said)
+        audited = audit(stored.splits, drop)
+        return replace(audited, files=stored.files, warnings=said, dataset=str(version))
     if data.protocol:
         return _earlier_cases(data.protocol, task, variables)
     if data.file and data.split:

@@ -50,11 +50,12 @@ class Experiment:
     guardrails: Sequence[Guardrail] = ()
     aa_groups: int = 0
     stop_after: Stage | None = None
-    # These three are known only until the freeze.
+    # These four are known only until the freeze.
     set_aside: Sequence[Case] = ()
     """Held-out cases that the baseline or a written candidate quotes."""
     data_warnings: Sequence[str] = ()
     ratios: Ratios | None = None
+    dataset: str = ""
 
     @property
     def baseline(self) -> Bundle:

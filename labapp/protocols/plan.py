@@ -86,6 +86,8 @@ class Plan(BaseModel, frozen=True):
     """The files that the method may change, or that a written candidate does."""
     needs_render_call: bool
     warnings: list[str]
+    dataset: str = ""
+    """The version that `data.dataset` stands for."""
 
     @classmethod
     def without_verdict(cls, method: str, experiment: Experiment, likely: Spend) -> "Plan":
@@ -121,6 +123,7 @@ def make_plan(experiment: Experiment) -> Plan:
     return Plan(
         method=experiment.method.name,
         cases={split: len(cases) for split, cases in experiment.splits.items()},
+        dataset=experiment.dataset,
         dropped=len(experiment.dropped),
         set_aside=len(experiment.set_aside),
         training_reached=reached,

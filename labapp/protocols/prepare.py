@@ -168,6 +168,7 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
         experiment,
         splits=audited.splits,
         dropped=audited.dropped,
+        dataset=audited.dataset,
         files={**experiment.files, **audited.files},
         data_warnings=[*audited.warnings, *check_giveaways(audited.splits)],
         ratios=protocol.data.split,

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from labapp.base.paths import with_home
 from labapp.datasets.table import MAX_BYTES, check_size
+from labapp.protocols import uploaded
 from methods.core.errors import AssayError
 from methods.core.records import decode
 
@@ -56,19 +58,21 @@ class Sources:
             raise AssayError(
                 f"{written!r} is a path on the host, which only the command line may name."
             )
-        return self.folder / Path(written).expanduser()
+        return self.folder / with_home(written)
 
     def read(self, written: str) -> File:
-        if written in self.given:
-            return File(written, self.given[written])
-        return File(written, read_file(self.path(written)).data)
+        held = self._held(written)
+        return File(written, read_file(self.path(written)).data if held is None else held)
+
+    def _held(self, written: str) -> bytes | None:
+        return self.given[written] if written in self.given else uploaded.read(written)
 
     def read_all(self, names: list[str]) -> Mapping[str, bytes]:
         """By name. A folder gives each file under it, as `folder/path`."""
         files: dict[str, bytes] = {}
         for name in names:
-            if name in self.given:
-                files[name] = self.given[name]
+            if (held := self._held(name)) is not None:
+                files[name] = held
             elif self.trusted and (folder := self.path(name)).is_dir():
                 files |= {f"{name.rstrip('/')}/{path}": data for path, data in read_folder(folder)}
             else:

@@ -11,6 +11,7 @@ from django.utils import timezone
 from pydantic import BaseModel
 
 from labapp.catalog.models import Repository
+from labapp.datasets.models import Version
 from labapp.fields import JsonText, Text, storable
 from labapp.protocols.models import FrozenProtocol, Look
 from labapp.runs.usage import Usage
@@ -69,6 +70,9 @@ class Run(models.Model):
     author = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="runs")
     repository = models.ForeignKey(
         Repository, models.SET_NULL, null=True, blank=True, help_text="Its baseline's, by identity."
+    )
+    dataset = models.ForeignKey(
+        Version, models.SET_NULL, null=True, blank=True, related_name="runs"
     )
     idempotency_key = models.CharField(max_length=200, blank=True)
     created = models.DateTimeField(auto_now_add=True, db_index=True)
@@ -231,6 +235,7 @@ class Trial(OfRun):
     answer = Text(blank=True)
     extracted = Text(blank=True)
     feedback = Text(blank=True)
+    uncut = Text(blank=True, help_text="Of a held-out trial, the texts shortened above, to search.")
     score = models.FloatField(null=True)
     flaw = models.CharField(max_length=30, blank=True)
     reply_key = models.CharField(max_length=500, blank=True)

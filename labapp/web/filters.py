@@ -1,9 +1,10 @@
 from typing import get_args
 
 import django_filters
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from labapp.approvals.models import State
+from labapp.base.search import has_words
 from labapp.claims.models import Claim
 from labapp.runs.models import VERDICTS, Run, Status
 from methods.ledger.claims import Closed, Kind
@@ -18,10 +19,11 @@ class RunFilter(django_filters.FilterSet):  # type: ignore[misc]
         choices=[(n, n) for n in METHODS], empty_label="Any method"
     )
     review = django_filters.ChoiceFilter("change__state", choices=State.choices)
+    dataset = django_filters.NumberFilter("dataset_id")
     author = django_filters.CharFilter("author__username")
 
     def search(self, runs: QuerySet[Run], _: str, text: str) -> QuerySet[Run]:
-        return runs.filter(Q(question__icontains=text) | Q(id__startswith=text))
+        return runs.filter(has_words(text, "question", "id"))
 
     class Meta:
         model = Run
@@ -41,7 +43,7 @@ class ClaimFilter(django_filters.FilterSet):  # type: ignore[misc]
     run = django_filters.CharFilter("run_id")
 
     def search(self, claims: QuerySet[Claim], _: str, text: str) -> QuerySet[Claim]:
-        return claims.filter(Q(statement__icontains=text) | Q(run__question__icontains=text))
+        return claims.filter(has_words(text, "statement", "run__question", "run__id"))
 
     class Meta:
         model = Claim

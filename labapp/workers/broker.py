@@ -31,5 +31,5 @@ class Transport(filesystem.Transport):
 
     def _deliver_all(self) -> None:
         with suppress(Empty):
-            while True:
+            while self.cycle:
                 self.cycle.get(self._deliver)

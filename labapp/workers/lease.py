@@ -9,6 +9,7 @@ from django.db.models import F, Q, QuerySet
 from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 
+from labapp.claims.models import leave_unresolved
 from labapp.gates.models import Charge, ConcurrencyShare
 from labapp.journal.models import Call, Step
 from labapp.journal.stopping import LeaseLost
@@ -47,6 +48,8 @@ class Lease:
     @transaction.atomic
     def release(self, status: str, reason: str, **changes: object) -> None:
         self.fence()
+        if status == Status.CANCELLED:
+            leave_unresolved(self.run_id, "The run was cancelled.")
         usage = Call.objects.filter(run_id=self.run_id).usage_by_role()
         self.run.update(
             status=status,

@@ -14,10 +14,11 @@ from methods.core.bundle import Bundle
 from methods.core.cases import Case, mean_bytes
 from methods.core.errors import AssayError
 from methods.core.records import decode
+from methods.core.settings import InputFile
 from methods.core.wording import count
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab
-from methods.framework.method import Method, Work
+from methods.framework.method import Method, Metrics, Work
 
 
 class Ace(Method, frozen=True):
@@ -41,7 +42,7 @@ class Ace(Method, frozen=True):
     """Show the reflector the scorer's feedback. Without, it judges each answer by itself."""
     online: bool = False
     """Take the cases once, in their order, and report the score of each before it is learned."""
-    playbook: str | None = None
+    playbook: InputFile | None = None
     """A file in the published line format to start from, in place of the prompt's own block."""
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
@@ -93,6 +94,13 @@ class Ace(Method, frozen=True):
         if self.online and self.epochs > 1:
             raise AssayError("options.online takes each case once, so epochs must be 1.")
         self.starting_playbook(baseline, files)
+
+    @classmethod
+    def details(cls, metrics: Metrics) -> list[str]:
+        dropped = [f"Dropped as unusable: {why}" for why in metrics.get("dropped", ())]
+        if online := metrics.get("online"):
+            return [f"The running score, before each lesson, is {online['score']:.1%}.", *dropped]
+        return dropped
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
         batches = self.epochs * math.ceil(len(train) / self.batch_size)

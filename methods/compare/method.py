@@ -14,7 +14,8 @@ from methods.core.errors import AssayError, OutOfBudget
 from methods.core.settings import validate
 from methods.core.wording import first_few, suggest
 from methods.framework.lab import Lab, Validation
-from methods.framework.method import Method, Work
+from methods.framework.method import Method, Metrics, Work
+from methods.stats.verdict import points
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.:-]{0,39}$")]
 BASELINE, CANDIDATE, NONE, BEST = "baseline", "candidate", "none", "best"
@@ -66,6 +67,14 @@ class Compare(Method, frozen=True):
 
     def input_files(self) -> list[str]:
         return [condition.dir for condition in self.conditions.values() if condition.dir]
+
+    @classmethod
+    def details(cls, metrics: Metrics) -> list[str]:
+        table = metrics.get("conditions", {})
+        return [
+            f"{effect['name']}: {points(effect['difference'])} points on validation."
+            for effect in table.get("effects") or ()
+        ]
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
         others = len(self.conditions) + self.no_instructions + 2 * bool(self.factorial)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Mapping
-from typing import Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -17,6 +17,9 @@ MAX_ALIASED = 100_000
 """What aliases may expand to, counted in values and characters."""
 
 Settings = TypeVar("Settings", bound=BaseModel)
+NAMES_A_FILE = "names a file"
+InputFile = Annotated[str, NAMES_A_FILE]
+"""An option that `input_files` lists. The form offers to upload it."""
 
 
 class Section(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True):

@@ -1,7 +1,12 @@
 """Small helpers for messages that people read."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
+
+# Control characters, and those that reverse what follows. Joiners and the plain marks of direction
+# stay, since Persian, Hebrew and emoji are written with them.
+DISGUISING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def count(number: int, noun: str) -> str:
@@ -31,3 +36,8 @@ def suggest(name: str, valid: Iterable[str]) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+def undisguised(text: str) -> str:
+    """For a file or terminal that someone else reads: such characters are spelled out."""
+    return DISGUISING.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)

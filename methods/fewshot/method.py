@@ -19,7 +19,7 @@ from methods.core.errors import AssayError
 from methods.core.images import image_urls
 from methods.fewshot.inline import with_inline_examples
 from methods.framework.lab import Lab
-from methods.framework.method import Method, Work
+from methods.framework.method import Method, Metrics, Work
 from methods.rendering.examples import Example, as_example, with_examples
 from methods.rendering.manifest import ExampleSetting
 from methods.rendering.placing import prose_prompts
@@ -86,6 +86,10 @@ class FewShot(Method, frozen=True):
     def settings(self) -> list[tuple[Way, int]]:
         # Fewer examples first: the earliest wins a tie, and it is the cheaper one to run.
         return [(way, k) for k in sorted(set(self.k)) for way in dict.fromkeys(self.select)]
+
+    @classmethod
+    def details(cls, metrics: Metrics) -> list[str]:
+        return [f"Not tried: {way}, as {why}." for way, why in metrics.get("refused", {}).items()]
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
         example_bytes = fmean(len(f"{c.context}{c.input}{c.expected}".encode()) + 32 for c in train)

@@ -163,6 +163,11 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
         """What the command line and the written reports say of its search."""
         return []
 
+    @classmethod
+    def details(cls, metrics: Metrics) -> list[str]:
+        """Its search, step by step, for the Markdown report."""
+        return []
+
     def frozen_prompts(self) -> Mapping[str, str]:
         """Those that a run is frozen with. It does not resume once they have changed."""
         return self.prompts()

@@ -9,7 +9,7 @@ from methods.core.bundle import Bundle
 from methods.core.cases import Case, mean_bytes
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab
-from methods.framework.method import Method, Work
+from methods.framework.method import Method, Metrics, Work
 from methods.gepa.package import installed_version, pin_version
 
 LIKELY_GROWTH_BYTES = 2000
@@ -47,6 +47,15 @@ class Gepa(Method, frozen=True):
 
     def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
         installed_version()
+
+    @classmethod
+    def details(cls, metrics: Metrics) -> list[str]:
+        return [
+            f"Iteration {each['number']}: {each['result'].replace('_', ' ')}"
+            + ("." if each["validation"] is None else f", {each['validation']:.1%} on validation.")
+            + f" {each['reason']}".rstrip()
+            for each in metrics.get("gepa", {}).get("iterations", ())
+        ]
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
         # Half of the rewrites are assumed to beat their parent, and so to be validated.

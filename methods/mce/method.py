@@ -11,10 +11,11 @@ from methods.core.canonical import Json, derive_seed
 from methods.core.cases import Case, mean_bytes
 from methods.core.errors import AssayError
 from methods.core.records import decode
+from methods.core.settings import InputFile
 from methods.core.steps import EMBEDDER
 from methods.framework.harness import TrialSize
 from methods.framework.lab import Lab
-from methods.framework.method import Method, Work
+from methods.framework.method import Method, Metrics, Work
 from methods.mce.agents import SKILL, Agents, Files, IterationFailed, case_record, json_lines
 from methods.mce.history import History, Iteration
 from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES
@@ -48,7 +49,7 @@ class Mce(Method, frozen=True):
     """How many skills are written and tried."""
     batch_size: int = Field(50, ge=1, le=10_000)
     """Training cases whose results the base agent gets at a time."""
-    skill: str | None = None
+    skill: InputFile | None = None
     """A SKILL.md file to use in every iteration, in place of the meta agent."""
     no_skill: bool = False
     """Let the base agent learn with no skill, and no meta agent."""
@@ -145,6 +146,14 @@ class Mce(Method, frozen=True):
             raise AssayError(f"options.skill: {self.skill} must be a text file that is not empty.")
         read_pipeline([each.signature for each in self.interfaces])
 
+    @classmethod
+    def details(cls, metrics: Metrics) -> list[str]:
+        return [
+            f"Iteration {each['iteration']}{' (best)' * each['best']}: "
+            + (each["failure"] or _validated(each["validation"]))
+            for each in metrics.get("iterations", ())
+        ]
+
     def work(self, train: Sequence[Case], validation: int) -> Work:
         batches = self.iterations * math.ceil(len(train) / self.batch_size)
         case = mean_bytes(train)
@@ -163,3 +172,7 @@ class Mce(Method, frozen=True):
             practised=self.iterations * len(train),
             practised_at_once=self.batch_size,
         )
+
+
+def _validated(score: float | None) -> str:
+    return "not validated." if score is None else f"{score:.1%} on validation."

@@ -197,6 +197,12 @@ class Race(Method, frozen=True):
         entrants = [METHODS.get(heat.method, Method) for heat in standings.heats]
         return [str(standings), *(note for each in entrants for note in each.notes(metrics))]
 
+    @classmethod
+    def details(cls, metrics: Metrics) -> list[str]:
+        return [
+            f"{name}: {line}" for name, each in ENTRANTS.items() for line in each.details(metrics)
+        ]
+
     def frozen_prompts(self) -> Mapping[str, str]:
         """Its entrants' prompts and versions."""
         methods = [each.as_of(self.version) for each in ENTRANTS.values()]

@@ -16,6 +16,7 @@ from methods.core.canonical import sha256
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError, OutOfBudget
 from methods.core.sandbox import SandboxLimits
+from methods.core.settings import InputFile
 from methods.core.wording import first_few, suggest
 from methods.core.workspace import Workspace
 from methods.framework.harness import TrialSize
@@ -49,15 +50,15 @@ class Research(Method, frozen=True):
 
     instruction: str = Field("", max_length=50_000)
     """What the operator asks of the agent, beyond testing the hypothesis."""
-    files: list[str] = []
+    files: list[InputFile] = []
     """Input files and folders. Each is put in the workspace under its own name."""
     literature: bool = True
     """Let the agent search OpenAlex and Crossref, and require one attempt before it computes."""
-    skills: list[str] = []
+    skills: list[InputFile] = []
     """Folders of know-how, each with a SKILL.md."""
     capabilities: list[str] = []
     """Registered programs that the agent may run. Each brings its own skill."""
-    guided_start: str | None = None
+    guided_start: InputFile | None = None
     """A folder with a working program and a start.yaml that gives its command and its limits."""
     images: bool = False
     """Let the agent look at its own plots. Its model must take images."""

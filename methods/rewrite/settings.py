@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
+from methods.core.settings import InputFile
 from methods.rewrite.conversations import HUMAN_FIELDS
 from methods.rewrite.fallback import Rule
 from methods.rewrite.measures import USUAL, cutoff, measure_name
@@ -52,9 +53,9 @@ class Column(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
-    corpus: str | None = None
+    corpus: InputFile | None = None
     """The passages, in BEIR's JSONL: `_id`, `text` and perhaps `title`."""
-    qrels: str | None = None
+    qrels: InputFile | None = None
     """Which passages answer which turn, in TREC's or BEIR's format."""
     retriever: Annotated[Lexical | Dense, Field(discriminator="name"), BeforeValidator(_named)] = (
         Lexical()

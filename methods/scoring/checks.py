@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from methods.core.cases import Case
 from methods.core.errors import AssayError
+from methods.core.settings import InputFile
 from methods.core.steps import Steps
 from methods.scoring.assertions import MOST_CHECKS, Check, read_checks
 from methods.scoring.base import Score, Scorer
@@ -37,7 +38,7 @@ class Checks(Scorer, frozen=True):
     """Take the space off both ends of an answer first."""
     judged: bool = False
     """Whether a case's own checks may include a `rubric`, which needs a judge."""
-    calibration: str | list[Example] | None = None
+    calibration: InputFile | list[Example] | None = None
     """The judge's labelled examples, each with a requirement as its `reference`."""
 
     @model_validator(mode="after")

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import zipfile
 
 import openpyxl
 import pytest
@@ -177,3 +178,12 @@ CELLS = st.text(st.characters(codec="utf-8", exclude_characters="\0\r"), min_siz
 def test_whatever_a_csv_writer_wrote_reads_back(rows, separator):
     csv.writer(text := io.StringIO(), delimiter=separator).writerows([("input", "expected"), *rows])
     assert read("a.csv", text.getvalue()) == rows
+
+
+def test_a_small_workbook_whose_cells_share_one_long_text_is_refused():
+    rows = "".join(f'<row><c r="A{n}" t="s"><v>0</v></c></row>' for n in range(1, 20_000))
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * 30_000}</t></si></sst>")
+        archive.writestr("xl/worksheets/sheet1.xml", f"<sheetData>{rows}</sheetData>")
+    with pytest.raises(AssayError, match="hold 573 MB of text, past the limit of 400 MB"):
+        read_table("cases.xlsx", file.getvalue(), Reading())

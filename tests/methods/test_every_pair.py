@@ -37,6 +37,8 @@ OPTIONS = {
     "research": {"literature": False},
     "rewrite": {"corpus": "corpus.jsonl", "qrels": "qrels.txt", "profiles": ["few_shot"]},
 }
+IDLE = "Mind the handbook, however long the day and whatever the weather, " * 400
+TO_TRIM = {"baseline": {"text": {"p.md": f"{LESSON}\n{IDLE}\n"}}, "decision": {"loss_limit": 0.4}}
 
 
 def on_prompts(project):
@@ -114,9 +116,7 @@ def test_it_finds_and_proves_the_gain_or_is_refused(project, method, task):
     if method == "compare":
         settings["candidate"] = {"text": {"p.md": f"{world['baseline']['text']['p.md']}{LESSON}\n"}}
     if method == "trim":
-        idle = "Mind the handbook, however long the day and whatever the weather, " * 400
-        settings["baseline"] = {"text": {"p.md": f"{LESSON}\n{idle}\n"}}
-        settings["decision"] = {"loss_limit": 0.4}
+        settings |= TO_TRIM
     if method == "research":
         settings |= {"models": {"agent": "scripted"}, "baseline": None, "data": None}
     if task == "repository":
@@ -129,7 +129,9 @@ def test_it_finds_and_proves_the_gain_or_is_refused(project, method, task):
     elif method == "research":
         assert project.run(method, **settings).claims.get().status == "supported"
     elif method == "measure":
-        assert project.run(method, **settings).measurements.measurement.score < 1
+        run = project.run(method, **settings)
+        assert run.status == "finished", run.reason
+        assert run.measurements.measurement.score < 1
     else:
         run = project.run(method, **settings)
         assert (run.verdict, run.change.state) == ("keep", "waiting"), run.reason

@@ -103,7 +103,7 @@ def test_a_failing_target_pauses_the_race_and_an_ended_heat_spends_no_more(
     paused, before = race(project, ["ace", "fewshot"], budget={"calls": 200})
     assert (paused.status, list(before)) == ("paused", ["ace"])
     assert paused.metrics["race"]["winner"] is None
-    assert "(leading), fewshot not finished." in Race.notes(paused.metrics)[0]
+    assert "(leading, ran out of budget), fewshot not finished." in Race.notes(paused.metrics)[0]
     client.force_login(account("viewer"))
     lanes = client.get(paused.get_absolute_url()).text.split("<figure>")[1:]
     assert ["Leading" in lanes[0], "fewshot" in lanes[1], "Not finished" in lanes[1]] == [True] * 3

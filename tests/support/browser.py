@@ -48,7 +48,7 @@ def browser(monkeypatch):
 @pytest.fixture
 def page(site, browser):
     """A browser tab. `page.goto` takes a path, and any script or policy error fails the test."""
-    tab = browser.new_page(base_url=site, viewport={"width": 1280, "height": 900})
+    tab = browser.new_context(base_url=site, viewport={"width": 1280, "height": 900}).new_page()
     tab.set_default_timeout(60_000)
     errors = []
     tab.on("pageerror", lambda error: errors.append(str(error)))

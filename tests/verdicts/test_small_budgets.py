@@ -6,7 +6,7 @@ import pytest
 
 from labapp.evidence.verify import verify
 from methods.registry import METHODS
-from tests.methods.test_every_pair import on_prompts, on_retrieval, teaching
+from tests.methods.test_every_pair import TO_TRIM, on_prompts, on_retrieval, teaching
 from tests.sandbox.support import needs_sandbox
 from tests.support.services import needs
 from tests.support.world import tickets
@@ -14,7 +14,7 @@ from tests.support.world import tickets
 pytestmark = pytest.mark.once
 
 TRAINING = 2000
-CALLS = {"ace": 160, "evolve": 160, "mce": 220, "race": 260, "rewrite": 194}
+CALLS = {"ace": 160, "evolve": 160, "mce": 220, "race": 260, "rewrite": 194, "trim": 160}
 """A confirmation and two validations take 104."""
 NO_SEARCH = {"compare", "measure", "research"}
 RETRIEVAL = {"corpus": "corpus.jsonl", "qrels": "qrels.txt", "profiles": ["few_shot", "self_edit"]}
@@ -30,6 +30,7 @@ def test_every_search_confirms_its_best_work_so_far(project, method):
     calls = CALLS.get(method, 130)
     settings |= {"budget": {"calls": calls}, "candidate": None}
     settings |= {"options": RETRIEVAL} if method == "rewrite" else {}
+    settings |= TO_TRIM | {"options": {"cases": 10}} if method == "trim" else {}
     plan = project.propose(method, **settings).plan
     assert any("needs more than budget.calls" in warning for warning in plan.warnings)
     assert (plan.training_reached or 0) < calls

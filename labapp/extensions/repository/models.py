@@ -9,13 +9,14 @@ from django.db import models
 from django.urls import reverse
 
 from labapp.base.lookup import find
+from labapp.base.paths import with_home
 from labapp.catalog.models import NAME, Repository
 from methods.core.wording import count
 from methods.tasks.repository.programs import KINDS
 
 
 def _mountable(field: str, written: str) -> str:
-    path = Path(written).expanduser().resolve()
+    path = with_home(written).resolve()
     if not path.is_dir():
         raise ValidationError({field: f"{path} is not a folder."})
     for private in (settings.HOME, Path.home()):
@@ -61,7 +62,7 @@ class Agent(models.Model):
 
     def clean(self) -> None:
         # A link stays one: an update moves it, and a virtual environment's Python is one.
-        written = Path(self.program).expanduser()
+        written = with_home(self.program)
         program = written.parent.resolve() / written.name
         if not (program.is_file() and os.access(program, os.X_OK)):
             raise ValidationError({"program": f"{program} is not an executable file."})

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from labapp.base.artifacts import store
 from labapp.base.lookup import find
+from labapp.base.paths import with_home
 from labapp.catalog.models import VARIABLE, validate_base_url
 from labapp.fields import JsonText, Text
 from labapp.protocols.sources import read_folder
@@ -126,7 +127,7 @@ class Capability(models.Model):
     def _locate(self) -> None:
         written = [self.executable, self.skill, *_lines(self.mounts)]
         # Not resolved: a virtual environment's python works only through its link.
-        absolute = [os.path.abspath(Path(path).expanduser()) for path in written]  # noqa: PTH100
+        absolute = [os.path.abspath(with_home(path)) for path in written]  # noqa: PTH100
         self.executable, self.skill, *mounts = absolute
         self.mounts = "\n".join(mounts)
         if not Path(self.executable).is_file() or not os.access(self.executable, os.X_OK):

@@ -11,6 +11,7 @@ from django.urls import reverse
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import PRICES, Fingerprint, LanguageModel, listed_models
 from labapp.catalog.prices import describe_prices
+from labapp.journal.advice import Fields
 from labapp.journal.probe import probe
 from labapp.web.admin.records import ReadOnly
 from labapp.web.admin.rules import LogsRules
@@ -26,6 +27,8 @@ class FingerprintHistory(ReadOnly, admin.TabularInline):  # type: ignore[type-ar
         return str(row)
 
     def settings(self, row: Fingerprint) -> str:
+        if not row.spec:  # The blank row of a form that is drawn again.
+            return ""
         facts = {name: row.spec[name] for name in ("provider", "model", "revision")}
         return ", ".join(f"{k} {canonical(v)}" for k, v in (facts | row.spec["generation"]).items())
 
@@ -115,6 +118,6 @@ class LanguageModelAdmin(LogsRules):
         return HttpResponseRedirect(reverse("admin:catalog_languagemodel_change", args=[model.pk]))
 
     def _report(self, request: HttpRequest, model: LanguageModel) -> None:
-        for finding in probe(model):
+        for finding in probe(model, Fields):
             level = messages.SUCCESS if finding.passed else messages.ERROR
             self.message_user(request, f"{finding.name}: {finding.detail}", level)

@@ -1,18 +1,24 @@
 """Form fields made from a pydantic model, so that a method's options need no form of their own."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
+from decimal import Decimal
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import yaml
 from django import forms
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.core.settings import read_yaml
+from methods.core.settings import NAMES_A_FILE, read_yaml
+
+UPLOAD = "upload-"
 
 
 class YamlField(forms.CharField):
@@ -24,6 +30,52 @@ class YamlField(forms.CharField):
             return read_yaml(text, "This") if text else None
         except AssayError as error:
             raise forms.ValidationError(error.message) from None
+
+
+class ListField(YamlField):
+    """The brackets may be left out."""
+
+    def to_python(self, value: Any) -> str:
+        text = super().to_python(value) or ""
+        return text if not text or text.startswith(("[", "{", "- ")) else f"[{text}]"
+
+
+class NumberField(YamlField):
+    """As people write one: 2,000 or $5."""
+
+    def clean(self, value: Any) -> Json:
+        text = (value or "").strip().removeprefix("$").strip()
+        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
+            text = text.replace(",", "")
+        if text and not re.fullmatch(r"null|[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text):
+            raise forms.ValidationError("Give a number, such as 2000 or 0.5.")
+        return super().clean(text)
+
+
+class PathInput(forms.TextInput):
+    """The name of a file, and a way to upload one. Choosing it redraws the form with its name."""
+
+    several = False
+
+    def render(self, name: str, value: Any, attrs: Any = None, renderer: Any = None) -> SafeString:
+        chooser = format_html(
+            '<input type="file" name="{}" aria-label="Upload" hx-post="" '
+            'hx-encoding="multipart/form-data" {}>',
+            UPLOAD + name,
+            "multiple" * self.several,
+        )
+        return super().render(name, value, attrs, renderer) + chooser
+
+
+FIELDS: Mapping[object, type[forms.CharField]] = {
+    str: forms.CharField,
+    **dict.fromkeys((list, tuple), ListField),
+    **dict.fromkeys((int, float, Decimal), NumberField),
+}
+
+
+def _names_a_file(annotation: Any) -> bool:
+    return annotation == NAMES_A_FILE or any(map(_names_a_file, get_args(annotation)))
 
 
 def written(value: object) -> str:
@@ -51,8 +103,14 @@ def _field(name: str, info: FieldInfo) -> forms.Field:
         choices = [("", words.get(default, default))]
         choices += [(value, words.get(value, value)) for value in values if value != default]
         return YamlField(widget=forms.Select(choices=choices), **common)
+    field = FIELDS.get(get_origin(kind) or kind, YamlField)
+    if field is YamlField and str not in kinds and any(get_origin(k) is list for k in kinds):
+        field = ListField
     widget = forms.TextInput({"placeholder": default})
-    return (forms.CharField if kind is str else YamlField)(widget=widget, **common)
+    if _names_a_file(info.annotation):
+        widget = PathInput(widget.attrs)
+        widget.several = field is ListField
+    return field(widget=widget, **common)
 
 
 def settings_fields(

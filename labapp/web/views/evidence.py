@@ -11,12 +11,14 @@ from labapp.evidence.queries import (
     matching_cases,
     visible_steps,
 )
+from labapp.fields import storable
 from labapp.journal.inspection import step_object
 from labapp.runs.models import SIDES, Run, find_run
 from labapp.web.downloads import download
 from labapp.web.helpers import Context, allowed, page_of, run_page
 from methods.core.images import media_type
 
+SHOWN_BYTES = 500_000
 STEPS_OPENED = 3
 """A trial with more steps than this, an agent's, links to them instead."""
 
@@ -49,6 +51,14 @@ def trial(request: HttpRequest, run: Run) -> Context:
     return {"sides": sides, "case": trials[0]}
 
 
+@run_page("runs/trials.html")
+def trials(request: HttpRequest, run: Run) -> Context:
+    """Those of one part of the search, such as an attempt."""
+    under = storable(request.GET.get("under", ""))
+    found = queries.visible_trials(run).filter(key__startswith=under).order_by("id")
+    return {"page": page_of(request, found), "under": under}
+
+
 @run_page("runs/steps.html")
 def steps(request: HttpRequest, run: Run) -> Context:
     under = request.GET.get("under", "").strip()
@@ -75,6 +85,13 @@ def step(request: HttpRequest, run: Run) -> Context:
 def image(request: HttpRequest, run_id: str, sha: str) -> HttpResponse:
     data = queries.image(find_run(run_id), sha)
     return HttpResponse(data, media_type(data))
+
+
+@run_page("runs/file.html")
+def file(request: HttpRequest, run: Run, sha: str) -> Context:
+    data, name = queries.blob(run, sha), request.GET.get("name", "")
+    text = None if b"\0" in data else data[:SHOWN_BYTES].decode(errors="replace")
+    return {"sha": sha, "name": name, "text": text, "size": len(data), "shown": SHOWN_BYTES}
 
 
 @allowed("view")

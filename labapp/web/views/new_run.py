@@ -7,10 +7,12 @@ from django.shortcuts import redirect, render
 
 from labapp.accounts.roles import require
 from labapp.lifecycle.controls import propose, start
-from labapp.lifecycle.drafting import cloned_protocol
+from labapp.lifecycle.drafting import clone
+from labapp.protocols import uploaded
 from labapp.protocols.sources import Sources
 from labapp.runs.models import find_run
 from labapp.web.forms.new_run import TICKED, NewRunForm
+from labapp.web.forms.settings_fields import UPLOAD
 from labapp.web.helpers import allowed, refusals_as_messages
 
 WEB = Sources(None)
@@ -21,7 +23,11 @@ def new_run(request: HttpRequest) -> HttpResponse:
     submitted = request.method == "POST" and "redraw" not in request.POST
     given = request.POST or request.GET
     ticked = {name: given.getlist(name) for name in TICKED}
-    form = NewRunForm({**given.dict(), **ticked}, submitted)
+    values = {**given.dict(), **ticked}
+    with refusals_as_messages(request):
+        for name, files in request.FILES.lists():
+            values[name.removeprefix(UPLOAD)] = ", ".join(map(uploaded.keep, files))
+    form = NewRunForm(values, submitted)
     if form.is_valid():
         with refusals_as_messages(request):
             return plan_page(request, form.protocol())
@@ -36,8 +42,8 @@ def new_run_from_yaml(request: HttpRequest) -> HttpResponse:
             if key := request.POST.get("start"):
                 return redirect(start(source, WEB, user, key)[0])
             return plan_page(request, source)
-    elif clone := request.GET.get("clone"):
-        source = source or cloned_protocol(find_run(clone))
+    elif earlier := request.GET.get("clone"):
+        source = source or clone(find_run(earlier))
     return render(request, "runs/new_yaml.html", {"source": source})
 
 

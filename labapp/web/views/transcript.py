@@ -4,7 +4,7 @@ import re
 
 from django.http import Http404, HttpRequest
 
-from labapp.evidence.queries import visible_steps
+from labapp.evidence.queries import visible_steps, visible_trials
 from labapp.journal.gateway.transcript import last_try, rounds
 from labapp.journal.models import Step
 from labapp.runs.models import Run
@@ -18,6 +18,12 @@ def transcript(request: HttpRequest, run: Run) -> Context:
     agent = request.GET.get("agent", "")
     if not agent.isprintable():
         raise Http404
+    within = agent.rpartition("/")[0]
+    back = {"within": within, "trial": visible_trials(run).filter(key=within).first()}
+    return back | _turns(request, run, agent)
+
+
+def _turns(request: HttpRequest, run: Run, agent: str) -> Context:
     if (relayed := last_try(visible_steps(run), agent)).exists():
         page = page_of(request, relayed)
         return {"agent": agent, "page": page, "rounds": list(rounds(list(page)))}

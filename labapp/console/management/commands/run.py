@@ -7,7 +7,7 @@ from labapp.accounts.roles import require
 from labapp.accounts.users import find_user
 from labapp.console.command import AssayCommand, note
 from labapp.console.describe import describe_plan
-from labapp.console.results import add_result_options, give_result, print_run
+from labapp.console.results import add_result_options, give_result, print_run, refusal_written
 from labapp.console.watching import work_here
 from labapp.journal.settling import adaptations_of
 from labapp.lifecycle.controls import propose, start, start_here
@@ -24,6 +24,10 @@ class Command(AssayCommand):
         parser.add_argument("--user", metavar="NAME", help="the account to record as its author")
 
     def run(self, options: argparse.Namespace) -> int:
+        with refusal_written(options.protocol.name, options):
+            return self._run(options)
+
+    def _run(self, options: argparse.Namespace) -> int:
         author = require(find_user(options.user), "run") if options.user else None
         source, sources = read_protocol(options.protocol)
         if options.detach:
