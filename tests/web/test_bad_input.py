@@ -151,7 +151,9 @@ def drawn(schema, shapes, rng):
 
 def erases(verb, route):
     """That cannot be undone, so it comes last."""
-    return route.endswith("/erase/") or (verb == "delete" and "/datasets/" in route)
+    return route.endswith("/erase/") or (
+        verb == "delete" and route.split("/")[3] in ("datasets", "runs")
+    )
 
 
 def test_no_route_fails_on_values_drawn_from_its_schema(lab):
