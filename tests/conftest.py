@@ -31,6 +31,7 @@ ON_BOTH_DATABASES = (
     "tests/verdicts/test_leaks_and_looks.py",
     "tests/web/test_access.py",
     "tests/web/test_api.py",
+    "tests/web/test_finding.py::test_search",
     "tests/workbench/",
 )
 
