@@ -164,12 +164,24 @@ def test_markup_stays_text_and_pages_fit_a_phone(project, account, page):
         expect(page.locator("body")).to_contain_text(shows)
         assert page.locator("#planted").count() == 0, page.url
         assert page.evaluate("document.documentElement.scrollWidth") <= 375, page.url
+        assert len({link.bounding_box()["y"] for link in page.locator(".top nav a").all()}) == 1
+        for table in page.locator("table.log, table.stacked").all():
+            assert table.evaluate("table => table.parentNode.scrollWidth") <= 375, page.url
 
     page.goto(f"/runs/{run.id}/review/")
     page.get_by_label("Reason").fill(MARKUP)
     press(page, "Approve")
     key = "confirm/case/0/0/baseline"
-    for path in ("", "review/", "cases/", "ledger/", "steps/", "report/", f"trial/?key={key}"):
+    for path in (
+        "",
+        "review/",
+        "cases/",
+        "ledger/",
+        "steps/",
+        "trials/",
+        "report/",
+        f"trial/?key={key}",
+    ):
         page.goto(f"/runs/{run.id}/{path}")
         check()
     for path in (
