@@ -31,6 +31,7 @@ from labapp.runs.models import Run, find_run
 from labapp.web.downloads import download, export_download, report_download
 from labapp.web.filters import RunFilter
 from methods.core.diff import diff_bundles
+from methods.registry import WRITTEN_METHOD
 
 POST: dict[str, Any] = {"detail": True, "methods": ["post"]}
 GET: dict[str, Any] = {"detail": True, "filterset_class": None}
@@ -42,7 +43,7 @@ EXAMPLE = OpenApiExample(
     value={
         "protocol": {
             "question": "Does asking for the label alone help?",
-            "method": "compare",
+            "method": WRITTEN_METHOD,
             "models": {"target": "MODEL"},
             "baseline": {"text": {"prompt.md": "Label the message."}},
             "candidate": {"text": {"prompt.md": "Label the message. Give the label alone."}},

@@ -33,7 +33,7 @@ FIXES: dict[Kind, str] = {
     "corrects a port or path; another host needs a new run",
     "certificate": "Name a file that holds its authority in SSL_CERT_FILE, where the run executes",
     "dropped": f"{WAIT}. If a proxy cuts slow calls, use {{stream}}",
-    "timeout": "Give it longer with {timeout}, or stream its replies, or lower its concurrency",
+    "timeout": "Give it longer with {timeout}, or use {streaming} or a lower {concurrency}",
     "oversized": "Check that the server obeys the output cap, with {check}",
     "garbled": "Check that {url} is the right address, and wait if a gateway is down",
     "unfinished": WAIT,
@@ -120,6 +120,8 @@ def fix(terms: Commands, failure: Failure, change: Adaptation | None) -> str:
     return FIXES[failure.kind].format(
         **edits,
         check=terms.check(),
+        streaming=terms.setting(Adaptation("stream", "")),
+        concurrency=terms.setting(Adaptation("concurrency", "")),
         url=model.base_url,
         api=model.api,
         model=model.model,

@@ -51,7 +51,7 @@ def test_a_regression_fails_the_build_with_junit_and_a_summary(project):
     suite = ElementTree.parse(xml).find("testsuite")
     assert (suite.get("failures"), suite.find("testcase").get("name")) == (
         "1",
-        "Safe <b>\ufffd @team?",
+        "Safe <b><U+0007> @team?",
     )
     assert "lower bound" in suite.find("testcase/failure").get("message")
     text = markdown.read_text()

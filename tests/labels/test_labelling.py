@@ -214,6 +214,7 @@ def test_logs_become_a_verdict_in_the_browser(project, account, page):
     page.get_by_label("prompt.md").fill(NEW)
     press("Freeze and run")
     page.get_by_role("link", name="Label them").click()
+    page.wait_for_url("**/labels/**")  # Until it has loaded, nothing listens for keys.
 
     page.keyboard.press("t")
     expect(page.get_by_text("1 of 40 labelled")).to_be_visible()
