@@ -21,18 +21,19 @@ collect_less()
 
 # Where the database or the broker could matter: locks, leases, queues, queries and stored text.
 ON_BOTH_DATABASES = (
-    "tests/approvals/test_apply.py",
-    "tests/datasets/",
-    "tests/exports/test_exports.py::test_it_verifies_in_a_fresh",
-    "tests/journal/test_budget.py",
-    "tests/labels/",
-    "tests/runs/",
-    "tests/team/",
+    "tests/approvals/test_apply.py::test_two_applies",
+    "tests/approvals/test_apply.py::test_the_audit_log",
+    "tests/datasets/test_answers.py",
+    "tests/journal/test_budget.py::test_no_limit",
+    "tests/runs/test_recovery.py::test_after_kill",
+    "tests/runs/test_recovery.py::test_one_worker",
+    "tests/runs/test_verify.py",
+    "tests/team/test_erasing.py",
+    "tests/team/test_limits.py::test_runs_share",
+    "tests/team/test_workers.py",
     "tests/verdicts/test_leaks_and_looks.py",
-    "tests/web/test_access.py",
     "tests/web/test_api.py",
     "tests/web/test_finding.py::test_search",
-    "tests/workbench/",
 )
 
 

@@ -187,6 +187,7 @@ def test_labels_certify_a_judge_that_agrees_with_them_and_no_other(project, acco
 
 
 @pytest.mark.once
+@pytest.mark.served
 def test_logs_become_a_verdict_in_the_browser(project, account, page):
     def request(number):
         turns = [("system", OLD), ("user", f"Request {number}")]

@@ -26,6 +26,7 @@ MARKUP = "<script>alert(1)</script>"
 
 
 @pytest.mark.once
+@pytest.mark.served
 def test_watching_a_campaign_and_reading_its_evidence(campaigns, account, page):
     first, *work, closing, last = fourth_order("rk4", "supported", "--plot")
     opened, seen_live = threading.Event(), threading.Event()

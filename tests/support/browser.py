@@ -3,8 +3,12 @@
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Thread
 
 import pytest
+from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
+from django.core.wsgi import get_wsgi_application
 from django.db import connections
 from playwright.sync_api import expect, sync_playwright
 
@@ -17,8 +21,24 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
-def site(spawn):
-    """The address of `assay serve`, with its worker, on the tests' database."""
+def site(request, spawn):
+    """The dashboard's address, on the tests' database."""
+    with assay_serve(spawn) if request.node.get_closest_marker("served") else in_a_thread() as url:
+        yield url
+
+
+@contextmanager
+def in_a_thread():
+    """With no worker, which spares the start of four processes."""
+    with ThreadedWSGIServer(("127.0.0.1", 0), WSGIRequestHandler) as server:
+        server.set_app(get_wsgi_application())
+        Thread(target=server.serve_forever, args=[0.05]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@contextmanager
+def assay_serve(spawn):
     server = spawn("serve", "--port", "0")
     for line in server.stderr:
         if address := re.search(r"Assay is at (\S+)/", line):
@@ -47,12 +67,13 @@ def browser(monkeypatch):
 
 @pytest.fixture
 def page(site, browser):
-    """A browser tab. `page.goto` takes a path, and any script or policy error fails the test."""
+    """A browser tab. `page.goto` takes a path, and a script, policy or server error fails it."""
     tab = browser.new_context(base_url=site, viewport={"width": 1280, "height": 900}).new_page()
     tab.set_default_timeout(60_000)
     errors = []
     tab.on("pageerror", lambda error: errors.append(str(error)))
     tab.on("console", lambda m: "Content Security Policy" in m.text and errors.append(m.text))
+    tab.on("response", lambda got: got.status >= 500 and errors.append(f"{got.status} {got.url}"))
     yield tab
     assert not errors
 

@@ -5,6 +5,7 @@ import os
 import signal
 import time
 
+import pytest
 from django.utils import timezone
 from playwright.sync_api import expect
 
@@ -90,6 +91,8 @@ def test_pages_say_when_no_worker_is_alive(project, client, account):
     assert all(text in page for text in ("No worker is alive", "Silent", run.get_absolute_url()))
 
 
+@pytest.mark.once
+@pytest.mark.served
 def test_the_workers_page_follows_a_run(project, page, account):
     account("viewer")
     sign_in(page, "viewer")

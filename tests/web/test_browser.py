@@ -20,6 +20,7 @@ def follow(page, name):
     page.get_by_role("link", name=name, exact=True).first.click()
 
 
+@pytest.mark.served
 def test_from_an_empty_installation_to_an_applied_commit(project, account, page):
     LanguageModel.objects.all().delete()
     Repository.objects.all().delete()
@@ -210,6 +211,7 @@ def test_markup_stays_text_and_pages_fit_a_phone(project, account, page):
 
 
 @pytest.mark.once
+@pytest.mark.served
 def test_the_api_docs_load_from_this_server_alone(database, account, page, site):
     sign_in(page, account("viewer").username)
     loaded = []

@@ -32,6 +32,7 @@ def viewer(account, client):
 
 
 @pytest.mark.once
+@pytest.mark.served
 def test_a_page_follows_its_run_keeps_the_reader_s_place_and_says_when_it_cannot(
     project, account, page
 ):

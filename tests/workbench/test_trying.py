@@ -91,6 +91,7 @@ def test_a_try_that_cannot_be_made_says_why(project, given, said):
 
 
 @pytest.mark.once
+@pytest.mark.served
 def test_from_a_prompts_history_through_the_workbench_to_a_run(project, account, page):
     project.run(candidate={"text": {PROMPT_FILE: PROMPT + FIRST_RULE}})
     account("runner")
