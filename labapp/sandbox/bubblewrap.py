@@ -1,6 +1,7 @@
 """Starting bubblewrap, and making sure that it ends."""
 
 import asyncio
+import ctypes
 import json
 import os
 import shutil
@@ -132,10 +133,14 @@ def _memory_file(stack: ExitStack, content: bytes) -> int:
     """A file that holds these bytes and cannot be changed."""
     import fcntl
 
-    file = stack.enter_context(os.fdopen(os.memfd_create("assay", os.MFD_ALLOW_SEALING), "w+b"))
+    # By number and through libc, since a Python built for old systems, as conda's is, lacks these.
+    allow_sealing, add_seals, no_growth, no_writing = 2, 1033, 4, 8
+    if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(b"assay", allow_sealing)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    file = stack.enter_context(os.fdopen(descriptor, "w+b"))
     file.write(content)
     file.seek(0)
-    fcntl.fcntl(file, fcntl.F_ADD_SEALS, fcntl.F_SEAL_WRITE | fcntl.F_SEAL_GROW)
+    fcntl.fcntl(file, add_seals, no_growth | no_writing)
     return file.fileno()
 
 

@@ -211,7 +211,6 @@ def test_markup_stays_text_and_pages_fit_a_phone(project, account, page):
 
 
 @pytest.mark.once
-@pytest.mark.served
 def test_the_api_docs_load_from_this_server_alone(database, account, page, site):
     sign_in(page, account("viewer").username)
     loaded = []
