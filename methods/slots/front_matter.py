@@ -6,7 +6,7 @@ from methods.core.errors import AssayError
 from methods.slots.document import Document, Literal
 
 BODY = "body"
-OPENING = re.compile(r"(?:[ \t]*\r?\n|#[^\n]*\n)*+---[ \t]*\r?\n")
+OPENING = re.compile(r"(?:[ \t]*\r?\n|#[^\n]*\n)*---[ \t]*\r?\n")
 CLOSING = re.compile(r"(?m)^---[ \t]*(?:\r?\n|\Z)")
 MUSTACHE = re.compile(r"(?m)^\s*(?:template|format|kind):\s*[\"']?mustache\b")
 

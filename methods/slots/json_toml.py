@@ -1,12 +1,13 @@
 """Strings in JSON and TOML, by JSON pointer. The standard library says what each one holds."""
 
 import json
-import re
 import tomllib
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
+
+import regex  # Before Python 3.11.5, `re` gets possessive groups wrong.
 
 from methods.core.errors import AssayError
 from methods.slots.document import (
@@ -34,7 +35,7 @@ class Parsed(Document):
     """Their parsers give no positions. A string's token is the one whose change changes it."""
 
     language: ClassVar[str]
-    token: ClassVar[re.Pattern[str]]
+    token: ClassVar[regex.Pattern[str]]
 
     def __init__(self, path: str, data: bytes) -> None:
         super().__init__(path, data)
@@ -66,7 +67,7 @@ class Parsed(Document):
                 return Literal(value, start, end, partial(self.spellings, found[0]))
         raise AssayError(f"{self.path}#{name} cannot be found in the file's text.")
 
-    def _decides(self, token: re.Match[str], name: str, other: str) -> bool:
+    def _decides(self, token: regex.Match[str], name: str, other: str) -> bool:
         spelled = list(self.spellings('""', other))[-1]
         try:
             changed = self.parse(self.text[: token.start()] + spelled + self.text[token.end() :])
@@ -77,7 +78,7 @@ class Parsed(Document):
 
 class JsonDocument(Parsed):
     language = "JSON"
-    token = re.compile(QUOTED)
+    token = regex.compile(QUOTED)
 
     def parse(self, text: str) -> object:
         return json.loads(text)
@@ -91,7 +92,7 @@ class JsonDocument(Parsed):
 
 class TomlDocument(Parsed):
     language = "TOML"
-    token = re.compile(
+    token = regex.compile(
         rf'(?s)#[^\n]*|"""(?:[^"\\]++|\\.|"(?!""))*+"{{3,5}}|\'\'\'.*?\'{{3,5}}|{QUOTED}|\'[^\']*\''
     )
 
@@ -110,5 +111,5 @@ class TomlDocument(Parsed):
             yield quote + lead + value.replace("\n", self.newline) + quote
         if tall:
             body = escaped(value, USUAL_ESCAPES | {"\n": self.newline}, long_escape)
-            yield '"""' + lead + re.sub(r'"(?=""|"?\Z)', r'\\"', body) + '"""'
+            yield '"""' + lead + regex.sub(r'"(?=""|"?\Z)', r'\\"', body) + '"""'
         yield double_quoted(value)

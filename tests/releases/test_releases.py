@@ -7,7 +7,6 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import tarfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -44,8 +43,7 @@ class Installation:
     def __init__(self, release, folder, provider):
         self.release, self.folder, self.provider = release, folder, provider
         self.facts = json.loads((release / "facts.json").read_text())
-        with tarfile.open(release / "installation.tar.xz") as archive:
-            archive.extractall(folder, filter="data")
+        subprocess.run(["tar", "-xof", release / "installation.tar.xz", "-C", folder], check=True)
         self.sql("UPDATE catalog_repository SET path = ?", str(folder / "app"))
         self.sql("UPDATE catalog_languagemodel SET base_url = ?", provider.url)
         self.sql("UPDATE catalog_languagemodel SET base_url = base_url || '/a' WHERE application")
