@@ -5,9 +5,11 @@ from collections import Counter, defaultdict
 from labapp.approvals.models import Change
 from labapp.evidence.verify import differences
 from labapp.gates.models import Charge, total
+from labapp.journal.excuses import excused
 from labapp.journal.models import Call
 from labapp.protocols.models import Look
 from methods.core.canonical import derive_seed
+from methods.core.gateway import GATEWAY
 from methods.core.spend import Limits, Spend
 from methods.dialects.spec import call_spend
 
@@ -17,20 +19,23 @@ def result_of(run):
 
 
 def requests_by_step(runs, provider):
-    """A request's seed tells its run and key. Strays go under None."""
+    """A request's seed tells its run and key, or its model a gateway. Strays go under None."""
     steps = {}
     for run in runs:
+        if behind := run.protocol.frozen.models.get(GATEWAY):
+            steps[behind.model] = (run.id, GATEWAY)
         for key in set(run.calls.values_list("key", flat=True)):
             seed = derive_seed(run.protocol.frozen.seed, key)
             assert steps.setdefault(seed, (run.id, key)) == (run.id, key), "two steps share a seed"
     found = defaultdict(list)
     for seen in provider.requests:
-        found[steps.get(seen.body["seed"])].append(seen)
+        found[steps.get(seen.body.get("seed", seen.body["model"]))].append(seen)
     return found
 
 
 def bill_of(run, requests):
-    model = run.protocol.frozen.models["target"]
+    # They all have the same prices.
+    model = next(m for m in run.protocol.frozen.models.values() if not m.application)
     own = (seen for step, sent in requests.items() if step and step[0] == run.id for seen in sent)
     return sum((call_spend(model, s.billed_input, s.billed_output) for s in own), Spend())
 
@@ -51,6 +56,7 @@ def steps_sent_again(requests):
     if strays := requests.get(None):
         yield f"{len(strays)} requests were sent with no reservation"
     attempts = Counter(Call.objects.values_list("run_id", "key"))
+    attempts.update(Call.objects.filter(role=GATEWAY).values_list("run_id", "role"))
     for step, sent in requests.items():
         if step and len(sent) > attempts[step]:
             yield f"{step} was sent {len(sent)} times on {attempts[step]} reservations"
@@ -64,7 +70,7 @@ def steps_sent_again(requests):
 def wrong_bills(runs, requests):
     for run in runs:
         bill, reported = bill_of(run, requests), run.usage.spend
-        if limit := Limits.of(run.protocol.frozen.budget).passed_by(bill):
+        if limit := Limits.of(run.protocol.frozen.budget).passed_by(bill - excused(run.id)):
             yield f"run {run} was billed past its limit on {limit}"
         if min(reported - bill) < 0:
             yield f"run {run} was billed {bill}, and reports {reported}"
@@ -75,7 +81,7 @@ def wrong_bills(runs, requests):
 def half_changes(project):
     if status := project.git("status", "--porcelain"):
         yield f"the repository is not clean: {status}"
-    for change in Change.objects.all():
+    for change in Change.objects.filter(repository__isnull=False):
         before, after = change.bundles
         wanted = after if change.state == "applied" else before
         for path in {*before.files, *after.files}:

@@ -6,6 +6,7 @@ import random
 import signal
 import tempfile
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -32,16 +33,17 @@ PROVIDER_FAULTS = {
 
 
 class Storm:
-    def __init__(self, postgres, redis, provider, logs, seed):
+    def __init__(self, servers, provider, logs, seed):
         self.rng, self._logs, self._script = random.Random(seed), logs, provider.script
         self._due, self._thaws, self._deaths = deque(), {}, []
+        self._down_until = 0
         provider.script = self._reply
         self.faults = {
             "worker killed": self._kill_worker,
             "pool process killed": self._kill_pool_process,
             "worker frozen past its lease": self._freeze_worker,
-            "Redis restarted empty": redis.restart,
-            "PostgreSQL crashed and restarted": postgres.restart,
+            **servers,
+            "provider down for a second": self._begin_outage,
             "messages delivered twice": lambda: [wake_a_worker() for _ in range(2 * WORKERS)],
             **{
                 n: lambda reply=reply: self._due.append(reply)
@@ -77,10 +79,15 @@ class Storm:
                 yield f"{process.args[-3:]} died by itself, with {process.returncode}:\n{words}"
 
     async def _reply(self, seen):
+        if time.monotonic() < self._down_until:
+            return Http(500)
         fault = self._due.popleft() if self._due else None
         if fault is HANG:
             await asyncio.sleep(TIMEOUT_SECONDS + 0.5)
         return self._script(seen) if fault in (None, HANG) else fault
+
+    def _begin_outage(self):
+        self._down_until = time.monotonic() + 1
 
     def _start(self, *arguments):
         with tempfile.NamedTemporaryFile(dir=self._logs, suffix=".log", delete=False) as log:

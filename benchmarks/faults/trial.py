@@ -9,53 +9,50 @@ from functools import partial
 
 from django.core.management import call_command
 
-from benchmarks.faults import checks
-from benchmarks.faults.storm import TIMEOUT_SECONDS, WORKERS, Storm
+from benchmarks.faults import checks, worlds
+from benchmarks.faults.storm import WORKERS, Storm
 from labapp.accounts.users import add_user, random_password
 from labapp.approvals.actions import act_on
 from labapp.approvals.models import Change, Commit
 from labapp.base.database import retry_on_db_outage
+from labapp.journal.excuses import excused
+from labapp.lifecycle.controls import resume
 from labapp.protocols.models import Look
 from labapp.runs.models import Run
 from methods.core.spend import Spend, dollars
-from tests.support.everyone import every_method
 from tests.support.project import Project, wait_for
 from tests.support.provider import ScriptedProvider
 from tests.support.recovery import killed_after
-from tests.support.world import PROMPT, RULES, tickets
 
-METHODS = ("ace", "fewshot", "evolve", "gepa", "race", "compare")
 CALLS_A_FAULT = 50
 TIGHT_BUDGETS = ({"calls": 250}, {"usd": 0.05})
 """Of two further runs, which search until they reach their limits."""
 
 
-def trial(folder, postgres, redis, runs, faults, seed):
+def trial(folder, servers, runs, faults, seed):
     call_command("migrate", verbosity=0)
-    with closing(ScriptedProvider(every_method)) as provider:
+    colleague = add_user("colleague", "runner", random_password())
+    with (
+        closing(ScriptedProvider(worlds.script)) as provider,
+        closing(ScriptedProvider(worlds.application)) as shop,
+    ):
         project = Project(folder, provider)
-        settings = {"max_output_tokens": 500, "retries": 10, "timeout": TIMEOUT_SECONDS}
-        project.model("scripted", concurrency=24, **settings)
+        prepare = partial(worlds.prepare, project, shop)
         heldout = max(40, math.ceil(faults * CALLS_A_FAULT / runs / 2) - 50)
-        freezes = [prepare(project, number, heldout) for number in range(runs)]
-        results = [checks.result_of(project.resume(freeze())) for freeze in freezes]
+        freezes = [prepare(number, heldout) for number in range(runs)]
+        results = [unbroken_result(project, freeze(), colleague) for freeze in freezes]
         calls = len(provider.requests)
         Run.objects.all().delete(), Look.objects.all().delete(), provider.requests.clear()
 
         unbroken = {freeze().id: result for freeze, result in zip(freezes, results, strict=True)}
+        endless = {"epochs": 50, "checkpoints": 100}
         for number, budget in enumerate(TIGHT_BUDGETS, runs):
-            prepare(
-                project,
-                number,
-                40,
-                "ace",
-                budget=budget,
-                options={"epochs": 50, "checkpoints": 100},
-            )()
+            prepare(number, 40, "ace", budget=budget, options=endless)()
         provider.delay, started = 0.1, time.monotonic()
-        with Storm(postgres, redis, provider, folder, seed) as storm:
-            injected = rage(storm, provider, faults, calls)
-            wait_for(lambda: not retry_on_db_outage(active), 120 + calls / 20)
+        settled = partial(retry_on_db_outage, partial(is_settled, colleague))
+        with Storm(servers, provider, folder, seed) as storm:
+            injected = rage(storm, provider, faults, calls, settled)
+            wait_for(settled, 120 + calls / 20)
             kills = apply_with_kills(storm.rng)
             problems = [*checks.half_changes(project), *storm.deaths()]
             if storm.undelivered or injected.total() < faults:
@@ -71,35 +68,26 @@ def trial(folder, postgres, redis, runs, faults, seed):
     return not problems
 
 
-def prepare(project, number, heldout, method=None, **changes):
-    """A prompt and cases of its own, so that runs share neither a file nor a look."""
-    method, path = method or METHODS[number % len(METHODS)], f"desk{number}/route.md"
-    project.commit({path: PROMPT})
-    data = {}
-    for split, size in {"train": 32, "validation": 12, "heldout": heldout}.items():
-        project.cases(f"{split}{number}", tickets(f"desk {number} {split}", size))
-        data[split] = f"{split}{number}.jsonl"
-    usual = {
-        "baseline": {"repo": "app", "files": [path]},
-        "candidate": {"text": {path: PROMPT + RULES}} if method == "compare" else None,
-        "budget": {"calls": 20_000, "usd": 20},
-    }
-    return partial(project.freeze, method, data=data, seed=number, **usual | changes)
+def unbroken_result(project, run, colleague):
+    run = project.resume(run)
+    for waiting in worlds.attend(colleague):
+        run = project.resume(waiting)
+    assert run.status == "finished", f"{run.method} is {run.status}: {run.reason}"
+    return checks.result_of(run)
 
 
-def active():
-    return Run.objects.filter(status__in=["queued", "running"]).exists()
+def is_settled(colleague):
+    idle = not Run.objects.filter(status__in=["queued", "running"]).exists()
+    return not [resume(run, colleague) for run in worlds.attend(colleague)] and idle
 
 
-def rage(storm, provider, faults, calls):
+def rage(storm, provider, faults, calls, settled):
     """Spread the faults over the work, so that each finds runs under way."""
     injected = Counter()
     for number, kind in enumerate(storm.plan(faults), 1):
         due = 0.8 * calls * number / faults
-        wait_for(
-            lambda due=due: len(provider.requests) >= due or not retry_on_db_outage(active), 120
-        )
-        if not retry_on_db_outage(active):
+        wait_for(lambda due=due: len(provider.requests) >= due or settled(), 120)
+        if settled():
             break
         storm.faults[kind]()
         injected[kind] += 1
@@ -109,7 +97,7 @@ def rage(storm, provider, faults, calls):
 def apply_with_kills(rng):
     """Each change is applied by a process that dies at some step. The sweeper has to clear up."""
     reviewer, kills = add_user("reviewer", "reviewer", random_password()), 0
-    for change in Change.objects.filter(state="waiting"):
+    for change in Change.objects.filter(state="waiting", repository__isnull=False):
         act_on(change, "approve", reviewer, "It is a sealed keep.")
         kills += killed_after(rng.randint(15, 35), partial(act_on, change, "apply", None))
         wait_for(lambda: not Commit.objects.filter(finished=False).exists(), 30)
@@ -129,6 +117,7 @@ def report(provider, unbroken):
             limits = run.protocol.frozen.budget.model_dump(mode="json", exclude_none=True)
             own = checks.bill_of(run, requests)
             billed = f"billed {own.calls} calls, ${dollars(own.picodollars)}"
+            billed += f", with {excused(run.id).calls} failed calls excused"
             print(f"  {run.verdict or run.status} on {limits}: {billed}")
     for whose, spend in {"The provider billed": bill, "Assay reports": reported}.items():
         print(f"{whose} {spend.calls:,} calls and ${dollars(spend.picodollars)}")

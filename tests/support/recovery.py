@@ -5,6 +5,7 @@ import itertools
 import os
 import signal
 import threading
+import traceback
 
 from django.db import connections
 
@@ -44,5 +45,7 @@ def killed_after(commands, work):
         Git.run = dying
         work()
         code = 0
+    except Exception:
+        traceback.print_exc()
     finally:
         os._exit(code)
