@@ -30,6 +30,7 @@ ON_BOTH_DATABASES = (
     "tests/runs/test_verify.py",
     "tests/team/test_erasing.py",
     "tests/team/test_limits.py::test_runs_share",
+    "tests/team/test_lost_connection.py",
     "tests/team/test_workers.py",
     "tests/verdicts/test_leaks_and_looks.py",
     "tests/web/test_api.py",

@@ -18,7 +18,8 @@ def retry_on_db_outage(work: Callable[[], Result]) -> Result:
     deadline = None
     while True:
         try:
-            return work()
+            with connection.wrap_database_errors:  # Django lets a closing cursor's through.
+                return work()
         except (OperationalError, InterfaceError, InternalError) as error:
             connection.close()
             if deadline is None:

@@ -65,7 +65,8 @@ def execute(lease: Lease, interrupt: Interrupt = lambda: None) -> None:
 def _work_until_stopped(lease: Lease, interrupt: Interrupt) -> tuple[str, str] | None:
     """The status and reason with which to let go of a run that has not finished."""
     try:
-        _work_adapting(lease, interrupt)
+        with connection.wrap_database_errors:
+            _work_adapting(lease, interrupt)
     except Halt as halt:
         return halt.status, halt.reason
     except AssayError as error:
