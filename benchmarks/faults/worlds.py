@@ -94,6 +94,9 @@ def _particular(project, shop, number, kind):
 
 def attend(colleague):
     """What a person would do for the runs that wait for one. Gives those that can go on."""
+    for run in Run.objects.filter(status="failed", reason__contains="without finishing a step"):
+        print(f"Run {run} had to be resumed by hand. {run.reason}")
+        yield run
     for run in Run.objects.filter(status="paused"):
         if pairs := list(open_pairs(run)):
             vague = QUEUES["white"]
