@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from pydantic import BaseModel
 
@@ -58,6 +59,10 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
         if self.expected != "":
             wanted.append([self.expected] if self.expected else [*USUAL["expected"], CHECKS])
         return sum(bool(names & set(map(folded, each))) for each in wanted) / len(wanted)
+
+    def possible_names(self) -> set[str]:
+        """Folded. No column with another name can play a part."""
+        return {CHECKS, *chain(*USUAL.values()), *(folded(name) for _, name in self if name)}
 
     def candidates(self, table: Table) -> dict[str, list[str]]:
         """For each part, the columns that could play it."""

@@ -13,7 +13,7 @@ from labapp.datasets.grid import (
     top_lines,
     width,
 )
-from labapp.datasets.table import MAX_BYTES, Table
+from labapp.datasets.table import MAX_BYTES, Narrow, Table
 from methods.core.errors import AssayError
 
 SEPARATORS = ",;\t|"
@@ -40,7 +40,9 @@ def _separator(text: str, wanted: Header) -> str:
     return max(SEPARATORS, key=fit)
 
 
-def read_delimited(name: str, text: str, wanted: Header, separator: str | None) -> Table:
+def read_delimited(
+    name: str, text: str, wanted: Header, separator: str | None, narrow: Narrow = iter
+) -> Table:
     separator = separator or _separator(text, wanted)
     # Typed by hand as "input, expected": the space is then part of the separator.
     spaced = all(cell.startswith(" ") for cell in _from_header(text, separator, wanted)[0][1][1:])
@@ -60,4 +62,4 @@ def read_delimited(name: str, text: str, wanted: Header, separator: str | None) 
                 f"with one ({error}). Write a quote inside a quoted cell twice."
             ) from None
 
-    return grid_table(name, grid(), wanted)
+    return grid_table(name, grid(), wanted, narrow)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from labapp.datasets.table import Row, Table, check_width, collect
+from labapp.datasets.table import Narrow, Row, Table, check_width, collect
 from methods.core.errors import AssayError
 
 Line = tuple[int, Sequence[str]]
@@ -60,7 +60,9 @@ def _is_title(lines: Sequence[Line]) -> bool:
     return apart or _extent(cells) < min(_extent(upper), _extent(lower))
 
 
-def grid_table(name: str, grid: Iterable[Sequence[str]], wanted: Header) -> Table:
+def grid_table(
+    name: str, grid: Iterable[Sequence[str]], wanted: Header, narrow: Narrow = iter
+) -> Table:
     lines = filled_lines(grid)
     top = top_lines(lines, wanted)
     if wanted.row and (not top or top[0][0] != wanted.row):
@@ -92,7 +94,7 @@ def grid_table(name: str, grid: Iterable[Sequence[str]], wanted: Header) -> Tabl
             raise AssayError(f"{name}, row {number}: the header is repeated.")
         return Row(number, {c: cell for c, cell in zip(header, cells, strict=False) if c})
 
-    rows = collect(name, (row(*line) for line in chain(body, lines)))
+    rows = collect(name, (row(*line) for line in chain(body, lines)), narrow)
     # A label in the header's place is also among the labels below it.
     recurs = (c for c in columns for row in rows[:1000] if row.cells.get(c, "").strip() == c)
     number, notes = 0 if wanted.row == 0 else top[position][0], []

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from labapp.datasets.table import Row, Table, check_width, collect
+from labapp.datasets.table import Narrow, Row, Table, check_width, collect
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.records import read_records
@@ -58,7 +58,7 @@ def write_json_lines(table: Table) -> bytes:
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
 
 
-def read_json(name: str, text: str) -> Table:
+def read_json(name: str, text: str, narrow: Narrow = iter) -> Table:
     # By folded name, so that records which differ in letter case share a column.
     columns: dict[str, str] = {}
 
@@ -78,5 +78,5 @@ def read_json(name: str, text: str) -> Table:
             check_width(name, len(columns))
             yield Row(number, cells)
 
-    collected = collect(name, rows())
+    collected = collect(name, rows(), narrow)
     return Table(name, list(columns.values()), collected)

@@ -4,7 +4,15 @@ import io
 import json
 from collections.abc import Iterator
 
-from labapp.datasets.table import MAX_UNPACKED_BYTES, Row, Table, check_size, check_width, collect
+from labapp.datasets.table import (
+    MAX_UNPACKED_BYTES,
+    Narrow,
+    Row,
+    Table,
+    check_size,
+    check_width,
+    collect,
+)
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.images import data_url
@@ -13,7 +21,7 @@ BATCH = 64
 """Small, since a file stores a value once however many rows repeat it."""
 
 
-def read_parquet(name: str, data: bytes) -> Table:
+def read_parquet(name: str, data: bytes, narrow: Narrow = iter) -> Table:
     try:
         import pyarrow  # type: ignore[import-untyped]
         from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
@@ -31,7 +39,7 @@ def read_parquet(name: str, data: bytes) -> Table:
         check_width(name, len(columns))
         unpacked = sum(file.metadata.row_group(n).total_byte_size for n in groups)
         check_size(f"{name}, unpacked,", unpacked, MAX_UNPACKED_BYTES)
-        return Table(name, columns, collect(name, rows(file)))
+        return Table(name, columns, collect(name, rows(file), narrow))
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise AssayError(f"{name} is not a readable Parquet file: {error}".strip()) from None
 

@@ -5,7 +5,9 @@ import io
 import math
 import re
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, partial
+from itertools import chain, islice
 from pathlib import PurePath
 from typing import Annotated, Literal
 
@@ -16,9 +18,9 @@ from labapp.datasets.conversations import Conversations
 from labapp.datasets.delimited import read_delimited
 from labapp.datasets.grid import Header
 from labapp.datasets.json_table import read_json
-from labapp.datasets.logs.table import LogSettings, is_log, log_table
+from labapp.datasets.logs.table import ROWS_TRIED, LogSettings, is_log, log_table, looks_logged
 from labapp.datasets.parquet import read_parquet
-from labapp.datasets.table import MAX_BYTES, Row, Table, check_size
+from labapp.datasets.table import MAX_BYTES, Narrow, Row, Table, check_size
 from labapp.datasets.workbook import read_workbook
 from methods.core.cases import Case
 from methods.core.conversation import transcript
@@ -61,13 +63,31 @@ def check_kind(name: str) -> str:
     return suffix
 
 
-def read_table(name: str, data: bytes, reading: Reading) -> Table:
-    table = _as_written(name, data, reading)
+def read_table(
+    name: str, data: bytes, reading: Reading, variables: Collection[str] | None = None
+) -> Table:
+    """Given a prompt's `variables`, its rows hold only the cells that cases are made from."""
+    narrow: Narrow = iter if variables is None else partial(_cells_in_use, reading, variables)
+    table = _as_written(name, data, reading, narrow)
     if reading.log or (reading.log is None and is_log(table, reading.columns)):
         return log_table(table, reading)
     if reading.sample or reading.with_prompt:
         raise AssayError(f"`sample` and `with_prompt` are for logs, and {name} is not read as one.")
     return table
+
+
+def _cells_in_use(
+    reading: Reading, variables: Collection[str], rows: Iterator[Row]
+) -> Iterator[Row]:
+    first, names = list(islice(rows, ROWS_TRIED)), reading.columns.possible_names()
+    names.update(map(folded, variables))
+    is_used = cache(lambda column: folded(column) in names)
+    if reading.log or (reading.log is None and looks_logged(first)):
+        return chain(first, rows)  # A log's cases are made from its whole records.
+    return (
+        Row(row.number, {column: cell for column, cell in row.cells.items() if is_used(column)})
+        for row in chain(first, rows)
+    )
 
 
 def _unzipped(name: str, data: bytes) -> bytes:
@@ -79,21 +99,21 @@ def _unzipped(name: str, data: bytes) -> bytes:
     return data
 
 
-def _as_written(name: str, data: bytes, reading: Reading) -> Table:
+def _as_written(name: str, data: bytes, reading: Reading, narrow: Narrow) -> Table:
     check_size(name, len(data))
     suffix, header = check_kind(name), Header(reading.columns.likeness, reading.header_row)
     data = _unzipped(name, data) if name.lower().endswith(GZIP) else data
     if suffix == ".xlsx":
-        return read_workbook(name, data, reading.sheet, header)
+        return read_workbook(name, data, reading.sheet, header, narrow)
     if suffix == ".parquet":
-        return read_parquet(name, data)
+        return read_parquet(name, data, narrow)
     advice = "Save it as UTF-8, or name its encoding with the `encoding` setting (such as cp1252)."
     text = decode(name, data, reading.encoding, advice)
     if not text.strip():
         raise AssayError(f"{name} is empty.")
     if suffix in (".csv", ".tsv"):
-        return read_delimited(name, text, header, reading.separator)
-    return read_json(name, text)
+        return read_delimited(name, text, header, reading.separator, narrow)
+    return read_json(name, text, narrow)
 
 
 def table_cases(

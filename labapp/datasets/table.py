@@ -1,6 +1,6 @@
 """A table of text cells, and the limits on one."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from methods.core.errors import AssayError
@@ -16,6 +16,10 @@ class Row:
     number: int
     """As a spreadsheet or, for JSONL, an editor counts it."""
     cells: dict[str, str]
+
+
+Narrow = Callable[[Iterator[Row]], Iterator[Row]]
+"""Drops, as the rows are read, the cells that nothing will use."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +48,17 @@ def check_width(name: str, columns: int) -> None:
         raise AssayError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
 
 
-def collect(name: str, rows: Iterable[Row]) -> list[Row]:
-    kept, size = [], 0
-    for row in rows:
-        kept.append(row)
-        if len(kept) > MAX_ROWS:
+def collect(name: str, rows: Iterable[Row], narrow: Narrow = iter) -> list[Row]:
+    if not (kept := list(narrow(_within_limits(name, rows)))):
+        raise AssayError(f"{name} has no cases.")
+    return kept
+
+
+def _within_limits(name: str, rows: Iterable[Row]) -> Iterator[Row]:
+    size = 0
+    for number, row in enumerate(rows, 1):
+        if number > MAX_ROWS:
             raise AssayError(f"{name} has more than the limit of {MAX_ROWS:,} cases.")
         if (size := size + sum(map(len, row.cells.values()))) > MAX_UNPACKED_BYTES:
             raise AssayError(f"{name} unpacks to more than the limit of 1 GB.")
-    if not kept:
-        raise AssayError(f"{name} has no cases.")
-    return kept
+        yield row

@@ -94,7 +94,7 @@ def split_upload(upload: Upload, reading: Reading, ratios: Ratios) -> Version:
 
 def add_version(name: str, source: Source, ratios: Ratios, user: User | None) -> Version:
     reading = source.reading
-    table = read_table(source.filename, source.data, reading)
+    table = read_table(source.filename, source.data, reading, variables=())
     parts, conversations = reading.columns.resolve(table), conversations_for(reading)
     if last := Version.objects.filter(name=name).first():  # It may be the first release's.
         remember(Ratios.model_validate(last.ratios), read_version(last, ()).splits)
@@ -166,7 +166,8 @@ def reading_of(version: Version) -> Reading:
 
 def read_version(version: Version, variables: Collection[str]) -> Audited:
     reading = reading_of(version)
-    table, members = table_of(version, reading), store.get_json(version.members_sha256)
+    table = read_table(version.filename, store.get(version.file_sha256), reading, variables)
+    members = store.get_json(version.members_sha256)
     conversations = conversations_for(reading)
     read = table_cases(table, reading.columns, variables, conversations=conversations)
     cases = {case.id: case for case in read}

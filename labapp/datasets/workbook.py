@@ -4,12 +4,13 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from datetime import date, time
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from labapp.datasets.grid import Header, grid_table
-from labapp.datasets.table import MAX_BYTES, MAX_UNPACKED_BYTES, Table
+from labapp.datasets.table import MAX_BYTES, MAX_UNPACKED_BYTES, Narrow, Table
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
 
@@ -68,7 +69,15 @@ def _text(cell: object) -> str:
     return str(cell).replace("\r\n", "\n")
 
 
-def read_workbook(name: str, data: bytes, sheet: str | None, wanted: Header) -> Table:
+def _grid(sheet: CalamineSheet) -> Iterator[list[str]]:
+    """A row at a time. The library leaves out the empty columns on the left, but not empty rows."""
+    margin = [""] * (sheet.start or (0, 0))[1]
+    return ([*margin, *map(_text, row)] for row in sheet.iter_rows())
+
+
+def read_workbook(
+    name: str, data: bytes, sheet: str | None, wanted: Header, narrow: Narrow = iter
+) -> Table:
     try:
         _check_extent(name, data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
@@ -82,5 +91,4 @@ def read_workbook(name: str, data: bytes, sheet: str | None, wanted: Header) -> 
     if len(filled) > 1:
         titles = first_few([repr(each.name) for each in filled])
         raise AssayError(f"{name} has several sheets: {titles}. Name one with the `sheet` setting.")
-    grid = filled[0].to_python(skip_empty_area=False) if filled else []
-    return grid_table(name, ([_text(cell) for cell in row] for row in grid), wanted)
+    return grid_table(name, _grid(filled[0]) if filled else [], wanted, narrow)

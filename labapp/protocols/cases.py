@@ -59,7 +59,7 @@ def _load(
         file = sources.read(written)
         own = task.read_cases(file.name, file.data, files)
         if own is None:
-            table = read_table(file.name, file.data, data)
+            table = read_table(file.name, file.data, data, variables)
             data.columns.resolve(table, needs_answers)
             beside = Images(lambda path: sources.read(str(PurePath(written).parent / path)).data)
             conversations = conversations_for(data, beside)

@@ -187,3 +187,34 @@ def test_a_small_workbook_whose_cells_share_one_long_text_is_refused():
         archive.writestr("xl/worksheets/sheet1.xml", f"<sheetData>{rows}</sheetData>")
     with pytest.raises(AssayError, match="hold 573 MB of text, past the limit of 400 MB"):
         read_table("cases.xlsx", file.getvalue(), Reading())
+
+
+def written_as(suffix, rows):
+    if suffix == "xlsx":
+        return workbook(Cases=[list(rows[0]), *(list(row.values()) for row in rows)])
+    if suffix == "parquet":
+        table, file = pytest.importorskip("pyarrow").Table.from_pylist(rows), io.BytesIO()
+        pytest.importorskip("pyarrow.parquet").write_table(table, file)
+        return file.getvalue()
+    if suffix == "jsonl":
+        return "\n".join(map(json.dumps, rows)).encode()
+    csv.writer(text := io.StringIO()).writerows([rows[0], *(row.values() for row in rows)])
+    return text.getvalue().encode()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "xlsx", "parquet"])
+def test_only_the_columns_in_use_are_held(suffix):
+    used = [{"Text": f"t{n}", "Answer": "a", "group": "g", "Plan Name": "p"} for n in range(150)]
+    data = written_as(suffix, [row | {"choices": "unused"} for row in used])
+    reading, variables = Reading(columns=Columns(input="text")), {"input", "plan_name"}
+    narrow, whole = (read_table(f"a.{suffix}", data, reading, v) for v in (variables, None))
+    assert [row.cells for row in narrow.rows] == used
+    assert whole.rows[-1].cells["choices"] == "unused" and narrow.columns == whole.columns
+    cases = [table_cases(each, reading.columns, variables) for each in (narrow, whole)]
+    assert cases[0] == cases[1]
+
+
+def test_a_sheet_that_starts_away_from_its_corner_keeps_its_row_and_column_numbers():
+    data = workbook(Cases=[[], [], [None, None, "a", "x"], [], [None, None, "b", "y"]])
+    found = read_table("a.xlsx", data, Reading(header_row=0))
+    assert [(row.number, row.cells["3"]) for row in found.rows] == [(3, "a"), (5, "b")]

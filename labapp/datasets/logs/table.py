@@ -52,7 +52,11 @@ def is_log(table: Table, columns: Columns) -> bool:
         or Columns().candidates(table)["expected"]
     ):
         return False
-    return any(f.recognises(_record(row)) for row in table.rows[:ROWS_TRIED] for f in FORMATS)
+    return looks_logged(table.rows)
+
+
+def looks_logged(rows: Sequence[Row]) -> bool:
+    return any(f.recognises(_record(row)) for row in rows[:ROWS_TRIED] for f in FORMATS)
 
 
 @dataclass

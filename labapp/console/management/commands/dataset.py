@@ -78,7 +78,7 @@ class Command(AssayCommand):
 
 def _inspect(source: Source, options: argparse.Namespace) -> None:
     table, columns = (
-        read_table(source.filename, source.data, source.reading),
+        read_table(source.filename, source.data, source.reading, variables=()),
         source.reading.columns,
     )
     # In a plain table, answers that are not found are more likely under another name.
