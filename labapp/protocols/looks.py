@@ -67,6 +67,8 @@ def take_look(
     run_id: str, heldout: Sequence[Case], every_case: Sequence[Case], versions: Sequence[str] = ()
 ) -> int:
     """Count this run's look, once, and give its number. Measuring a version again is free."""
+    if taken := Look.objects.filter(run_id=run_id).first():
+        return taken.number  # Resuming need not hash every case again.
     counts = len(versions) != 1 or not has_met(versions[0], heldout)
     rows = Rows(heldout)
     hashes = np.union1d(Rows(every_case).every_key, rows.every_key).tobytes()

@@ -17,6 +17,8 @@ def acceptable_answers(expected: str) -> list[str]:
 
 
 def entries_of(text: str) -> list[str]:
+    if not text.lstrip().startswith(("[", "{")):
+        return [text]
     try:
         # Numbers stay as they were written: 1.50 is not 1.5 to `exact`.
         listed = _texts(json.loads(text, parse_int=str, parse_float=str))

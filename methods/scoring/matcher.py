@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from typing import ClassVar
 
 from methods.core.cases import Case
 from methods.core.steps import Steps
@@ -11,12 +12,18 @@ from methods.scoring.base import Score, Scorer
 from methods.scoring.dressing import bare, gist
 from methods.scoring.patterns import within_a_run
 
+SHORT = 2000
+"""Characters. So few are compared in less time than it takes to hand them to a thread."""
+
 
 class Matcher(Scorer, frozen=True):
     """A scorer whose expected value is an answer, or a list of acceptable ones."""
 
     lenient: bool = False
     """Overlook format, such as emphasis, a closing full stop or words that lead up to it."""
+
+    is_quick: ClassVar[bool] = False
+    """Whether a short answer is always soon compared."""
 
     def score(self, answer: str, expected: str) -> Score:
         if self.version == 1:
@@ -36,8 +43,10 @@ class Matcher(Scorer, frozen=True):
         return best
 
     async def grade(self, steps: Steps, key: str, case: Case, answer: str) -> Score:
-        # A slow pattern or formula must not hold up the calls that are in flight.
         with within_a_run():
+            if self.is_quick and not self.pattern and len(answer + case.expected) < SHORT:
+                return self.score(answer, case.expected)
+            # A slow pattern or formula must not hold up the calls that are in flight.
             return await asyncio.to_thread(self.score, answer, case.expected)
 
     def listed(self, expected: str) -> list[str]:

@@ -20,6 +20,8 @@ from methods.scoring.words import fold, words
 class Exact(Matcher, frozen=True):
     """The answer equals the expected one, trimmed and in any letter case."""
 
+    is_quick = True
+
     def compare(self, answer: str, expected: str) -> Score:
         right = (expected, bare(expected)) if self.lenient else (expected,)
         return pass_or_fail(fold(answer) in map(fold, right), answer, expected)
@@ -27,6 +29,8 @@ class Exact(Matcher, frozen=True):
 
 class Contains(Matcher, frozen=True):
     """The answer contains the expected one, in any letter case."""
+
+    is_quick = True
 
     def compare(self, answer: str, expected: str) -> Score:
         return pass_or_fail(fold(expected) in fold(answer), answer, expected)
@@ -56,6 +60,8 @@ class Pattern(Matcher, frozen=True):
 
 class TokenF1(Matcher, frozen=True):
     """The overlap of words between the answer and the expected one, from 0 to 1."""
+
+    is_quick = True
 
     def compare(self, answer: str, expected: str) -> Score:
         split = first_release.WORD.findall if self.version == 1 else words
