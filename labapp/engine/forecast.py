@@ -63,7 +63,8 @@ class Forecast:
         if self._share is None:
             likely, meter, margins = self.likely(), self._meter, {}
             for limit, most in meter.limits.amounts.items():
-                waste = meter.wasted.of(limit) / max(1, meter.useful.of(limit))
+                # A few early failures are no rate, and would set the whole budget aside.
+                waste = meter.wasted.of(limit) / max(1, meter.useful.of(limit), likely.of(limit))
                 # Freeze promised that this budget covers one candidate, so the margin yields.
                 spare = max(0, most - self._least.of(limit)) / 2
                 margin = min(spare, likely.of(limit) * MARGIN)

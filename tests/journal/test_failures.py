@@ -225,6 +225,16 @@ def test_an_outage_does_not_end_a_search_either(small):
     assert done["confirmation"]["candidate"] == 1
 
 
+@pytest.mark.parametrize("replies_first", [1, 2, 4])
+def test_a_few_early_failures_do_not_end_a_search_that_has_its_budget_left(project, replies_first):
+    failures = iter([None] * replies_first + [Http(500)] * 4)
+    project.provider.script = lambda seen: next(failures, None) or scripted_model(seen)
+    project.model("scripted", concurrency=1)
+    run = project.run("ace", budget={"calls": 190})
+    assert (run.status, run.verdict) == ("finished", "keep"), run.reason
+    assert run.usage.calls <= 190
+
+
 @pytest.mark.parametrize("count", [10**30, 10**9 - 1, -5, "many"])
 def test_an_absurd_usage_is_named_and_charged_at_the_reservation(small, count):
     replies = iter([Say("general", usage={"prompt_tokens": 9, "completion_tokens": count})])
