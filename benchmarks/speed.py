@@ -1,9 +1,10 @@
 """How fast Assay is while it journals every call: `python -m benchmarks.speed [PART...]`.
 
-The parts are peers, scale, ace and start. Each runs the real `assay` command against a scripted
-provider on loopback. The peers need uv, which gives each an environment of its own.
+The parts are apis, peers, scale, ace and start. Each runs the real `assay` command against a
+scripted provider on loopback. The first two need uv, which gives each peer an environment.
 """
 
+import asyncio
 import json
 import os
 import subprocess
@@ -17,19 +18,19 @@ from pathlib import Path
 from statistics import median
 
 import yaml
+from aiohttp import web
 
-from tests.support.provider import Http, ScriptedProvider
+from tests.support.provider import Http, Say, ScriptedProvider
+from tests.support.replies import WRITERS, Counts
 from tests.support.servers import Postgres
+from tests.support.stand_in import APIS
 from tests.support.world import PROMPT, RULES, scripted_model, tickets
 
 ASSAY = Path(sys.executable).with_name("assay")
 CALLS, WIDTH, REPLY_SECONDS, REPEATS = 2000, 64, 0.2, 3
 LIMIT = WIDTH / REPLY_SECONDS
-PEERS = {
-    "Bare SDK loop": "bare_sdk",
-    "DSPy Evaluate": "dspy_evaluate",
-    "Inspect AI": "inspect_eval",
-}
+PEERS = {"DSPy Evaluate": "dspy_evaluate", "Inspect AI": "inspect_eval"}
+TAGGED = "<answer>\ngeneral\n</answer>"
 
 
 class TimedProvider(ScriptedProvider):
@@ -102,39 +103,66 @@ def comparison(provider, calls, database_url=""):
     return installation(provider, cases, database_url, method="compare", candidate=candidate)
 
 
-def one_answer(seen):
-    # DSPy reads its own tags, and would ask again without them.
-    return "<answer>\ngeneral\n</answer>" if "<answer>" in seen.last else "general"
+class TimedApis(TimedProvider):
+    """Gives one answer to all, in whichever API asks."""
+
+    def __init__(self, delay):
+        # DSPy reads its own tags, and would ask again without them.
+        super().__init__(lambda raw: TAGGED if "<answer>" in raw else "general", delay)
+
+    async def _handle(self, request):
+        raw, (write, _) = await request.text(), WRITERS[APIS[request.match_info["endpoint"]]]
+        self.in_flight += 1
+        self.most_in_flight = max(self.most_in_flight, self.in_flight)
+        await asyncio.sleep(self.delay)
+        self.in_flight -= 1
+        used = Counts(len(raw) // 4, 2, 0, 0, 0)
+        return web.json_response(write(json.loads(raw), Say(self.script(raw)), used, "signed"))
 
 
 def rate(work):
-    with closing(TimedProvider(one_answer, REPLY_SECONDS)) as provider:
+    with closing(TimedApis(REPLY_SECONDS)) as provider:
         work(provider)
         assert len(provider.replies) == CALLS and provider.most_in_flight <= WIDTH
         return CALLS / provider.seconds
 
 
-def peers():
-    def with_assay(database_url):
-        def work(provider):
-            with comparison(provider, CALLS, database_url) as assay:
-                assay("run", "protocol.yaml")
+def with_assay(api, database_url=""):
+    def work(provider):
+        with comparison(provider, CALLS, database_url) as assay:
+            assay("model", "edit", "scripted", "--api", api)
+            assay("run", "protocol.yaml")
 
-        return work
+    return work
 
-    def with_peer(name):
-        script = Path(__file__).with_name("peers") / f"{name}.py"
-        return lambda provider: measure(
-            ["uv", "run", "--script", script, provider.url, CALLS, WIDTH]
-        )
 
+def with_peer(name, *more):
+    script = Path(__file__).with_name("peers") / f"{name}.py"
+    return lambda provider: measure(
+        ["uv", "run", "--script", script, provider.url, CALLS, WIDTH, *more]
+    )
+
+
+def print_rates(entrants):
     print(f"{CALLS:,} calls, {WIDTH} at once, {REPLY_SECONDS} s each: at most {LIMIT:.0f} calls/s")
+    # In turn, since a shared machine's speed drifts.
+    rounds = [[rate(work) for work in entrants.values()] for _ in range(REPEATS)]
+    for name, rates in zip(entrants, zip(*rounds, strict=True), strict=True):
+        low, middle, high = sorted(rates)
+        print(f"  {name:<20} {middle:4.0f} calls/s ({low:.0f} to {high:.0f}), {middle / LIMIT:.1%}")
+
+
+def apis():
+    entrants = {}
+    for api in WRITERS:
+        entrants |= {f"Assay, {api}": with_assay(api), f"SDK, {api}": with_peer("bare_sdk", api)}
+    print_rates(entrants)
+
+
+def peers():
     with Postgres() as postgres:
-        entrants = {"Assay, SQLite": with_assay(""), "Assay, PostgreSQL": with_assay(postgres.url)}
-        for name, work in (entrants | {n: with_peer(file) for n, file in PEERS.items()}).items():
-            low, middle, high = sorted(rate(work) for _ in range(REPEATS))
-            spread = f"({low:.0f} to {high:.0f})"
-            print(f"  {name:<18} {middle:4.0f} calls/s {spread}, {middle / LIMIT:.1%}")
+        ours = {"Assay, PostgreSQL": with_assay("chat", postgres.url)}
+        print_rates(ours | {name: with_peer(file) for name, file in PEERS.items()})
 
 
 def at_scale(calls):
@@ -185,6 +213,6 @@ def start():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, scale, ace, start)}
+    parts = {part.__name__: part for part in (apis, peers, scale, ace, start)}
     for name in sys.argv[1:] or parts:
         parts[name]()
