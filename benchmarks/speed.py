@@ -127,10 +127,15 @@ def rate(work):
         return CALLS / provider.seconds
 
 
-def with_assay(api, database_url=""):
+def with_assay(api, database_url="", first=False):
+    """In the first run on a model, one call goes ahead of the others to try its key."""
+
     def work(provider):
         with comparison(provider, CALLS, database_url) as assay:
             assay("model", "edit", "scripted", "--api", api)
+            if not first:
+                assay("run", "protocol.yaml")
+                provider.replies.clear()
             assay("run", "protocol.yaml")
 
     return work
@@ -149,13 +154,15 @@ def print_rates(entrants):
     rounds = [[rate(work) for work in entrants.values()] for _ in range(REPEATS)]
     for name, rates in zip(entrants, zip(*rounds, strict=True), strict=True):
         low, middle, high = sorted(rates)
-        print(f"  {name:<20} {middle:4.0f} calls/s ({low:.0f} to {high:.0f}), {middle / LIMIT:.1%}")
+        print(f"  {name:<21} {middle:4.0f} calls/s ({low:.0f} to {high:.0f}), {middle / LIMIT:.1%}")
 
 
 def apis():
     entrants = {}
     for api in WRITERS:
-        entrants |= {f"Assay, {api}": with_assay(api), f"SDK, {api}": with_peer("bare_sdk", api)}
+        entrants[f"{api}: SDK"] = with_peer("bare_sdk", api)
+        entrants[f"{api}: Assay"] = with_assay(api)
+        entrants[f"{api}: first run"] = with_assay(api, first=True)
     print_rates(entrants)
 
 

@@ -122,6 +122,7 @@ class Exchange:
             month = await endpoint.gate.admit(worst.picodollars)
             cost = worst.spend
             await journal.writer.commit(*journal.new_turns(self.links), self.row(number, worst))
+            await endpoint.gate.keep_apart()
             started = time.monotonic()
             self.responses.append(response := await self.send(number))
             milliseconds = round((time.monotonic() - started) * 1000)

@@ -14,6 +14,7 @@ from labapp.gates.caps import Ceiling, of_model, over_person
 from labapp.gates.models import Charge, this_month
 from labapp.journal.journal import Journal
 from labapp.journal.slots import Slots
+from labapp.journal.spacing import Spacing
 from methods.core.errors import OutOfBudget
 from methods.core.spend import in_money, money
 
@@ -35,7 +36,7 @@ class Gate:
         self._caps: list[Ceiling] = []  # They come with the first slot.
         self._spent = {c.month: c.picodollars for c in earlier if c.model == model.identity}
         self._in_flight: dict[str, int] = {}
-        self._slots = Slots()
+        self._slots, self._spacing = Slots(), Spacing()
         self._closed_until = 0.0
         # One at a time, so that runs take turns and calls do not crowd each other over the cap.
         self._admitting = asyncio.Lock()
@@ -46,9 +47,11 @@ class Gate:
         # Not before it is needed: a run that is replaying would hold slots and use none.
         self._keeper = self._keeper or asyncio.create_task(self._keep_share())
         await self._slots.take()
+        taken = time.monotonic()
         try:
             yield
         finally:
+            self._spacing.saw(time.monotonic() - taken)
             self._slots.give_back()
 
     async def admit(self, picodollars: int) -> str:
@@ -64,6 +67,12 @@ class Gate:
                 self.settle(month, picodollars, 0)
                 raise
             return month
+
+    async def keep_apart(self) -> None:
+        """The last wait before a call is sent, of a few milliseconds."""
+        slots = self._slots
+        if slots.are_awaited and (seconds := self._spacing.wait(time.monotonic(), slots.size)):
+            await asyncio.sleep(seconds)
 
     def settle(self, month: str, reserved: int, cost: int) -> None:
         self._charge(month, cost - reserved, -reserved)

@@ -5,15 +5,12 @@ import contextlib
 import random
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import count
 
 from django.conf import settings
 
 from methods.dialects.failures import Failure
 
 HEAD_START_SECONDS = 1
-SECONDS_APART = 0.002
-"""Calls that start together come back together, and each then waits while the others are read."""
 LONGEST_BACKOFF = 30
 """Times the first."""
 LONGEST_WAIT_SECONDS = 1800
@@ -64,7 +61,6 @@ class RetryQueue:
         self.note = ""
         self.replies = 0
         self._first_outcome: asyncio.Event | None = None
-        self._behind_first = count()
         self._leader: tuple[Tries, asyncio.Future[KeepsFailing | None]] | None = None
 
     async def wait_for_first(self) -> None:
@@ -75,7 +71,10 @@ class RetryQueue:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._first_outcome.wait(), HEAD_START_SECONDS)
             self._first_outcome.set()
-            await asyncio.sleep(SECONDS_APART * next(self._behind_first))
+
+    def needs_no_head_start(self) -> None:
+        self._first_outcome = asyncio.Event()
+        self._first_outcome.set()
 
     async def wait_for_leader(self, tries: Tries) -> None:
         while self._leader and self._leader[0] is not tries:

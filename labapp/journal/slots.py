@@ -11,6 +11,10 @@ class Slots:
         self._peak = 0
         self._waiting: deque[asyncio.Future[None]] = deque()
 
+    @property
+    def are_awaited(self) -> bool:
+        return bool(self._waiting)
+
     def resize(self, size: int) -> None:
         self.size = size
         self._admit()

@@ -25,6 +25,7 @@ from labapp.journal.endpoints import connect, first_names
 from labapp.journal.excuses import excused, failed_spend
 from labapp.journal.gate import Gate
 from labapp.journal.journal import History, Journal
+from labapp.journal.lately import answered_lately
 from labapp.journal.meter import Meter
 from labapp.journal.settling import Unsettled, refreeze
 from labapp.journal.stopping import GivesWay, Halt, LeaseLost, StopSignal
@@ -105,6 +106,7 @@ class SavedState:
     failed: Spend
     models: Mapping[str, LanguageModel]
     pinned_names: Mapping[str, str]
+    working_roles: set[str]
     charges: Sequence[Charge]
     trials: set[str]
     claim_events: dict[str, int]
@@ -123,6 +125,7 @@ class SavedState:
                 failed=failed_spend(run_id) - uncounted,
                 models={name: registered(run_id, name) for name in names},
                 pinned_names=first_names(run_id, experiment.models),
+                working_roles=answered_lately(experiment.models),
                 charges=list(Charge.objects.filter(run_id=run_id)),
                 trials=set(run.trials.values_list("key", flat=True)),
                 claim_events={claim.name: len(claim.body["history"]) for claim in run.claims.all()},
@@ -141,6 +144,8 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
         experiment = saved.experiment
         meter = Meter(Limits.of(experiment.budget), saved.spent, stop_signal, saved.failed)
         journal = Journal(lease.run_id, saved.history, writer, meter, stop_signal)
+        for role in saved.working_roles:
+            journal.queues[role].needs_no_head_start()
         gates = {
             name: Gate(journal, model, saved.charges, saved.run.author_id)
             for name, model in saved.models.items()

@@ -6,13 +6,17 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 from aiohttp import web
+from django.utils import timezone
 
 from labapp.console.describe import describe_run
 from labapp.evidence.verify import verify
+from labapp.journal import retrying
 from labapp.journal.provider import retry_after
+from labapp.journal.spacing import Spacing
 from labapp.protocols.models import Look
 from labapp.runs.models import Run
 from methods.core.chat import system
@@ -162,6 +166,36 @@ def test_a_rate_limit_uses_up_no_retries(small):
     small.provider.script = lambda seen: next(limits, None) or scripted_model(seen)
     run = small.run()
     assert (run.status, run.trials.exclude(flaw="").count(), run.usage.calls) == ("finished", 0, 28)
+
+
+@pytest.mark.parametrize("change", ["none", "time", "setting"])
+def test_the_first_call_has_a_head_start_unless_the_model_has_just_answered(
+    small, monkeypatch, change
+):
+    monkeypatch.setattr(retrying, "HEAD_START_SECONDS", 60)
+    assert small.run().status == "finished"
+    if change == "time":
+        Run.objects.update(ended=timezone.now() - timedelta(minutes=11))
+    if change == "setting":
+        small.model("scripted", max_output_tokens=77)
+    before = len(small.provider.requests)
+
+    async def reject(seen):
+        if change == "none":
+            await asyncio.to_thread(wait_for, lambda: len(small.provider.requests) > before + 1)
+        return Http(401)
+
+    small.provider.script = reject
+    assert small.run().status == "paused"
+    assert (len(small.provider.requests) - before == 1) == (change != "none")
+
+
+def test_starts_are_set_apart_but_never_so_far_that_a_slot_would_idle():
+    spacing = Spacing()
+    assert [spacing.wait(5.0, 64) for _ in range(3)] == pytest.approx([0, 0.003, 0.006])
+    spacing.saw(0.01), spacing.saw(30)
+    waits = [spacing.wait(9.0, 64) for _ in range(65)]
+    assert waits[0] == 0 < waits[1] < waits[-1] < 0.01
 
 
 def test_a_provider_that_is_down_pauses_the_run_and_costs_nothing(small):
