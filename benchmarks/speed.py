@@ -173,7 +173,7 @@ def peers():
 
 
 def at_scale(calls):
-    """The last call is refused at first, so that resuming replays all the others."""
+    """The last call is refused at first, so that resuming finds all the others done."""
     answers = iter([*["general"] * (calls - 1), Http(401), "general"])
     provider = TimedProvider(lambda seen: next(answers), 0)
     with closing(provider), comparison(provider, calls) as assay:

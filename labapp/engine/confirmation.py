@@ -27,6 +27,8 @@ from methods.stats.pairs import change_of
 from methods.stats.stages import Ruling
 
 DOING = "Testing on the held-out cases"
+PAIRS_REPLAYED = 1000
+"""Enough to notice that requests are now made differently. Later finished pairs are skipped."""
 
 
 async def confirm(
@@ -47,9 +49,13 @@ async def confirm(
     unscored: dict[Place, Sides] = {}
     labels: list[Label] = []
 
-    async def pair(_: int, item: tuple[int, int, Sequence[str]]) -> None:
+    async def pair(number: int, item: tuple[int, int, Sequence[str]]) -> None:
         nonlocal done
         position, repeat, sides = item
+        is_kept = all(evaluator.has_kept(trial_key(position, repeat, side)) for side in sides)
+        if is_kept and number >= PAIRS_REPLAYED and not experiment.scorer.pairwise:
+            done += len(sides)
+            return
         trials = {}
         for side in sides:
             trials[side] = await run[side](

@@ -70,10 +70,13 @@ class Evaluator:
 
         return run
 
+    def has_kept(self, key: str) -> bool:
+        return key in self._kept
+
     def keep(
         self, tried: FinishedTrial, repeat: int = 0, change: str = "", errored: bool = False
     ) -> None:
-        if tried.key in self._kept:
+        if self.has_kept(tried.key):
             return
         case, outcome, cost = tried.case, tried.outcome, tried.cost
         images = image_urls(case.messages)

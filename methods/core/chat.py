@@ -147,9 +147,9 @@ class Reply(BaseModel, frozen=True):
     milliseconds: int = 0
     traffic: Traffic | None = None
     """An application's calls through the gateway. The tokens and the cost are then theirs."""
-    outputs: dict[str, str] = Field({}, exclude_if=lambda given: not given)
+    outputs: dict[str, str] = Field(default_factory=dict, exclude_if=lambda given: not given)
     """What an application returned beside its answer, by name."""
-    steps: list[dict[str, str]] = Field([], exclude_if=lambda given: not given)
+    steps: list[dict[str, str]] = Field(default_factory=list, exclude_if=lambda given: not given)
     """What it says that it did on the way."""
 
     @property

@@ -9,6 +9,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from labapp.engine import confirmation
+from labapp.evidence.verify import verify
+from labapp.journal.journal import Journal
 from labapp.journal.stopping import LeaseLost
 from labapp.lifecycle import controls as lifecycle
 from labapp.protocols.models import Look
@@ -101,6 +104,19 @@ def test_a_running_run_stops_between_steps(project, spawn, stop, status):
     run = Run.objects.get()
     assert (run.status, run.unknown_calls, Look.objects.count()) == (status, 0, 1)
     assert run.usage.calls == len(project.provider.requests) < 80
+
+
+def test_a_long_confirmation_resumes_without_replaying_every_finished_pair(project, monkeypatch):
+    monkeypatch.setattr(confirmation, "PAIRS_REPLAYED", 5)
+    project.model("scripted", concurrency=1)
+    replies = iter([None] * 71 + [Http(401)])
+    project.provider.script = lambda seen: next(replies, None) or scripted_model(seen)
+    paused, replayed, replay = project.run(), [], Journal.replay
+    assert (paused.status, paused.trials.count()) == ("paused", 62)
+    monkeypatch.setattr(Journal, "replay", lambda *args: replayed.append(args[1]) or replay(*args))
+    run = project.resume(paused)
+    assert sum(key.startswith("confirm/case/") for key in replayed) == 2 * 5 + 9
+    assert (run.verdict, run.usage.calls, verify(run).recomputed_scores) == ("keep", 81, 80)
 
 
 def test_a_cancelled_run_cannot_be_resumed(project):
