@@ -123,7 +123,8 @@ def test_a_renamed_model_keeps_its_paused_run_and_its_months_spend(project):
     prices = {"input_price": 100, "output_price": 100, "max_output_tokens": 10}
     model = project.model("scripted", monthly_usd=Decimal("0.10"), **prices)
     run = project.run()
-    model.name = "renamed"
+    # A $0.05 call met the cap. Now a $0.04 one fits only if the month's spend has been forgotten.
+    model.name, model.monthly_usd = "renamed", Decimal("0.08")
     model.save()
     project.model("scripted", model="another")
     sent = len(project.provider.requests)
