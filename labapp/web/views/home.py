@@ -23,6 +23,7 @@ def home(request: HttpRequest) -> HttpResponse:
         under_way=Count("id", filter=under_way & ~Q(method=TRY)),
     )
     waiting = Change.objects.filter(state__in=[State.WAITING, State.APPROVED])
+    listed = waiting.select_related("run", "repository")
     context = {
         "totals": totals,
         "unattended": unattended(),
@@ -30,7 +31,7 @@ def home(request: HttpRequest) -> HttpResponse:
         "spent": total(Charge.objects.all()),
         "spent_lately": total(Charge.objects.filter(month=this_month())),
         "waiting_count": waiting.count(),
-        "waiting": waiting.select_related("run").defer("run__metrics", "run__source")[:SHOWN],
+        "waiting": listed.defer("run__metrics", "run__source")[:SHOWN],
         "under_way": listed_runs().filter(under_way)[:SHOWN],
         "ended": listed_runs().exclude(under_way).order_by("-ended")[:SHOWN],
     }
