@@ -80,8 +80,10 @@ def receive(visitor: Visitor, name: str, file: "UploadedFile") -> Upload:
     )
 
 
-def table_of(source: Upload | Version, reading: Reading) -> Table:
-    return read_table(source.filename, store.get(source.file_sha256), reading)
+def table_of(
+    source: Upload | Version, reading: Reading, variables: Collection[str] | None = None
+) -> Table:
+    return read_table(source.filename, store.get(source.file_sha256), reading, variables)
 
 
 def split_upload(upload: Upload, reading: Reading, ratios: Ratios) -> Version:
@@ -166,8 +168,7 @@ def reading_of(version: Version) -> Reading:
 
 def read_version(version: Version, variables: Collection[str]) -> Audited:
     reading = reading_of(version)
-    table = read_table(version.filename, store.get(version.file_sha256), reading, variables)
-    members = store.get_json(version.members_sha256)
+    table, members = table_of(version, reading, variables), store.get_json(version.members_sha256)
     conversations = conversations_for(reading)
     read = table_cases(table, reading.columns, variables, conversations=conversations)
     cases = {case.id: case for case in read}

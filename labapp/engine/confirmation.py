@@ -52,15 +52,14 @@ async def confirm(
     async def pair(number: int, item: tuple[int, int, Sequence[str]]) -> None:
         nonlocal done
         position, repeat, sides = item
-        is_kept = all(evaluator.has_kept(trial_key(position, repeat, side)) for side in sides)
-        if is_kept and number >= PAIRS_REPLAYED and not experiment.scorer.pairwise:
+        keys = {side: trial_key(position, repeat, side) for side in sides}
+        may_skip = number >= PAIRS_REPLAYED and not experiment.scorer.pairwise
+        if may_skip and all(map(evaluator.has_kept, keys.values())):
             done += len(sides)
             return
         trials = {}
-        for side in sides:
-            trials[side] = await run[side](
-                trial_key(position, repeat, side), position, heldout[position]
-            )
+        for side, key in keys.items():
+            trials[side] = await run[side](key, position, heldout[position])
             done += 1
             live.show(DOING, done, 2 * len(design.cases) * frozen.decision.repeats)
         if experiment.scorer.pairwise:

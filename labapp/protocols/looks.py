@@ -67,15 +67,13 @@ def take_look(
     run_id: str, heldout: Sequence[Case], every_case: Sequence[Case], versions: Sequence[str] = ()
 ) -> int:
     """Count this run's look, once, and give its number. Measuring a version again is free."""
-    if taken := Look.objects.filter(run_id=run_id).first():
-        return taken.number  # Resuming need not hash every case again.
-    counts = len(versions) != 1 or not has_met(versions[0], heldout)
-    rows = Rows(heldout)
-    hashes = np.union1d(Rows(every_case).every_key, rows.every_key).tobytes()
-    inputs, _ = InputSet.objects.get_or_create(sha256=sha256(hashes), defaults={"hashes": hashes})
-    while True:
-        if taken := Look.objects.filter(run_id=run_id).first():
-            return taken.number
+    while not (taken := Look.objects.filter(run_id=run_id).first()):
+        counts = len(versions) != 1 or not has_met(versions[0], heldout)
+        rows = Rows(heldout)
+        hashes = np.union1d(Rows(every_case).every_key, rows.every_key).tobytes()
+        inputs, _ = InputSet.objects.get_or_create(
+            sha256=sha256(hashes), defaults={"hashes": hashes}
+        )
         earlier = list(Look.objects.values_list("sequence", "inputs", "counts"))
         counted = [sha for _, sha, is_counted in earlier if is_counted]
         number = counts + _earlier([rows.loosest, rows.identities], counted).number
@@ -91,3 +89,4 @@ def take_look(
                 )
         except IntegrityError:
             continue  # Another confirmation came first, so count again.
+    return taken.number

@@ -52,14 +52,7 @@ class Spend:
         return iter((self.calls, self.tokens, self.picodollars, self.tool_calls, self.milliseconds))
 
     def __add__(self, other: "Spend") -> "Spend":
-        # Written out, since every step does this several times.
-        return Spend(
-            self.calls + other.calls,
-            self.tokens + other.tokens,
-            self.picodollars + other.picodollars,
-            self.tool_calls + other.tool_calls,
-            self.milliseconds + other.milliseconds,
-        )
+        return Spend(*map(int.__add__, self, other))
 
     def __sub__(self, other: "Spend") -> "Spend":
         return Spend(*map(int.__sub__, self, other))

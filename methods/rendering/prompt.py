@@ -1,7 +1,6 @@
 """Turning a bundle and an input into messages. Runs and users' applications both do it here."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 from methods.core.bundle import Bundle
 from methods.core.calls import calling, read_calls
@@ -59,7 +58,7 @@ class Prompt:
         self, input: Given, context: str, variables: Mapping[str, str], learned: str
     ) -> list[Message]:
         """The same, given what generated code returned for this input."""
-        own = self._rules_with(learned) if learned else self._plain_rules
+        own = "\n\n".join(each.filled({LEARNED: learned}) for each in self._rules if each.text)
         parts = [own, "" if self.places_learned else learned]
         shown: list[Message] = []
         for example in self._picker.pick(transcript(input), context) if self._picker else ():
@@ -79,13 +78,6 @@ class Prompt:
     ) -> list[Message]:
         """One call of a pipeline: an interface's text takes the place of the input."""
         return self.render(text, "", _replacing(input, text, variables), learned)
-
-    def _rules_with(self, learned: str) -> str:
-        return "\n\n".join(each.filled({LEARNED: learned}) for each in self._rules if each.text)
-
-    @cached_property
-    def _plain_rules(self) -> str:
-        return self._rules_with("")
 
     def _turns(
         self, input: Given, context: str, given: Mapping[str, str], learned: str
