@@ -9,6 +9,8 @@ from methods.rendering.placing import STRUCTURED_SUFFIXES as STRUCTURED_SUFFIXES
 from methods.rendering.placing import prose_prompts, with_block
 
 MARKER = "assay:playbook"
+HEADING = "# Rules. Apply each of them, even where you would have answered otherwise."
+"""Unannounced, the bullets look like notes, and a small model passes over them."""
 BLOCK = re.compile(
     rf"<!-- {MARKER}(?: next=(?P<next>\d{{1,9}}))? -->(?:(?P<body>.*?)<!-- /{MARKER} -->)?",
     re.DOTALL,
@@ -37,14 +39,15 @@ def read_playbook(bundle: Bundle) -> Playbook:
     return parse_playbook(block["body"] or "", path, int(block["next"] or 1))
 
 
-def with_playbook(baseline: Bundle, playbook: Playbook) -> Bundle:
+def with_playbook(baseline: Bundle, playbook: Playbook, version: int = 2) -> Bundle:
     """The baseline with its block replaced. Every byte outside the block stays."""
     if playbook.bullets == read_playbook(baseline).bullets:
         return baseline
     path = playbook_file(baseline)
     text = baseline.text(path)
     newline = "\r\n" if "\r\n" in text else "\n"
-    lines = f"<!-- {MARKER} next={playbook.next_number} -->\n{playbook}\n<!-- /{MARKER} -->"
+    body = f"{HEADING}\n{playbook}" if playbook.bullets and version > 1 else playbook
+    lines = f"<!-- {MARKER} next={playbook.next_number} -->\n{body}\n<!-- /{MARKER} -->"
     if old := BLOCK.search(text):
         block = lines.replace("\n", newline)
         return baseline.with_text(path, text[: old.start()] + block + text[old.end() :])

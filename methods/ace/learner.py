@@ -1,22 +1,21 @@
 """One batch of ACE: answer, reflect and curate."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from methods.ace.block import playbook_file, with_playbook
-from methods.ace.curation import Curation, Reflection, apply_operations, text_problem, tidy
+from methods.ace.block import with_playbook
+from methods.ace.curation import Reflection, apply_operations, text_problem, tidy
 from methods.ace.playbook import Playbook
+from methods.ace.requests import Requests, Rule
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
-from methods.core.chat import Request, system, user
 from methods.core.concurrency import in_order
 from methods.core.structured import first_json, read_reply
-from methods.core.wording import one_line, shorten
+from methods.core.wording import one_line
 from methods.framework.harness import Outcome
-from methods.framework.lab import Lab
+from methods.framework.lab import Lab, correction
 
 if TYPE_CHECKING:
     from methods.ace.method import Ace
@@ -53,10 +52,17 @@ class Learner:
     baseline: Bundle
     tally: Tally
 
+    @property
+    def _requests(self) -> Requests:
+        return Requests(self.options, self.baseline)
+
+    def bundle(self, playbook: Playbook) -> Bundle:
+        return with_playbook(self.baseline, playbook, self.options.version)
+
     async def answer_and_reflect(
         self, key: str, playbook: Playbook, cases: Sequence[Case]
     ) -> list[Reflection]:
-        outcomes = await self.lab.practise(key, with_playbook(self.baseline, playbook), cases)
+        outcomes = await self.lab.practise(key, self.bundle(playbook), cases)
         self.tally.scored(outcomes)
 
         async def study(index: int, case: Case) -> Reflection | None:
@@ -72,7 +78,8 @@ class Learner:
     def _teaches_nothing(self, playbook: Playbook, outcome: Outcome) -> bool:
         """A right answer is reflected on only to credit the bullets that led to it."""
         is_known_right = self.options.labels and outcome.score == 1
-        return is_known_right and not playbook.bullets and self.options.version > 1
+        credits = not self.options.lean and (playbook.bullets or self.options.version == 1)
+        return is_known_right and not credits
 
     async def _study(
         self, key: str, playbook: Playbook, case: Case, outcome: Outcome
@@ -82,73 +89,65 @@ class Learner:
         for round_ in range(1, 1 + self.options.max_rounds * self.options.labels):
             if outcome.score == 1 or not reflection or text_problem(one_line(reflection.lesson)):
                 break
-            hinted = with_playbook(
-                self.baseline, playbook.add("others", one_line(reflection.lesson))
-            )
+            lesson = one_line(reflection.lesson)
+            hinted = self.bundle(playbook.add("others", lesson))
             if self.lab.problems(hinted):
                 break
             [outcome] = await self.lab.practise(f"{key}/round/{round_}", hinted, [case])
             if outcome.score != 1:
                 step = f"{key}/reflector/{round_}"
-                reflection = await self._reflect(step, playbook, case, outcome) or reflection
+                tried = lesson if self.options.version > 1 else ""
+                reflection = await self._reflect(step, playbook, case, outcome, tried) or reflection
         return reflection
 
     async def _reflect(
-        self, key: str, playbook: Playbook, case: Case, outcome: Outcome
+        self, key: str, playbook: Playbook, case: Case, outcome: Outcome, tried: str = ""
     ) -> Reflection | None:
         attempt = {
             "context": case.context,
             "input": case.input,
             **case.variables,
+            "lesson to correct and give again in full": tried,
             "answer": outcome.answer,
             "feedback": outcome.feedback if self.options.labels else "",
         }
-        shown = {name: shorten(text, 12_000) for name, text in attempt.items() if text}
-        request = self._request("reflector", playbook, shown, Reflection)
-        return read_reply(await self.lab.ask(key, "reflector", request), Reflection)
+        if self.options.labels and self.options.version > 1:
+            attempt["right answer"] = correction(self.lab, case, outcome)
+        request = self._requests.reflection(playbook, attempt)
+        reply = await self.lab.ask(key, "reflector", request)
+        rule = read_reply(reply, Rule) if self.options.lean else None
+        return Reflection(lesson=str(rule)) if rule else read_reply(reply, Reflection)
 
     async def curate(
         self, key: str, playbook: Playbook, reflections: Sequence[Reflection]
     ) -> Playbook:
-        lessons = [r.model_dump(exclude={"helpful", "harmful"}) for r in reflections if r.lesson]
-        if not lessons:
-            return playbook
-        request = self._request("curator", playbook, {"reflections": lessons}, Curation)
-        reply = await self.lab.ask(f"{key}/curator", "curator", request)
-        # Read one by one, so that a malformed operation does not take the others with it.
-        operations = None if reply.flaw else (first_json(reply.text) or {}).get("operations")
-        if not isinstance(operations, list):
-            self.tally.dropped(key, [f"the curator's reply was {reply.flaw or 'unreadable'}"])
+        lessons = [reflection for reflection in reflections if reflection.lesson]
+        if not lessons or not (operations := await self._operations(key, playbook, lessons)):
             return playbook
         changed, dropped = apply_operations(playbook, operations)
-        candidate = with_playbook(self.baseline, tidy(changed, self.options.max_tokens))
+        candidate = self.bundle(tidy(changed, self.options.max_tokens))
         problems = self.lab.problems(candidate)
         self.tally.dropped(key, dropped + problems)
         return playbook if problems else changed
 
+    async def _operations(
+        self, key: str, playbook: Playbook, lessons: list[Reflection]
+    ) -> list[Json]:
+        if self.options.lean:
+            return [{"op": "add", "section": "strategies", "text": r.lesson} for r in lessons]
+        request = self._requests.curation(playbook, lessons)
+        reply = await self.lab.ask(f"{key}/curator", "curator", request)
+        # Read one by one, so that a malformed operation does not take the others with it.
+        operations = None if reply.flaw else (first_json(reply.text) or {}).get("operations")
+        if isinstance(operations, list):
+            return operations
+        self.tally.dropped(key, [f"the curator's reply was {reply.flaw or 'unreadable'}"])
+        return []
+
     async def checkpoint(self, key: str, playbook: Playbook, parent: Bundle, note: str) -> Bundle:
-        candidate = with_playbook(self.baseline, playbook)
+        candidate = self.bundle(playbook)
         if problems := self.lab.problems(candidate):
             self.tally.dropped(key, problems)
             return parent
         await self.lab.validate(key, candidate, parent=parent, note=note)
         return candidate
-
-    def _request(
-        self, role: str, playbook: Playbook, data: Json, shape: type[Reflection | Curation]
-    ) -> Request:
-        # What a batch shares goes first, where a provider's prompt cache can reuse it.
-        bare = with_playbook(self.baseline, Playbook())
-        task = shorten("\n\n".join(map(bare.text, bare.prompts)), 12_000)
-        if len(bare.prompts) > 1 and self.options.version > 1:
-            task = _by_name(bare)
-        brief = self.options.prompt(role, task=task, playbook=str(playbook) or "(empty)")
-        return Request([system(brief), user(json.dumps(data, ensure_ascii=False))], shape.shape())
-
-
-def _by_name(bundle: Bundle) -> str:
-    """Each file has an equal share of the room, so that a long one hides no other."""
-    room = 12_000 // len(bundle.prompts)
-    files = (f'<file name="{p}">\n{shorten(bundle.text(p), room)}\n</file>' for p in bundle.prompts)
-    where = f"The playbook is part of {playbook_file(bundle)}, and only its reader will see it."
-    return "\n\n".join([*files, where])

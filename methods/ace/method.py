@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import Field
 
-from methods.ace.block import playbook_file, read_playbook, with_playbook
+from methods.ace.block import playbook_file, read_playbook
 from methods.ace.curation import BYTES_PER_TOKEN, tag, tidy
 from methods.ace.learner import Learner, Tally
 from methods.ace.playbook import Playbook, parse_playbook
@@ -40,6 +40,8 @@ class Ace(Method, frozen=True):
     """How many playbooks are validated, evenly spaced; the final one is the last of them."""
     labels: bool = True
     """Show the reflector the scorer's feedback. Without, it judges each answer by itself."""
+    lean: bool = False
+    """For a small optimiser: ask only about mistakes, for one short rule each, with no curator."""
     online: bool = False
     """Take the cases once, in their order, and report the score of each before it is learned."""
     playbook: InputFile | None = None
@@ -61,7 +63,7 @@ class Ace(Method, frozen=True):
             playbook = await learner.curate(key, tag(playbook, reflections), reflections)
             playbook = tidy(playbook, self.max_tokens)
             note = f"{count(len(playbook.bullets), 'bullet')} after batch {number}"
-            await lab.offer(key, with_playbook(baseline, playbook), parent=parent, note=note)
+            await lab.offer(key, learner.bundle(playbook), parent=parent, note=note)
             if number in due:
                 parent = await learner.checkpoint(f"{key}/checkpoint", playbook, parent, note)
         return lab.best
@@ -85,7 +87,7 @@ class Ace(Method, frozen=True):
         return [playbook_file(baseline)]
 
     def roles(self) -> set[str]:
-        return {"reflector", "curator"}
+        return {"reflector"} if self.lean else {"reflector", "curator"}
 
     def input_files(self) -> list[str]:
         return [self.playbook] if self.playbook else []
@@ -108,12 +110,13 @@ class Ace(Method, frozen=True):
         answers = self.epochs * len(train) * (1 + self.max_rounds / 2)
         grown = min(self.max_tokens * BYTES_PER_TOKEN, batches * 600) / 2
         case = mean_bytes(train)
+        calls = [
+            TrialSize("reflector", answers / 2 if self.lean else answers, 2000 + grown + case, 500),
+            TrialSize("curator", batches, 2500 + grown + 400 * self.batch_size, 1000),
+        ]
         return Work(
             trials=answers + validation * (1 + min(self.checkpoints, batches)),
-            calls=[
-                TrialSize("reflector", answers, 2000 + grown + case, 500),
-                TrialSize("curator", batches, 2500 + grown + 400 * self.batch_size, 1000),
-            ],
+            calls=[call for call in calls if call.role in self.roles()],
             added_bytes=grown,
             first_added_bytes=min(grown, 600),
             practised=self.epochs * len(train),

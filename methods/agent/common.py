@@ -96,6 +96,7 @@ async def write_file(agent: "Agent", key: str, given: WriteFile) -> str:
 
 
 async def replace_text(agent: "Agent", key: str, given: ReplaceText) -> str | Finish:
+    agent.check_writable(given.path)
     try:
         text = _load(agent, given.path).decode()
     except UnicodeDecodeError:

@@ -59,6 +59,8 @@ class Agent:
     """These five are those of each Command that it runs."""
     status: Callable[["Agent"], str] | None = None
     """What it is told at the start, and after each turn: at the end, where it breaks no cache."""
+    held_to_tools: bool = False
+    """Whether a model that writes its calls as text is given a schema that allows nothing else."""
 
     messages: list[Message] = field(default_factory=list, init=False)
     turns: int = field(default=0, init=False)
@@ -146,13 +148,16 @@ class Agent:
 
     async def write(self, written: str, data: bytes) -> str:
         """Put a file in the workspace, and give its path as the workspace names it."""
-        path = workspace_path(written)
-        if not is_under(path, self.writable):
-            allowed = ", ".join(self.writable) or "nothing"
-            raise AssayError(f"{path} is read-only. You may write: {allowed}.")
+        path = self.check_writable(written)
         if len(data) > self.limits.file_bytes:
             raise AssayError(f"A file may hold at most {self.limits.file_bytes:,} bytes.")
         self.workspace = self.workspace.with_hashes({path: await self.steps.store(data)})
+        return path
+
+    def check_writable(self, written: str) -> str:
+        if not is_under(path := workspace_path(written), self.writable):
+            allowed = ", ".join(self.writable) or "nothing"
+            raise AssayError(f"{path} is read-only. You may write: {allowed}.")
         return path
 
     def _spent(self) -> Reason | None:
@@ -172,7 +177,9 @@ class Agent:
         ) + self._first_status
         messages = [*([system(brief)] if brief else []), *shown(self.messages, self._squeezed)]
         tools = [tool.shape for tool in self._by_name().values()]
-        request = Request(messages, tools=tools, images=self._images)
+        request = Request(
+            messages, tools=tools, images=self._images, needs_a_call=self.held_to_tools
+        )
         reply = await self.steps.ask(f"{self.key}/turn/{self.turns}", self.role, request)
         self.seconds += reply.milliseconds / 1000
         return reply

@@ -111,6 +111,8 @@ class Request:
     images: Mapping[str, bytes] = field(default_factory=dict)
     """Where to find those that the messages name by their hash."""
     settings: RequestSettings | None = None
+    needs_a_call: bool = False
+    """Whether a reply is of no use unless it calls one of the tools."""
 
 
 class ToolCall(BaseModel, frozen=True):

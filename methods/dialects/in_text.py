@@ -17,7 +17,10 @@ def within(settings: Generation, request: Request) -> Request:
         request = replace(request, messages=_with_rule(request.messages, rule), reply_shape=None)
     if request.tools and not settings.tools:
         messages = _with_rule([*map(_as_text, request.messages)], _tool_rule(request.tools))
-        request = replace(request, messages=messages, tools=())
+        # A server that follows a schema then leaves the model no way to talk instead.
+        held = request.needs_a_call and settings.json_schema
+        shape = _any_call(request.tools) if held else request.reply_shape
+        request = replace(request, messages=messages, tools=(), reply_shape=shape)
     return request
 
 
@@ -43,6 +46,21 @@ def _tool_rule(tools: Sequence[Shape]) -> str:
     listed = "\n".join(json.dumps(function_of(tool)) for tool in tools)
     form = '{"tool": NAME, "arguments": {...}}'
     return f"To use a tool, reply with one JSON object and nothing else: {form}\nTools:\n{listed}"
+
+
+def _any_call(tools: Sequence[Shape]) -> Shape:
+    calls = [
+        {
+            "type": "object",
+            "properties": {"tool": {"enum": [tool.name]}, "arguments": tool.schema},
+            "required": ["tool", "arguments"],
+            "additionalProperties": False,
+        }
+        for tool in tools
+    ]
+    # A reference is resolved from the root, which is no longer the tool's own schema.
+    shared = {name: part for tool in tools for name, part in tool.schema.get("$defs", {}).items()}
+    return Shape("tool_call", {"anyOf": calls, "$defs": shared})
 
 
 def _with_rule(messages: Sequence[Message], rule: str) -> list[Message]:

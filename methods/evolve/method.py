@@ -18,7 +18,7 @@ from methods.evolve.copying import copies
 from methods.evolve.proposer import Evidence, as_text, diff, propose
 from methods.evolve.review import review
 from methods.framework.harness import TrialSize
-from methods.framework.lab import Lab, Validation
+from methods.framework.lab import Lab, Validation, correction
 from methods.framework.method import Method, Metrics, Work
 from methods.ledger.findings import open_finding, settle_finding
 from methods.stats.verdict import points
@@ -117,7 +117,9 @@ class Search:
         key, train = f"attempt/{number}/practice", self.lab.train
         rng = random.Random(derive_seed(self.lab.seed, key))
         cases = rng.sample(list(train), min(self.options.sample, len(train)))
-        evidence = Evidence(cases, await self.lab.practise(key, self.best.bundle, cases))
+        outcomes = await self.lab.practise(key, self.best.bundle, cases)
+        rights = {c.id: correction(self.lab, c, o) for c, o in zip(cases, outcomes, strict=True)}
+        evidence = Evidence(cases, outcomes, rights if self.options.version > 1 else {})
         failures = [each for each in evidence.shown(REVIEWED_CHARACTERS) if each["score"] != 1]
         self.seen = (self.seen + failures[:REVIEWED_AT_ONCE])[-3 * REVIEWED_AT_ONCE :]
         return evidence

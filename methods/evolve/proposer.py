@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from statistics import fmean
 
 from methods.agent import COMMON_TOOLS, REPLACE_TEXT, Agent, AgentBudget, Finish, Tool, what_is_left
@@ -22,6 +22,7 @@ FOLDER = "instructions"
 FAILURES_IN_BRIEF, PASSES_IN_BRIEF = 5, 2
 SHOWN_FILE_BYTES = 4000
 """A file this short is shown at once, which saves the turn of reading it."""
+WRITES_CALLS = " (if it writes its tool calls as text, register it with --no-tools)"
 # It edits text, so it runs no code, and `evolve` on prompts needs no sandbox.
 TOOLS = [tool for tool in COMMON_TOOLS if tool.name != "run_python"]
 
@@ -32,6 +33,8 @@ class Evidence:
 
     cases: Sequence[Case]
     outcomes: Sequence[Outcome]
+    right_answers: Mapping[str, str] = field(default_factory=dict)
+    """Of the cases that were missed, by id."""
 
     def failures(self) -> list[Json]:
         """The worst first."""
@@ -42,6 +45,7 @@ class Evidence:
 
     def shown(self, characters: int = 4000) -> list[Json]:
         tried = sorted(zip(self.cases, self.outcomes, strict=True), key=lambda p: p[1].score or 0)
+        rights = self.right_answers
         return [
             {
                 "input": shorten(f"{case.context}\n\n{case.input}".strip(), characters),
@@ -49,6 +53,11 @@ class Evidence:
                 "score": outcome.score,
                 "feedback": shorten(outcome.feedback, characters),
             }
+            | (
+                {"right answer": shorten(right, characters)}
+                if (right := rights.get(case.id))
+                else {}
+            )
             for case, outcome in tried
         ]
 
@@ -95,9 +104,12 @@ async def propose(
         return with_typed(parent, changed)
 
     async def submit(agent: Agent, key: str, given: Proposal) -> Finish:
-        if edited(agent).sha256 == parent.sha256:
+        is_early = edited(agent).sha256 == parent.sha256
+        # A small model may propose, be sent to make its edit, and never propose again.
+        if mended or not is_early:
+            made.append(given)
+        if is_early:
             raise AssayError(f"Nothing has changed yet. Edit a file under {FOLDER}/ first.")
-        made.append(given)
         return Finish(given.hypothesis)
 
     agent = Agent(
@@ -114,6 +126,7 @@ async def propose(
         AgentBudget(turns=turns),
         writable=[f"{FOLDER}/{path}" for path in parent.changeable],
         status=what_is_left if mended else None,
+        held_to_tools=mended,
     )
     opening = {
         "files": list(files),
@@ -128,10 +141,11 @@ async def propose(
     if parent.locked:
         opening["read_only"] = [f"{FOLDER}/{path}" for path in parent.locked]
     ending = await agent.run(as_text(opening))
-    if made:
-        return made[0], edited(agent)
+    if made and edited(agent).sha256 != parent.sha256:
+        return made[-1], edited(agent)
     said = f", saying: {shorten(ending.answer, 400)}" if ending.answer else ""
-    return f"the proposer ended ({ending.reason}) with no proposal{said}"
+    hint = WRITES_CALLS if ending.reason == "stalled" and mended else ""
+    return f"the proposer ended ({ending.reason}) with no proposal{hint}{said}"
 
 
 def diff(parent: Bundle, edited: Bundle) -> str:

@@ -137,3 +137,11 @@ class Lab(Steps, Protocol):
 
     def conclude(self, sentence: str) -> None:
         """Give the closing sentence of a run that has no candidate to confirm."""
+
+
+def correction(lab: Lab, case: Case, outcome: Outcome) -> str:
+    """The right answer to a training case that was missed, if it has one.
+
+    Given only a sentence that names both answers, a small optimiser mistakes which was right.
+    """
+    return lab.shown_answer(case.expected) if case.expected and outcome.score != 1 else ""

@@ -183,7 +183,7 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
     def prompts(cls) -> Mapping[str, str]:
         """The text files in the method's `prompts` folder, by name.
 
-        `prompts/v1` has those that read otherwise in version 1.
+        `prompts/v1` has those that read otherwise in version 1, and `prompts/v2` those new in 2.
         """
         folder = Path(inspect.getfile(cls)).parent / "prompts"
         return {**_read_prompts(folder), **_read_prompts(folder / f"v{cls.version}")}

@@ -32,13 +32,14 @@ class Refusal(Exception):
         self.kind, self.reason = kind, reason
 
 
-def example(case: Case, outcome: Outcome) -> Example:
+def example(case: Case, outcome: Outcome, right: str = "") -> Example:
     columns = {name: value for name, value in sorted(case.variables.items()) if value != case.input}
     shown = {
         "Input": whole_input(case.input, case.context),
         **{f"{{{{{name}}}}}": value for name, value in columns.items()},
         "Answer": outcome.answer,
         "Feedback": outcome.feedback,
+        **({"Right answer": right} if right else {}),
     }
     return {heading: shorten(text, SHOWN_CHARACTERS) for heading, text in shown.items()}
 
@@ -68,6 +69,9 @@ def request(
     task = InstructionProposalSignature.prompt_renderer(
         {"current_instruction_doc": text, "dataset_with_feedback": examples}
     )
+    if method.version > 1:
+        # Last, where a small model heeds it. Otherwise it writes until the output cap.
+        task = f"{task} {method.prompt('closing')}"
     # A scorer's feedback may hold half a surrogate pair, which no request can carry.
     return Request([system("\n\n".join(brief)), user(str(task).encode(errors="replace").decode())])
 

@@ -9,7 +9,8 @@ from typing import Literal
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.wording import count, first_few
-from methods.framework.lab import Lab, Validation
+from methods.framework.harness import Outcome
+from methods.framework.lab import Lab, Validation, correction
 from methods.gepa.method import Gepa
 from methods.gepa.reflection import Example, Refusal, example, request, rewritten
 
@@ -89,7 +90,11 @@ class Search:
             now.after = fmean(scores)
         else:
             now.before = fmean(scores)
-        return scores, list(map(example, cases, outcomes))
+        return scores, list(map(self._example, cases, outcomes))
+
+    def _example(self, case: Case, outcome: Outcome) -> Example:
+        right = correction(self.lab, case, outcome) if self.options.version > 1 else ""
+        return example(case, outcome, right)
 
     async def propose(self, path: str, examples: Sequence[Example]) -> Texts:
         now, refusals = self._now, self._refusals_in_a_row

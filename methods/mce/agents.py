@@ -128,6 +128,7 @@ class Agents:
             model_calls=MODEL_CALLS_A_COMMAND,
             tools=[*COMMON_TOOLS, REPLACE_TEXT] if mended else COMMON_TOOLS,
             status=what_is_left if mended else None,
+            held_to_tools=mended,
         )
 
     async def _see_through(

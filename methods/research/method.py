@@ -122,6 +122,7 @@ class Research(Method, frozen=True):
             budget=AgentBudget(turns=self.turns, tool_calls=UNLIMITED, seconds=UNLIMITED),
             limits=self._limits(),
             status=status if bench.mended else None,
+            held_to_tools=bench.mended,
         )
         return agent
 
