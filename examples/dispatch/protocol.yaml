@@ -1,7 +1,7 @@
 question: Can the model learn our dispatch conventions from its own mistakes?
-method: ace
-options: {batch_size: 4}
-models: {target: small, optimizer: writer}
+method: gepa
+options: {}
+models: {target: small, optimizer: small}
 baseline: {dir: ., files: [dispatch.md]}
 request: {temperature: 0, max_tokens: 60}
 data: {train: train.csv, validation: validation.csv, heldout: heldout.csv}

@@ -1,7 +1,7 @@
 question: Can the model learn our routing policy from its own mistakes?
 method: ace
-options: {credit: false}
-models: {target: small, optimizer: writer}
+options: {lean: true}
+models: {target: small, optimizer: small}
 baseline: {dir: ., files: [route.md]}
 request: {temperature: 0, max_tokens: 16}
 data: {train: train.csv, validation: validation.csv, heldout: heldout.csv}

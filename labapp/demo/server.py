@@ -9,11 +9,12 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-QUANTISATION = "Q8_0"
+MODEL = "ibm-granite/granite-3.3-2b-instruct"
+QUANTISATION = "Q4_0"
 FILES = ["*.json", "*.safetensors", "*.jinja"]
-SLOTS = 2
+SLOTS = 1
 SLOT_TOKENS = 8192
+PROMPT_CACHE_MIB = 512
 
 
 def weights_path(model: str = MODEL, quantisation: str = QUANTISATION) -> Path:
@@ -47,7 +48,10 @@ def serve(port: int, model: str, quantisation: str, slots: int, threads: int) ->
     settings.model_alias = {model}
     settings.hostnames, settings.port = ["127.0.0.1"], port
     settings.n_parallel, settings.n_ctx = slots, slots * SLOT_TOKENS
-    settings.cache_ram_mib = 0
+    # Baseline and candidate take turns in a slot, so each prompt is looked up in the cache.
+    settings.cache_ram_mib, settings.slot_prompt_similarity = PROMPT_CACHE_MIB, 0
+    # On a CPU it nearly halves the speed of writing after a long prompt.
+    settings.flash_attn_type = xllamacpp.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = threads
     settings.verbosity, settings.ui = 0, False
     server = xllamacpp.Server(settings)

@@ -11,15 +11,17 @@ from django.contrib.auth.models import User
 from labapp.approvals.message import author_of
 from labapp.catalog.git import Git
 from labapp.catalog.models import LanguageModel, Repository
-from labapp.demo.server import MODEL, SLOTS
+from labapp.demo.server import MODEL, QUANTISATION, SLOTS
 from labapp.lifecycle.controls import start
 from labapp.lifecycle.drafting import as_yaml
 from labapp.protocols.sources import Sources
-from labapp.runs.models import Run, Status
+from labapp.runs.models import DEMO_KEY, Run, Status
 from methods.core.settings import read_yaml
 
 NAME = "demo"
-EXAMPLE: Path = settings.ASSETS / "examples" / "tickets"
+EXAMPLE: Path = settings.ASSETS / "examples" / "helpdesk"
+PROMPT = f"{EXAMPLE.name}/route.md"
+KEY = f"{DEMO_KEY}{EXAMPLE.name}-"
 
 
 def free_port() -> int:
@@ -28,44 +30,39 @@ def free_port() -> int:
 
 
 def register_model(port: int) -> None:
+    # These are set each time, since a release may have served another model under this name.
+    served = {
+        "base_url": f"http://127.0.0.1:{port}/v1",
+        "model": MODEL,
+        "revision": QUANTISATION,
+        "max_output_tokens": 700,
+        "concurrency": SLOTS,
+        "tools": False,  # Left to itself, it writes about its calls and makes none.
+    }
+    free = {"input_price": Decimal(0), "output_price": Decimal(0), "timeout": 600}
     LanguageModel.objects.update_or_create(
-        name=NAME,
-        defaults={"base_url": f"http://127.0.0.1:{port}/v1"},
-        create_defaults={
-            "base_url": f"http://127.0.0.1:{port}/v1",
-            "model": MODEL,
-            "revision": "Q8_0",
-            "input_price": Decimal(0),
-            "output_price": Decimal(0),
-            "max_output_tokens": 128,
-            "concurrency": SLOTS,
-            "timeout": 600,
-        },
+        name=NAME, defaults=served, create_defaults=served | free
     )
 
 
 def register_repository(author: User) -> None:
-    if Repository.objects.filter(name=NAME).exists():
-        return
     git = Git(settings.HOME / "demo-repository")
-    git.root.mkdir(exist_ok=True)
-    shutil.copyfile(EXAMPLE / "route.md", git.root / "route.md")
+    (prompt := git.root / PROMPT).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(EXAMPLE / prompt.name, prompt)
     git.run("init", "--initial-branch=main")
-    git.run("add", "route.md")
+    git.run("add", PROMPT)
     message = ["--message", "Add the routing prompt", "--no-gpg-sign", "--allow-empty"]
     git.run("commit", *message, env=author_of(author))
-    Repository.objects.create(name=NAME, path=str(git.root))
+    Repository.objects.get_or_create(name=NAME, defaults={"path": str(git.root)})
 
 
 def earlier_run() -> Run | None:
-    runs = Run.objects.filter(idempotency_key__startswith=f"{NAME}-")
+    runs = Run.objects.filter(idempotency_key__startswith=KEY)
     return runs.exclude(status=Status.CANCELLED).first()
 
 
 def start_run(author: User) -> Run:
     protocol = read_yaml((EXAMPLE / "protocol.yaml").read_text("utf-8"), "The example")
-    protocol["models"] = {"target": NAME}
-    del protocol["baseline"]["dir"]
-    protocol["baseline"]["repo"] = NAME
-    key = f"{NAME}-{Run.objects.count()}"
-    return start(as_yaml(protocol), Sources(EXAMPLE), author, key)[0]
+    protocol["models"] = dict.fromkeys(protocol["models"], NAME)
+    protocol["baseline"] = {"repo": NAME, "files": [PROMPT]}
+    return start(as_yaml(protocol), Sources(EXAMPLE), author, f"{KEY}{Run.objects.count()}")[0]

@@ -45,6 +45,8 @@ VERDICTS = [(name, name.title()) for name in ("keep", "discard", "inconclusive",
 REASONS: dict[str, str] = {Status.PAUSED: "Paused on request.", Status.CANCELLED: "Cancelled."}
 TRY = "try"
 """Stands for the method of a try, which is metered as a run is, and listed with none."""
+DEMO_KEY = "demo-"
+"""Starts the idempotency key of each run of `assay demo`."""
 SIDES = ("baseline", "candidate")
 """The stages of held-out trials."""
 

@@ -8,7 +8,7 @@ from labapp.datasets.models import Version
 from labapp.evidence.queries import listed_runs
 from labapp.gates.models import Charge, this_month, total
 from labapp.gates.spending import all_priced
-from labapp.runs.models import TRY, Run, Status
+from labapp.runs.models import DEMO_KEY, TRY, Run, Status
 from labapp.web.helpers import allowed
 from labapp.workers.queue import unattended
 
@@ -21,6 +21,7 @@ def home(request: HttpRequest) -> HttpResponse:
     totals = Run.objects.aggregate(
         runs=Count("id", filter=~Q(method=TRY)),
         under_way=Count("id", filter=under_way & ~Q(method=TRY)),
+        demos=Count("id", filter=Q(idempotency_key__startswith=DEMO_KEY)),
     )
     waiting = Change.objects.filter(state__in=[State.WAITING, State.APPROVED])
     listed = waiting.select_related("run", "repository")
@@ -41,4 +42,6 @@ def home(request: HttpRequest) -> HttpResponse:
             "has_repository": Repository.objects.exists(),
             "has_dataset": Version.objects.exists(),
         }
+    elif totals["demos"] == totals["runs"]:
+        context["demo"] = next(iter([*context["under_way"], *context["ended"]]), None)
     return render(request, "home.html", context)

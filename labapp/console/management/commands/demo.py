@@ -8,6 +8,7 @@ from urllib.error import URLError
 from urllib.request import ProxyHandler, build_opener
 
 from django.core.management import CommandParser
+from django.urls import reverse
 
 from labapp.console.command import AssayCommand, note
 from labapp.console.results import exit_code, print_run
@@ -40,14 +41,15 @@ class Command(AssayCommand):
             admin = ensure_admin()
             start_model(services)
             services.start_worker()
-            setup.register_repository(admin)
-            run = run or setup.start_run(admin)
+            if not run:
+                setup.register_repository(admin)
+                run = setup.start_run(admin)
             if not finished:
                 resume(run)
             if listener:
                 services.start_web(listener)
-                link = address_of(listener) + one_time_link(admin, run.get_absolute_url())
-                note(f"\nOpen the run, signed in by this one-time link:\n  {link}\n")
+                link = address_of(listener) + one_time_link(admin, reverse("home"))
+                note(f"\nOpen the dashboard, signed in by this one-time link:\n  {link}\n")
                 if sys.stderr.isatty():
                     webbrowser.open(link)
             active = Run.objects.filter(id=run.id, status__in=[Status.QUEUED, Status.RUNNING])
@@ -65,7 +67,7 @@ def download() -> None:
             "The demo needs an extra. In Assay's folder, run `uv run --extra demo assay demo`."
         )
     if not weights_path().exists():
-        note(f"Downloading {MODEL} (720 MB) and converting it, once.")
+        note(f"Downloading {MODEL} (5 GB) and converting it, once.")
     try:
         fetch_weights()
     except OSError as error:
