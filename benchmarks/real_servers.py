@@ -1,4 +1,4 @@
-"""One small run through each API of a real llama.cpp and a real Ollama, with the demo's model.
+"""One small run through each API of a real llama.cpp and a real Ollama, with SmolLM2-360M.
 
 Assay's tokens are set against what each server says elsewhere: llama.cpp in its /metrics, and
 Ollama through its own /api/chat. Both programs are on conda-forge.
@@ -10,7 +10,6 @@ import argparse
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 import tempfile
@@ -18,10 +17,10 @@ import time
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
 
 import yaml
 
+from benchmarks.serving import TINY, fetch, free_port, serving
 from labapp.demo.server import fetch_weights
 
 APIS = ("chat", "responses", "messages")
@@ -41,37 +40,6 @@ CAPITALS = {
 CASES = [
     {"input": f"What is the capital of {c}?", "expected": city} for c, city in CAPITALS.items()
 ]
-
-
-def fetch(url, body=None):
-    data = body and json.dumps(body).encode()
-    with build_opener(ProxyHandler({})).open(url, data, timeout=300) as response:
-        return response.read().decode()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextmanager
-def serving(command, ready_at, **options):
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(list(map(str, command)), **quiet, **options) as server:
-        try:
-            while not answers(ready_at):
-                assert server.poll() is None, f"{command[0]} has stopped"
-                time.sleep(0.2)
-            yield
-        finally:
-            server.terminate()
-
-
-def answers(url):
-    try:
-        return fetch(url) is not None
-    except OSError:
-        return False
 
 
 class Home:
@@ -116,7 +84,16 @@ def report(label, run, counted):
 
 def llama_cpp(home, program, flags):
     url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [program, "-m", fetch_weights(), "--host", "127.0.0.1", "--port", port, "--metrics"]
+    command = [
+        program,
+        "-m",
+        fetch_weights(*TINY),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--metrics",
+    ]
 
     def totals():
         metrics = fetch(f"{url}/metrics")
@@ -136,7 +113,7 @@ def ollama_server(folder, program):
     url = f"http://127.0.0.1:{free_port()}"
     env = os.environ | {"OLLAMA_HOST": url, "OLLAMA_NO_CLOUD": "1", "HOME": str(folder)}
     settings = f"PARAMETER num_ctx {WINDOW}\nPARAMETER num_thread 1\n"
-    (folder / "Modelfile").write_text(f"FROM {fetch_weights()}\n{settings}")
+    (folder / "Modelfile").write_text(f"FROM {fetch_weights(*TINY)}\n{settings}")
     with serving([program, "serve"], url, env=env):
         create = [program, "create", "small", "-f", folder / "Modelfile"]
         subprocess.run(create, env=env, check=True, capture_output=True)

@@ -1,0 +1,81 @@
+"""The methods and their peers on the demo's model, which has every role.
+
+    python -m benchmarks.real_methods helpdesk ace
+    python -m benchmarks.real_methods dispatch gepa gepa-package dspy
+
+The runs share a home, so each confirmation is a further look, with a wider interval. With --home
+it stays, for `assay show` and `assay serve`.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import yaml
+
+from benchmarks.serving import local_model
+from labapp.demo.server import MODEL
+
+ROOT = Path(__file__).parents[1]
+SEARCH_CALLS = 100
+METHODS = {
+    "ace": ("ace", {"lean": True}),
+    "ace-full": ("ace", {}),
+    "gepa": ("gepa", {}),
+    "evolve": ("evolve", {"attempts": 2, "turns": 5}),
+    "fewshot": ("fewshot", {"k": [4]}),
+    "mce": ("mce", {"iterations": 1, "no_skill": True, "turns": 8}),
+}
+PEERS = {"gepa-package": "gepa_optimize.py", "dspy": "dspy_optimize.py"}
+SETTINGS = ["--concurrency", 1, "--timeout", 1800, "--max-output-tokens", 700, "--no-tools"]
+
+
+def protocol(example, method, options):
+    written = yaml.safe_load((example / "protocol.yaml").read_text())
+    written["baseline"]["dir"] = str(example)
+    written["data"] = {split: str(example / file) for split, file in written["data"].items()}
+    heldout = len(Path(written["data"]["heldout"]).read_text().splitlines()) - 1
+    budget = {"calls": SEARCH_CALLS + 2 * heldout}
+    return written | {"method": method, "options": options, "budget": budget}
+
+
+def run_method(name, example, url, home):
+    def assay(*arguments, **options):
+        command = [sys.executable, "-m", "labapp", *map(str, arguments)]
+        apart = os.environ | {"ASSAY_HOME": str(home), "DATABASE_URL": ""}
+        subprocess.run(command, env=apart, **options)
+
+    assay("model", "add", "small", "--base-url", url, "--model", MODEL, *SETTINGS, check=True)
+    (home / "protocol.yaml").write_text(yaml.safe_dump(protocol(example, *METHODS[name])))
+    assay("run", home / "protocol.yaml")  # Its exit code is the verdict.
+
+
+def run_peer(name, example, url):
+    script = ROOT / "benchmarks" / "peers" / PEERS[name]
+    command = ["uv", "run", "--quiet", "--script", script, url, example, str(SEARCH_CALLS)]
+    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("task", choices=["helpdesk", "dispatch"])
+    parser.add_argument("methods", nargs="+", choices=[*METHODS, *PEERS])
+    parser.add_argument("--url", help="a server that has the model already")
+    parser.add_argument("--home")
+    given = parser.parse_args()
+    with ExitStack() as stack:
+        home = Path(given.home or stack.enter_context(tempfile.TemporaryDirectory())).resolve()
+        url = given.url or stack.enter_context(local_model())
+        example = ROOT / "examples" / given.task
+        for name in given.methods:
+            started = time.monotonic()
+            if name in PEERS:
+                run_peer(name, example, url)
+            else:
+                run_method(name, example, url, home)
+            print(f"{name} took {time.monotonic() - started:.0f} s.\n", flush=True)
