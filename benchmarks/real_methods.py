@@ -50,9 +50,10 @@ def run_method(name, example, url, home):
         apart = os.environ | {"ASSAY_HOME": str(home), "DATABASE_URL": ""}
         subprocess.run(command, env=apart, **options)
 
-    assay("model", "add", "small", "--base-url", url, "--model", MODEL, *SETTINGS, check=True)
-    (home / "protocol.yaml").write_text(yaml.safe_dump(protocol(example, *METHODS[name])))
-    assay("run", home / "protocol.yaml")  # Its exit code is the verdict.
+    verb = "edit" if (file := home / "protocol.yaml").exists() else "add"
+    assay("model", verb, "small", "--base-url", url, "--model", MODEL, *SETTINGS, check=True)
+    file.write_text(yaml.safe_dump(protocol(example, *METHODS[name])))
+    assay("run", file)  # Its exit code is the verdict.
 
 
 def run_peer(name, example, url):

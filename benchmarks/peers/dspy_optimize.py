@@ -11,7 +11,13 @@ import task
 CANDIDATES = 3
 
 os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "true"  # Or it would fetch a list of prices.
-settings = {"api_base": task.url, "api_key": "none", "cache": False, "timeout": 1800}
+settings = {
+    "model_type": "chat",
+    "api_base": task.url,
+    "api_key": "none",
+    "cache": False,
+    "timeout": 1800,
+}
 target = dspy.LM("openai/local", temperature=0, max_tokens=200, **settings)
 writer = dspy.LM("openai/local", max_tokens=task.WRITER_TOKENS, **settings)
 dspy.configure(lm=target)

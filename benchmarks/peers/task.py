@@ -17,7 +17,7 @@ cases = {
     for split, file in protocol["data"].items()
 }
 named = protocol["scorer"]
-score = (JsonMatch() if named == "json" else Choice(labels=named["labels"])).score
+score = (JsonMatch(name=named) if named == "json" else Choice(**named)).score
 WRITER_TOKENS = 700
 
 
