@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["huggingface-hub", "numpy", "onnxruntime", "tokenizers"]
+# dependencies = ["huggingface-hub", "numpy", "onnxruntime", "tokenizers>=0.21,<0.23"]
 # ///
 """all-MiniLM-L6-v2 behind OpenAI's /embeddings, on loopback: `embedder.py PORT`."""
 

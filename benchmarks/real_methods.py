@@ -29,7 +29,7 @@ METHODS = {
     "gepa": ("gepa", {}),
     "evolve": ("evolve", {"attempts": 2, "turns": 5}),
     "fewshot": ("fewshot", {"k": [4]}),
-    "mce": ("mce", {"iterations": 1, "no_skill": True, "turns": 8}),
+    "mce": ("mce", {"iterations": 1, "no_skill": True, "turns": 5}),
 }
 PEERS = {"gepa-package": "gepa_optimize.py", "dspy": "dspy_optimize.py"}
 SETTINGS = ["--concurrency", 1, "--timeout", 1800, "--max-output-tokens", 700, "--no-tools"]

@@ -16,6 +16,8 @@ from methods.scoring.base import Scorer
 Kind = TypeVar("Kind")
 
 USUAL_METHOD, USUAL_SCORER = "ace", "exact"
+USUAL_OPTIONS = {"lean": True}
+"""What a new protocol starts with, as it did best on a real model."""
 WRITTEN_METHOD = "compare"
 """The one that tests a candidate which a person wrote."""
 MEASURING_METHOD = "measure"

@@ -1,5 +1,6 @@
 """Installed outside the checkout, Assay has all that it needs to serve pages and run a protocol."""
 
+import csv
 import json
 import os
 import re
@@ -46,8 +47,14 @@ def serves_and_runs(program, folder, provider):
     def assay(*arguments):
         return subprocess.check_output([program, *arguments], **outside)
 
-    provider.script = lambda seen: seen.body["messages"][-2]["content"]
+    def script(seen):
+        if seen.shape:
+            return '{"when": "in doubt", "then": "read it twice"}'
+        return queues[seen.last] if "read it twice" in seen.system else "billing"
+
+    provider.script = script
     assay("init")
+    queues = dict(csv.reader((outside["cwd"] / "tickets.csv").read_text().splitlines()))
     assay("model", "add", "small", "--base-url", provider.url, "--model", "scripted")
     assert json.loads(assay("run", "protocol.yaml", "--json"))["verdict"] == "keep"
 

@@ -1,15 +1,15 @@
 # Paths are relative to this file. `assay validate protocol.yaml` shows the plan and spends nothing.
-question: Do labelled examples improve ticket routing?
+question: Do rules learned from mistakes improve ticket routing?
 
 # compare tests a change that you wrote, fewshot adds examples, ace learns a playbook, evolve and
 # gepa rewrite the prompt, and race tries several of them on one budget.
-method: fewshot
+method: ace
 options:
-  k: [4]                  # the numbers of examples to try
+  lean: true              # one short rule for each mistake, which suits a small optimiser too
 
 models:
   target: small           # a name from `assay model add`
-  # optimizer: large      # the model that proposes changes, for methods such as ace
+  optimizer: small        # the model that proposes changes
 
 baseline:
   dir: .                  # or `repo: NAME`, from `assay repo add`, to be able to apply the result

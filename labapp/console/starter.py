@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from methods.registry import USUAL_METHOD, USUAL_SCORER
+from methods.registry import USUAL_METHOD, USUAL_OPTIONS, USUAL_SCORER
 from methods.rendering.folders import read_bundle
 from methods.rendering.prompt import prompt_variables
 
@@ -12,6 +12,7 @@ TEXT = """\
 # Paths are relative to this file. `assay validate protocol.yaml` shows the plan and spends nothing.
 question: Can this prompt do better?
 method: {method}
+options: {options}
 
 models:
   target: small           # a name from `assay model add`
@@ -36,6 +37,7 @@ def starter_for(folder: Path, address: str) -> dict[str, bytes]:
     columns = sorted(names, key=lambda name: (name != "input", name == "context", name))
     protocol = TEXT.format(
         method=USUAL_METHOD,
+        options=json.dumps(USUAL_OPTIONS),
         scorer=USUAL_SCORER,
         address=json.dumps(address, ensure_ascii=False),
         cases=CASES,

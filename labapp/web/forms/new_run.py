@@ -9,12 +9,12 @@ from labapp.catalog.models import Repository, find_repository, listed_models
 from labapp.catalog.prompts import likely_prompts
 from labapp.datasets.models import Version
 from labapp.lifecycle.drafting import as_yaml
-from labapp.web.forms.settings_fields import settings_fields, settings_from
+from labapp.web.forms.settings_fields import settings_fields, settings_from, written
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.settings import read_yaml
 from methods.core.spend import Budget
-from methods.registry import METHODS, SCORERS, USUAL_METHOD, USUAL_SCORER
+from methods.registry import METHODS, SCORERS, USUAL_METHOD, USUAL_OPTIONS, USUAL_SCORER
 from methods.stats.verdict import Decision
 
 PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
@@ -108,6 +108,8 @@ class NewRunForm(forms.Form):
             "scorer": USUAL_SCORER,
             "repo": next(iter(repositories), ""),
         }
+        if "method" not in values:
+            first |= {f"options-{name}": written(value) for name, value in USUAL_OPTIONS.items()}
         values = {**first, "budget-calls": "2000", **values}
         super().__init__(values if submitted else None, initial=values, label_suffix="")
         self.chosen = METHODS.get(values["method"], METHODS[USUAL_METHOD])
