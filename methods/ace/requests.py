@@ -83,7 +83,8 @@ class Requests:
         brief = fill("".join(parts if playbook.bullets else parts[:1]).strip(), values)
         schema = (asked_as if self.options.version > 1 else read_as).shape().schema
         messages = [system(brief), user(json.dumps(data, ensure_ascii=False))]
-        return Request(messages, Shape(read_as.shape().name, schema))
+        # Every form goes by one name, also in an API that has only the schema's title for it.
+        return Request(messages, Shape(read_as.shape().name, schema | {"title": read_as.__name__}))
 
     def _task(self) -> str:
         bare = with_playbook(self.baseline, Playbook())

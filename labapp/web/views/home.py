@@ -43,5 +43,5 @@ def home(request: HttpRequest) -> HttpResponse:
             "has_dataset": Version.objects.exists(),
         }
     elif totals["demos"] == totals["runs"]:
-        context["demo"] = next(iter([*context["under_way"], *context["ended"]]), None)
+        context["demo"] = listed_runs().first()
     return render(request, "home.html", context)
