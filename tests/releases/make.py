@@ -8,131 +8,29 @@ by hand against that release's manual, is left as it is.
 
 import json
 import os
-import shutil
 import sqlite3
 import subprocess
 import sys
 import tarfile
 import tempfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import django
 import httpx2
-import yaml
 
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()  # Some of the scripts share a module with helpers that use the database.
 
-from tests.judges.scripts import RUBRIC
-from tests.releases.scripts import MODELS, script
-from tests.repository_tasks import scripts as repository
-from tests.rewrite import world as inns
+from tests.releases.protocols import APP, protocols, write_protocols
+from tests.releases.scripts import MODELS, label, script
 from tests.support.provider import Http, ScriptedProvider
-from tests.support.world import PROMPT, RULES, tickets
 
 ROOT = Path(__file__).parents[2]
-PROMPTS = ("route.md", "applied.md", "branched.md")
-SIZES = {"train": 12, "validation": 8, "heldout": 24}
 PAUSED_AFTER = {"compare": 20, "ace": 26, "evolve": 23, "race": 37, "research": 2}
 """So many calls are answered before the provider refuses the key."""
-
-LIST_NAMES = """
-import ast, json, pathlib
-def defined(node):
-    targets = [*getattr(node, "targets", ()), getattr(node, "target", node)]
-    return [getattr(each, "id", getattr(each, "name", "_")) for each in targets]
-print(json.dumps({
-    ".".join(path.with_suffix("").parts).removesuffix(".__init__"): sorted(
-        n for node in ast.parse(path.read_text()).body for n in defined(node) if n[0] != "_"
-    )
-    for path in sorted(pathlib.Path("methods").rglob("*.py")) if "inside" not in path.parts
-}, indent=1))
-"""
-
-
-def protocols():
-    def on_tickets(method, cases, file="route.md", **changes):
-        return {
-            "question": f"Does {method} route better?",
-            "method": method,
-            "models": {"target": "small", "optimizer": "small"},
-            "baseline": {"repo": "app", "files": [file], "protected": ["Never promise a refund."]},
-            "data": {split: f"cases/{cases}-{split}.jsonl" for split in SIZES},
-            "budget": {"calls": 2000, "usd": 5},
-        } | changes
-
-    def with_rules(cases, file="route.md", **changes):
-        draft = {"candidate": {"text": {file: PROMPT + RULES}}}
-        return on_tickets("compare", cases, file, **draft | changes)
-
-    racers = ["fewshot", {"name": "ace", "batch_size": 4}, "evolve"]
-    return {
-        "compare": with_rules("compare", guardrails=[{"check": "answered", "floor": 0.9}]),
-        "cost": with_rules("cost", decision={"objective": "cost", "loss_limit": 0.2}),
-        "conditions": with_rules("conditions", options={"no_instructions": True}),
-        "judged": with_rules("judged", scorer=RUBRIC, aa=False)
-        | {"models": {"target": "small", "judge": "judge"}},
-        "application": with_rules("application", models={"target": "shop"}),
-        "dataset": with_rules("dataset", data={"dataset": "tickets"}),
-        "applied": on_tickets("fewshot", "applied", "applied.md", options={"k": [3]}),
-        "branched": with_rules("branched", "branched.md"),
-        "fewshot": on_tickets("fewshot", "fewshot", options={"k": [3]}),
-        "ace": on_tickets("ace", "ace", options={"batch_size": 4}),
-        "evolve": on_tickets("evolve", "evolve", options={"attempts": 2}),
-        "gepa": on_tickets("gepa", "gepa", options={"iterations": 4}),
-        "race": on_tickets("race", "race", options={"methods": racers}),
-        "mce": on_tickets("mce", "mce", options={"iterations": 1})
-        | {"models": {"target": "copier", "optimizer": "builder"}},
-        "rewrite": {
-            "question": "Which profile finds the inn?",
-            "method": "rewrite",
-            "options": {"corpus": "corpus.jsonl", "qrels": "qrels.txt", "profiles": ["few_shot"]},
-            "models": {"target": "rewriter"},
-            "data": {"validation": "turns-validation.jsonl", "heldout": "turns-heldout.jsonl"},
-            "budget": {"calls": 500},
-        },
-        "research": {
-            "question": "The figure x is large.",
-            "method": "research",
-            "options": {"literature": False},
-            "models": {"agent": "scientist"},
-            "budget": {"calls": 20},
-        },
-        "repository": {
-            "question": "Does the agent note its changes once it is told to?",
-            "method": "compare",
-            "task": "repository",
-            "models": {"target": "coder"},
-            "baseline": {"text": {"AGENTS.md": "Fix the bug.\n"}},
-            "candidate": {"text": {"AGENTS.md": repository.LESSONS["changelog"]}},
-            "data": {"heldout": "tasks.jsonl"},
-            "guardrails": [{"check": "changelog", "floor": 0.9}],
-            "budget": {"calls": 200},
-        },
-    }
-
-
-def write_protocols(folder):
-    turns = list(inns.records())
-    files = {
-        "corpus.jsonl": inns.jsonl(inns.passages()),
-        "qrels.txt": inns.qrels(),
-        "turns-validation.jsonl": inns.jsonl(turns[:12]),
-        "turns-heldout.jsonl": inns.jsonl(turns[12:60]),
-        "tasks.jsonl": inns.jsonl(repository.TASKS[:10]),
-        "tickets.jsonl": inns.jsonl(tickets("uploaded", 60)),
-    }
-    for name, protocol in protocols().items():
-        files[f"{name}.yaml"] = yaml.safe_dump(protocol, sort_keys=False)
-        for split, path in protocol.get("data", {}).items():
-            if path.startswith("cases/"):  # Its own, so that each run has a first look.
-                files[path] = inns.jsonl(tickets(f"{name}-{split}", SIZES[split]))
-    for name in ("project", "hidden"):
-        shutil.copytree(repository.EXAMPLE / name, folder / name)
-    for name, text in files.items():
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text(text)
+PAUSED_AFTER |= {"trim": 50, "measure": 10, "model": 20, "early": 20, "lost-slice": 30}
+PAUSED_AFTER |= {"contains": 20, "tools": 20, "agent": 12}
 
 
 def git(folder, *arguments):
@@ -157,34 +55,70 @@ class Release:
         assert done.returncode == code, done.stderr
         return done.stdout.strip()
 
+    def newest_run(self):
+        return json.loads(self.assay("runs", "--json"))[0]["id"]
+
     def register(self, provider):
         (app := self.work / "app").mkdir()
-        for name in PROMPTS:
-            (app / name).write_text(PROMPT)
+        for name, text in APP.items():
+            (app / name).write_text(text)
         git(app, "init", "--initial-branch=main", "--template=")
         git(app, "add", ".")
         git(app, "commit", "--message", "Add the prompts")
         self.assay("repo", "add", "app", app)
         self.assay("user", "add", "admin", "--role", "admin")
-        usual = ["--input-price", 1, "--output-price", 2, "--concurrency", 1]
-        for name in MODELS:
-            self.assay("model", "add", name, "--base-url", provider.url, "--model", name, *usual)
-        self.assay(
-            "model", "add", "shop", "--base-url", f"{provider.url}/a", "--application", *usual
-        )
+        self.assay("agent", "add", "mine", "--kind", "command", "--program", "protocols/agent")
+        for name in [*MODELS, "shop"]:
+            where = ["--base-url", provider.url, "--model", name]
+            if name == "shop":
+                where = ["--base-url", f"{provider.url}/a", "--application"]
+            price = 0.25 if name == "cheap" else 1
+            prices = ["--input-price", price, "--output-price", 2 * price]
+            self.assay("model", "add", name, *where, *prices, "--concurrency", 1)
 
-    def upload(self, file):
+    @contextmanager
+    def api(self):
         token = {"Authorization": f"Token {self.assay('user', 'token', 'admin')}"}
         serve = [self.program, "serve", "--port", "0", "--no-worker"]
+        hooks = {"response": [httpx2.Response.raise_for_status]}
         with subprocess.Popen(serve, env=self.env, stderr=subprocess.PIPE, text=True) as server:
             try:
                 site = next(line.split()[3] for line in server.stderr if "is at" in line)
-                api = httpx2.Client(base_url=f"{site}api/v1/", headers=token, timeout=60)
-                upload = api.post("uploads/", files={"file": file.open("rb")}).json()["id"]
-                shares = {"split": {"train": 0.3, "validation": 0.2, "heldout": 0.5}}
-                return api.post(f"uploads/{upload}/split/", json=shares).raise_for_status().json()
+                yield httpx2.Client(
+                    base_url=f"{site}api/v1/", headers=token, timeout=60, event_hooks=hooks
+                )
             finally:
                 server.terminate()
+
+    def add_datasets(self):
+        """Gives every version, oldest first. One has a held-out answer edited."""
+        with self.api() as api:
+            for name in ("tickets", "edited", "conversations", "log"):
+                with (self.work / f"protocols/{name}.jsonl").open("rb") as file:
+                    upload = api.post("uploads/", files={"file": file}).json()["id"]
+                settings = {"split": {"train": 0.3, "validation": 0.2, "heldout": 0.5}}
+                if name == "log":
+                    settings["columns"] = {"expected": "reply"}
+                version = api.post(f"uploads/{upload}/split/", json=settings).json()["id"]
+                if name == "edited":
+                    api.post(f"datasets/{version}/unseal/")
+                    opened = api.get(f"datasets/{version}/cases/?split=heldout").json()["results"]
+                    answers = {opened[0]["id"]: "returns"}
+                    api.post(f"datasets/{version}/answers/", json={"answers": answers})
+            return sorted(api.get("datasets/").json()["results"], key=lambda each: each["id"])
+
+    def run_to_labels(self, protocol, rows):
+        run = json.loads(self.assay("run", protocol, "--json", code=1))["id"]
+        self.assay("labels", run, "--export", sheet := self.work / f"{run}.csv")
+        label(sheet, rows)
+        self.assay("labels", run, "--import", sheet, "--user", "admin")
+        return run
+
+    def run_function(self, **variables):
+        command = [self.program.with_name("python"), "-c", "import shop; shop.run()"]
+        env = self.env | variables | {"PYTHONDONTWRITEBYTECODE": "1"}
+        subprocess.run(command, cwd=self.work / "protocols", env=env, check=not variables)
+        return self.newest_run()
 
 
 def refusing_after(provider, answered):
@@ -196,27 +130,41 @@ def make(commit, target, work, provider):
     release, written = Release(commit, work), work / "protocols"
     write_protocols(written)
     release.register(provider)
-    facts = {"commit": commit, "dataset": release.upload(written / "tickets.jsonl")}
-    facts["plans"], runs, paused = {}, {}, {}
-    (target / "exports").mkdir(parents=True)
+    datasets = release.add_datasets()
+    facts = {"commit": commit, "dataset": datasets[0], "datasets": datasets}
+    facts["try"] = json.loads(release.assay("try", written / "compare.yaml", "--json"))
+
+    runs = {"function": release.run_function()}
     for name in protocols():
         protocol = written / f"{name}.yaml"
-        facts["plans"][name] = json.loads(release.assay("validate", protocol, "--json"))
-        runs[name] = json.loads(release.assay("run", protocol, "--json"))["id"]
-        release.assay("export", runs[name], target / f"exports/{name}.zip")
+        if name == "human":
+            release.assay("resume", run := release.run_to_labels(protocol, slice(None)))
+            runs[name] = run
+        else:
+            runs[name] = json.loads(release.assay("run", protocol, "--json"))["id"]
+    (target / "exports").mkdir(parents=True)
+    for name, run in runs.items():
+        release.assay("export", run, target / f"exports/{name}.zip")
+
+    # These take more than `assay resume` to go on, or cannot.
+    others = {"erased": json.loads(release.assay("run", written / "checks.yaml", "--json"))["id"]}
+    release.assay("erase", others["erased"])
+    others["unlabelled"] = release.run_to_labels(written / "human.yaml", slice(5))
+    others["crashed"] = release.run_function(SHOP_DOWN="1")
+    paused = {}
     for name, answered in PAUSED_AFTER.items():
         provider.script = refusing_after(provider, answered)
         stopped = release.assay("run", written / f"{name}.yaml", "--json", code=1)
         paused[name] = json.loads(stopped)["id"]
+
+    release.assay("schedule", "add", "routing", runs["measure"], "--monthly-usd", 20)
     for name, place in {"branched": ["--branch", "assay/rules"], "applied": []}.items():
         release.assay("approve", runs[name], "--user", "admin", "--reason", "It is better.")
         release.assay("apply", runs[name], *place)
     shown = {run["id"]: run for run in json.loads(release.assay("runs", "--json"))}
-    facts["runs"] = {name: shown[run_id] for name, run_id in runs.items()}
-    facts["paused"] = {name: shown[run_id] for name, run_id in paused.items()}
+    for kind, ids in {"runs": runs, "paused": paused, "others": others}.items():
+        facts[kind] = {name: shown[run_id] for name, run_id in ids.items()}
     (target / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
-    names = subprocess.check_output([sys.executable, "-c", LIST_NAMES], cwd=release.checkout)
-    (target / "names.json").write_text(json.dumps(json.loads(names)) + "\n")
 
     with closing(sqlite3.connect(work / "home/assay.sqlite3", isolation_level=None)) as database:
         database.execute("VACUUM")

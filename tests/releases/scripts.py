@@ -2,16 +2,18 @@
 alone, so a later version that sends the same requests ends with the same results.
 """
 
+import csv
 import json
 
 from tests.judges.scripts import honest
 from tests.mce import scripted as mce
 from tests.repository_tasks import scripts as repository
+from tests.repository_tasks import test_agents as agents
 from tests.research.scripts import close, contract, emit, finish, link
 from tests.rewrite.world import scripted_rewriter
 from tests.support.everyone import every_method
 from tests.support.provider import Http, Say
-from tests.support.world import QUEUES, colour_of
+from tests.support.world import QUEUES, colour_of, scripted_model
 
 CAMPAIGN = [contract(), emit(12), link(), close("supported"), finish()]
 
@@ -27,6 +29,24 @@ def application(seen):
     return Http(200, json.dumps({"answer": answer}))
 
 
+def caller(seen):
+    """For green tickets it spells out a default, which the second release scores as wrong."""
+    default = {"urgent": False} if colour_of(seen.last) == "green" else {}
+    return Say(tool_calls=[("route", {"queue": scripted_model(seen)} | default)])
+
+
+def label(sheet, rows):
+    """Fill in a slice of a sheet's rows, in favour of the more specific queue."""
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        pairs = list(csv.DictReader(file))
+    for pair in pairs[rows]:
+        pair["choice"] = "right" if pair["left"] == "general" else "left"
+    with sheet.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, pairs[0])
+        writer.writeheader()
+        writer.writerows(pairs)
+
+
 MODELS = {
     "small": every_method,
     "judge": honest,
@@ -35,6 +55,9 @@ MODELS = {
     "rewriter": scripted_rewriter,
     "scientist": scientist,
     "coder": repository.agent,
+    "cheap": scripted_model,
+    "caller": caller,
+    "shell": agents.model,
 }
 
 
