@@ -15,7 +15,9 @@ from methods.scoring.base import Scorer
 
 Kind = TypeVar("Kind")
 
-USUAL_METHOD, USUAL_SCORER = "ace", "exact"
+USUAL_SCORER = "exact"
+"""Frozen where a task scores its own trials, and so has no use for a scorer."""
+USUAL_METHOD = "ace"
 USUAL_OPTIONS = {"lean": True}
 """What a new protocol starts with, as it did best on a real model."""
 WRITTEN_METHOD = "compare"

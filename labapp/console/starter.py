@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from methods.registry import USUAL_METHOD, USUAL_OPTIONS, USUAL_SCORER
+from methods.registry import USUAL_METHOD, USUAL_OPTIONS
 from methods.rendering.folders import read_bundle
 from methods.rendering.prompt import prompt_variables
 
@@ -27,7 +27,8 @@ data:
   split: {{train: 0.4, validation: 0.2, heldout: 0.4}}
   columns: {{input: {input}}}   # the column that holds the question
 
-scorer: {scorer}
+# The scorer is chosen from the expected answers. If they are free text or lists, name one.
+# scorer: f1              # or contains, checks, rubric, human, ...
 budget: {{calls: 2000}}
 """
 
@@ -38,7 +39,6 @@ def starter_for(folder: Path, address: str) -> dict[str, bytes]:
     protocol = TEXT.format(
         method=USUAL_METHOD,
         options=json.dumps(USUAL_OPTIONS),
-        scorer=USUAL_SCORER,
         address=json.dumps(address, ensure_ascii=False),
         cases=CASES,
         input=json.dumps(columns[0], ensure_ascii=False),

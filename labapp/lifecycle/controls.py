@@ -48,7 +48,8 @@ class Proposal:
 
 
 def prepare_with_labels(protocol: Protocol, sources: Sources) -> Experiment:
-    labelled = labelled_files(build_scorer(protocol.scorer).input_files())
+    named = build_scorer(protocol.scorer).input_files() if protocol.scorer else []
+    labelled = labelled_files(named)
     return prepare(protocol, replace(sources, given={**sources.given, **labelled}))
 
 

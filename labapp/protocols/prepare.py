@@ -9,13 +9,14 @@ from labapp.datasets.splits import group_count
 from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.cases import load_cases
 from labapp.protocols.experiment import Experiment
-from labapp.protocols.frozen import build_scorer, build_task
+from labapp.protocols.frozen import build_task
 from labapp.protocols.gateway import with_gateway
 from labapp.protocols.instruments import with_instruments
 from labapp.protocols.measuring import check_measurable
-from labapp.protocols.pins import pin_function, with_pins
+from labapp.protocols.pins import with_pins
 from labapp.protocols.request import check_request, with_request
 from labapp.protocols.schema import Protocol
+from labapp.protocols.scorer import named_scorer, with_fitting_scorer
 from labapp.protocols.sources import Sources
 from labapp.protocols.variants import candidate_models, decision_of, other_targets, with_spellings
 from methods.core.bundle import Bundle
@@ -24,7 +25,7 @@ from methods.core.errors import AssayError
 from methods.core.gateway import GATEWAY
 from methods.core.settings import choose, validate
 from methods.core.steps import EMBEDDER, FALLBACK
-from methods.core.wording import count, suggest
+from methods.core.wording import count, first_few, suggest
 from methods.dialects.spec import ModelSpec
 from methods.framework.method import Method
 from methods.framework.task import Task
@@ -37,13 +38,13 @@ STAND_IN = "optimizer"
 
 
 def prepare(protocol: Protocol, sources: Sources) -> Experiment:
+    omissions = _acknowledged_omissions(protocol)
     method = validate(choose(METHODS, protocol.method, "method"), protocol.options, "options")
     if len(several := candidate_models(protocol)) > 1:
         method = method.among(several)
     task = with_request(_task(protocol, method), protocol)
     method.audit_task(task)
-    scorer = pin_function(build_scorer(protocol.scorer), sources)
-    scorer = scorer.with_parts(lambda part: pin_function(part, sources))
+    scorer = named_scorer(protocol, sources)
     roles = method.roles() | (task.roles() | scorer.roles() if method.splits() else set())
     experiment = Experiment(
         question=protocol.question.strip(),
@@ -55,6 +56,7 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         decision=decision_of(protocol, method),
         seed=protocol.seed,
         files=sources.read_all([*method.input_files(), *task.input_files(), *scorer.input_files()]),
+        data_warnings=omissions,
     )
     check_measurable(experiment, protocol)
     if method.needs_draft() and not protocol.candidate:
@@ -78,6 +80,17 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         experiment = _without_quoted(experiment)
         _check_slices(experiment, protocol)
     return with_pins(with_instruments(experiment, protocol))
+
+
+def _acknowledged_omissions(protocol: Protocol) -> list[str]:
+    """What the plan says of them. One that nobody has acknowledged stops the run."""
+    if unread := [each.what for each in protocol.not_carried_over if not each.acknowledged]:
+        raise AssayError(
+            "not_carried_over: this protocol lacks parts of the suite that it was imported from, "
+            f"and they could change the result. {first_few(unread, 10, ' ')} Replace each, or "
+            "decide to go without it, and then set its `acknowledged` to true."
+        )
+    return [f"Not carried over: {each.what}" for each in protocol.not_carried_over]
 
 
 def _task(protocol: Protocol, method: Method) -> Task:
@@ -160,6 +173,7 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
             raise AssayError(f"data: {protocol.method} needs {split} cases, and there are none.")
     _check_groups(audited.splits["heldout"], "Cases with the same input or group count as one.")
     every_case = [case for cases in audited.splits.values() for case in cases]
+    experiment = with_fitting_scorer(experiment, protocol, every_case)
     experiment.task.audit(experiment.baseline, every_case, experiment.scorer)
     experiment.method.audit_cases(audited.splits["train"], experiment.scorer.shown_answer)
     if experiment.draft:
@@ -170,7 +184,11 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
         dropped=audited.dropped,
         dataset=audited.dataset,
         files={**experiment.files, **audited.files},
-        data_warnings=[*audited.warnings, *check_giveaways(audited.splits)],
+        data_warnings=[
+            *experiment.data_warnings,
+            *audited.warnings,
+            *check_giveaways(audited.splits),
+        ],
         ratios=protocol.data.split,
     )
 

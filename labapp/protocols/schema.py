@@ -16,7 +16,6 @@ from methods.core.request_settings import RequestSettings
 from methods.core.settings import Section, read_yaml, validate
 from methods.core.spend import Budget
 from methods.core.wording import suggest
-from methods.registry import USUAL_SCORER
 from methods.rendering.checks import USUAL_MAX_BYTES
 from methods.stats.guardrails import Guardrail
 from methods.stats.verdict import Decision
@@ -128,6 +127,13 @@ class Data(Reading, Section, frozen=True):
         return self
 
 
+class Omission(Section, frozen=True):
+    """A part of another tool's suite that an import left out."""
+
+    what: str = Field(min_length=1)
+    acknowledged: StrictBool = False
+
+
 class Protocol(Section, frozen=True):
     question: str = Field(min_length=1, max_length=4000)
     method: str
@@ -138,7 +144,8 @@ class Protocol(Section, frozen=True):
     candidate: Draft | None = None
     request: RequestSettings | None = None
     data: Data | None = None
-    scorer: Named = {"name": USUAL_SCORER}
+    scorer: Named | None = None
+    """Without one, it is chosen from the cases."""
     budget: Budget
     decision: Decision = Decision()
     guardrails: list[Guardrail] = Field([], max_length=50)
@@ -146,10 +153,11 @@ class Protocol(Section, frozen=True):
     """Whether to run the A/A stage, or on how many training groups."""
     stop_after: Stage | None = None
     seed: int = Field(1, ge=0, lt=2**63)
+    not_carried_over: Annotated[list[Omission], BeforeValidator(lambda value: value or [])] = []
 
     @model_validator(mode="after")
     def _by_todays_rules(self) -> Self:
-        if "version" in self.scorer or "version" in self.decision.model_fields_set:
+        if "version" in (self.scorer or ()) or "version" in self.decision.model_fields_set:
             raise ValueError("`version` is set when the protocol is frozen, so leave it out")
         return self
 

@@ -1,7 +1,7 @@
 """What every scorer shares: its settings, and the pattern that extracts an answer."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel
 from methods.core.calls import whole_answer
 from methods.core.canonical import Json
 from methods.core.cases import Case
-from methods.core.chat import Reply
+from methods.core.chat import Reply, Shape
 from methods.core.steps import Steps
 from methods.core.wording import shorten
 from methods.scoring import first_release
@@ -111,6 +111,10 @@ class Scorer(
 
     def with_parts(self, change: Callable[["Scorer"], "Scorer"]) -> "Scorer":
         """With each scorer that it is made of changed, if it is made of any."""
+        return self
+
+    def with_tools(self, tools: Sequence[Shape]) -> "Scorer":
+        """With what it needs to know of the tools that are offered, to be frozen with it."""
         return self
 
     def leniently(self) -> "Scorer | None":

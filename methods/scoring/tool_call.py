@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from methods.core.calls import FORM, Call, read_calls, written_calls
 from methods.core.canonical import Json
-from methods.core.chat import Reply
+from methods.core.chat import Reply, Shape
 from methods.core.wording import first_few
 from methods.scoring.base import Score, Scorer
+from methods.scoring.defaults import defaults_of, with_defaults_as_in
 from methods.scoring.documents import differences
 from methods.scoring.words import fold
 
@@ -24,6 +25,13 @@ class ToolCalls(Scorer, frozen=True):
     """Let a call have arguments that the expected one lacks."""
     lenient: bool = False
     """Overlook letter case in arguments, and a number that is written as text."""
+    defaults: dict[str, Json] | None = None
+    """Of optional arguments, as in `{stock.depot: main}`. Else read from `baseline.tools`."""
+
+    def with_tools(self, tools: Sequence[Shape]) -> Scorer:
+        if self.defaults is not None:
+            return self
+        return self.model_copy(update={"defaults": defaults_of(tools)})
 
     def read(self, reply: Reply) -> str:
         # Never its text: an application does not run a call that is only described.
@@ -65,8 +73,10 @@ class ToolCalls(Scorer, frozen=True):
             return [f"the arguments of {given.name} are not a JSON object"]
         if wanted.arguments is None:
             return []
-        both = [_loosely(c.arguments) if self.lenient else c.arguments for c in (given, wanted)]
-        return list(differences(both[0], both[1], given.name, self.partial))
+        compared = [given.arguments, wanted.arguments, self.defaults or {}]
+        got, right, defaults = map(_loosely, compared) if self.lenient else compared
+        got = with_defaults_as_in(got, right, given.name, defaults)
+        return list(differences(got, right, given.name, self.partial))
 
     def _paired(self, given: Sequence[Call], wanted: Sequence[Call]) -> list[tuple[Call, Call]]:
         """As many right pairs as there can be: one call may fit several that are expected."""

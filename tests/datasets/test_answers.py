@@ -36,7 +36,7 @@ def answers_in(version):
 def test_a_log_is_answered_in_the_browser_and_then_run(project, client, logged):
     _, first = logged
     assert sum(size["cases"] for size in first.sizes.values()) == 50
-    with pytest.raises(AssayError, match=r"expected answer is empty|lists no answer"):
+    with pytest.raises(AssayError, match="no expected answers"):
         project.propose(data={"dataset": "log"})
     address = f"/datasets/{first.pk}/answers/?split=heldout"
     assert "about the" not in client.get(address).text

@@ -109,7 +109,7 @@ def test_few_groups_are_refused_and_coarse_ones_warned_of(project):
     with pytest.raises(AssayError, match="9 groups"):
         project.propose()
     project.cases("heldout", tickets("heldout", 10))
-    assert "20 points" in project.propose().plan.warnings[0]
+    assert "20 points" in " ".join(project.propose().plan.warnings)
 
 
 def test_identity_follows_the_content_and_not_the_spelling(project):

@@ -53,3 +53,11 @@ def test_a_refused_protocol_is_shown_again_with_the_cause(project, runner):
     page = runner.post("/runs/new/yaml/", {"protocol": source}).content.decode()
     assert "path on the host" in page
     assert "Does it route better?" in page
+
+
+def test_the_form_names_no_scorer_unless_one_is_picked(project):
+    values = {"question": "Q", "method": "ace", "target": "scripted", "repo": "", "text": "Go."}
+    form = NewRunForm(values, submitted=True)
+    form.fields["dataset"].required = False
+    assert form.is_valid(), form.errors
+    assert parse_protocol(form.protocol()).scorer is None

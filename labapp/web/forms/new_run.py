@@ -14,7 +14,7 @@ from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.settings import read_yaml
 from methods.core.spend import Budget
-from methods.registry import METHODS, SCORERS, USUAL_METHOD, USUAL_OPTIONS, USUAL_SCORER
+from methods.registry import METHODS, SCORERS, USUAL_METHOD, USUAL_OPTIONS
 from methods.stats.verdict import Decision
 
 PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
@@ -98,14 +98,18 @@ class NewRunForm(forms.Form):
         help_text="In YAML, such as its temperature and response_format.",
     )
     dataset = forms.ChoiceField(label="Data set")
-    scorer = forms.ChoiceField(choices=[(n, n) for n in SCORERS], widget=forms.Select(REDRAWS))
+    scorer = forms.ChoiceField(
+        choices=[("", "Choose from the cases"), *((n, n) for n in SCORERS)],
+        required=False,
+        widget=forms.Select(REDRAWS),
+        help_text="The plan says which was chosen. For free text or lists, name one.",
+    )
     seed = forms.IntegerField(required=False, widget=forms.NumberInput({"placeholder": "1"}))
 
     def __init__(self, values: dict[str, Any], submitted: bool) -> None:
         repositories = list(Repository.objects.values_list("name", flat=True))
         first = {
             "method": USUAL_METHOD,
-            "scorer": USUAL_SCORER,
             "repo": next(iter(repositories), ""),
         }
         if "method" not in values:
@@ -113,7 +117,6 @@ class NewRunForm(forms.Form):
         values = {**first, "budget-calls": "2000", **values}
         super().__init__(values if submitted else None, initial=values, label_suffix="")
         self.chosen = METHODS.get(values["method"], METHODS[USUAL_METHOD])
-        scorer = SCORERS.get(values["scorer"], SCORERS[USUAL_SCORER])
         models = [(name, name) for name in listed_models().values_list("name", flat=True)]
         versions = Version.objects.only("name", "sha256")[:VERSIONS_OFFERED]
         datasets = dict.fromkeys(filter(None, [*map(str, versions), values.get("dataset")]))
@@ -129,9 +132,10 @@ class NewRunForm(forms.Form):
         for name, offered in choices.items():
             self.fields[name].choices = offered  # type: ignore[attr-defined]
         self.fields["method"].help_text = _summary(self.chosen)
-        self.fields["scorer"].help_text = _summary(scorer)
         self.fields |= settings_fields(self.chosen, "options")
-        self.fields |= settings_fields(scorer, "scorer", skip=SET_BY_ASSAY)
+        if scorer := SCORERS.get(values.get("scorer", "")):
+            self.fields["scorer"].help_text = _summary(scorer)
+            self.fields |= settings_fields(scorer, "scorer", skip=SET_BY_ASSAY)
         self.fields |= settings_fields(Budget, "budget") | settings_fields(
             Decision, "decision", SET_BY_ASSAY
         )
@@ -238,10 +242,11 @@ class NewRunForm(forms.Form):
             candidate["text"] = {(files or [PASTED_FILE])[0]: data["draft"]}
         if others := self.cleaned_data["other_models"]:
             candidate["model"] = others if len(others) > 1 else others[0]
+        scorer = {"name": data["scorer"], **settings_from(self.cleaned_data, "scorer")}
         return {
             "baseline": {key: value for key, value in baseline.items() if value},
             "candidate": candidate,
             "request": read_yaml(data["request"], "Request settings"),
             "data": {"dataset": data["dataset"]},
-            "scorer": {"name": data["scorer"], **settings_from(self.cleaned_data, "scorer")},
+            "scorer": scorer if data["scorer"] else None,
         }
