@@ -11,7 +11,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, SerializeAsAny, model_validator
 
-from methods.core.calls import fields_of, whole_answer
+from methods.core.calls import RETURNED, fields_of, whole_answer
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Reply
@@ -97,7 +97,10 @@ class Outputs(Scorer, frozen=True):
         return first.scorer.shown_answer(wanted)
 
     def read(self, reply: Reply) -> str:
-        return json.dumps({"answer": whole_answer(reply), **fields_of(reply.text), **reply.outputs})
+        fields = fields_of(reply.text)
+        if self.version > 2:
+            fields |= fields_of(reply.outputs.get(RETURNED, ""))
+        return json.dumps({"answer": whole_answer(reply), **fields, **reply.outputs})
 
     def _given(self, answer: str) -> Mapping[str, str]:
         return fields_of(answer) or {self.outputs[0].name: answer}  # A control gives bare text.

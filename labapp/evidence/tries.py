@@ -10,7 +10,7 @@ from methods.core.diff import Marked, marked_words
 from methods.core.errors import AssayError
 from methods.stats.pairs import change_of
 
-ORDER = ("broken", "fixed", "reworded", "same")
+ORDER = ("broken", "fixed", "unknown", "reworded", "same")
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class TriedCase:
 
     @property
     def change(self) -> str:
-        if (change := change_of(self.baseline.score, self.draft.score)) in ("broken", "fixed"):
+        if (change := change_of(self.baseline.score, self.draft.score)) != "same":
             return change
         return "same" if self.baseline.answer.strip() == self.draft.answer.strip() else "reworded"
 
@@ -50,7 +50,7 @@ def tried_cases(run: Run) -> list[TriedCase]:
 
 def counted(cases: list[TriedCase]) -> dict[str, int]:
     counts = Counter(case.change for case in cases)
-    return {change: counts[change] for change in ORDER}
+    return {change: counts[change] for change in ORDER if counts[change] or change != "unknown"}
 
 
 class TriedSide(TypedDict):
@@ -74,6 +74,7 @@ class TryObject(TypedDict):
     id: str
     status: str
     reason: str
+    scorer: str
     usage: RunUsage
     cases: list[TriedCaseObject]
 
@@ -86,6 +87,7 @@ def try_object(run: Run) -> TryObject:
         "id": run.id,
         "status": run.status,
         "reason": run.reason,
+        "scorer": run.protocol.frozen.scorer["name"],
         "usage": usage_object(run.usage, run.unknown_calls),
         "cases": [
             {

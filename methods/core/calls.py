@@ -8,6 +8,8 @@ from methods.core.canonical import Json
 from methods.core.chat import Message, Reply, ToolCall
 
 FORM = 'write {"name": ..., "arguments": {...}}, a list of those, or [] for no call'
+RETURNED = "returned"
+"""The output that holds all of a Python function's mapping, of which `answer` is one field."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from methods.core.wording import first_few, shorten
 from methods.scoring.documents import differences, parse_answer, schema_errors, sound_schema
 from methods.scoring.judges.criteria import ANSWERED, SCORE, CheckName, Words
 from methods.scoring.patterns import compiles, last_match
+from methods.scoring.reading import Reading
 
 MOST_CHECKS = 100
 Text = Annotated[str, Field(min_length=1)]
@@ -63,33 +64,38 @@ class Check(Section, frozen=True):
     def title(self) -> str:
         return self.name or "not_" * self.negate + self.kinds[0]
 
-    def fault(self, answer: str) -> str:
+    def fault(self, answer: str, reading: Reading) -> str:
         """Why the answer fails this check, which is no rubric. Empty if it passes."""
-        found = [FAULTS[k](self._cased(answer, k), self._wanted(k)) for k in self.kinds]
+        found = [
+            FAULTS[k](self._compared(answer, k, reading), self._wanted(k, reading), reading)
+            for k in self.kinds
+        ]
         fault = next(filter(None, found), "")
         if not self.negate:
             return fault
         met = ", ".join(f"{k} {shorten(repr(getattr(self, k)), 200)}" for k in self.kinds)
         return "" if fault else f"it must not pass {met}"
 
-    def _wanted(self, kind: str) -> Json:
+    def _wanted(self, kind: str, reading: Reading) -> Json:
         value = getattr(self, kind)
         if kind == "regex":
-            return "(?i)" * self.ignore_case + value
+            return reading.normal(f"(?i){value}" if self.ignore_case else value)
         if kind in ("contains", "contains_any"):
-            return [self._cased(each, kind) for each in value]
-        return self._cased(value, kind)
+            return [self._compared(each, kind, reading) for each in value]
+        return self._compared(value, kind, reading) if kind in OF_WORDING else value
 
-    def _cased(self, text: str, kind: str) -> str:
-        return text.lower() if self.ignore_case and kind in OF_WORDING else text
+    def _compared(self, text: str, kind: str, reading: Reading) -> str:
+        if self.ignore_case and kind in OF_WORDING:
+            return reading.caseless(text)
+        return text if "json" in kind else reading.normal(text)
 
 
 def _quoted(texts: list[str]) -> str:
     return first_few([repr(shorten(text, 200)) for text in texts])
 
 
-def _lacks(answer: str, texts: list[str]) -> str:
-    missing = [text for text in texts if text not in answer]
+def _lacks(answer: str, texts: list[str], reading: Reading) -> str:
+    missing = [text for text in texts if not reading.has(answer, text)]
     return f"it lacks {_quoted(missing)}" if missing else ""
 
 
@@ -109,39 +115,40 @@ def _none_fits(answer: str, schema: Json) -> str:
     return faults[-1] if all(faults) else ""
 
 
-def _bound(size: Callable[[str], int], unit: str, least: bool) -> Callable[[str, int], str]:
-    def fault(answer: str, limit: int) -> str:
-        if size(answer) >= limit if least else size(answer) <= limit:
+def _bound(unit: str, least: bool) -> Callable[[str, int, Reading], str]:
+    def fault(answer: str, limit: int, reading: Reading) -> str:
+        size = reading.words(answer) if unit == "words" else len(answer)
+        if size >= limit if least else size <= limit:
             return ""
-        return (
-            f"it has {size(answer):,} {unit}, and the {'least' if least else 'most'} is {limit:,}"
-        )
+        return f"it has {size:,} {unit}, and the {'least' if least else 'most'} is {limit:,}"
 
     return fault
 
 
 OF_WORDING = ("equals", "contains", "contains_any", "starts_with")
-FAULTS: Mapping[str, Callable[[str, Json], str]] = {
-    "equals": lambda answer, text: "" if answer == text else f"it is not {_quoted([text])}",
+FAULTS: Mapping[str, Callable[[str, Json, Reading], str]] = {
+    "equals": lambda answer, text, _: "" if answer == text else f"it is not {_quoted([text])}",
     "contains": _lacks,
-    "contains_any": lambda answer, texts: (
-        "" if any(text in answer for text in texts) else f"it has none of {_quoted(texts)}"
+    "contains_any": lambda answer, texts, reading: (
+        ""
+        if any(reading.has(answer, text) for text in texts)
+        else f"it has none of {_quoted(texts)}"
     ),
-    "starts_with": lambda answer, text: (
-        "" if answer.startswith(text) else f"it does not start with {_quoted([text])}"
+    "starts_with": lambda answer, text, reading: (
+        "" if reading.starts(answer, text) else f"it does not start with {_quoted([text])}"
     ),
-    "regex": lambda answer, pattern: (
+    "regex": lambda answer, pattern, _: (
         f"it does not match {pattern!r}" if last_match(pattern, answer) is None else ""
     ),
-    "equals_json": lambda answer, wanted: _as_json(
+    "equals_json": lambda answer, wanted, _: _as_json(
         answer, lambda value: list(differences(value, wanted, "$", False))
     ),
-    "json_schema": _unfit,
-    "contains_json": _none_fits,
-    "min_length": _bound(len, "characters", least=True),
-    "max_length": _bound(len, "characters", least=False),
-    "min_words": _bound(lambda answer: len(answer.split()), "words", least=True),
-    "max_words": _bound(lambda answer: len(answer.split()), "words", least=False),
+    "json_schema": lambda answer, schema, _: _unfit(answer, schema),
+    "contains_json": lambda answer, schema, _: _none_fits(answer, schema),
+    "min_length": _bound("characters", least=True),
+    "max_length": _bound("characters", least=False),
+    "min_words": _bound("words", least=True),
+    "max_words": _bound("words", least=False),
 }
 
 

@@ -46,7 +46,7 @@ class Scorer(
     coerce_numbers_to_str=True,
 ):
     name: str
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     """Set when the protocol is frozen. A run is always scored as it was then."""
     pattern: Annotated[str, AfterValidator(compiles)] | None = None
     """A regular expression that extracts the answer: the first group of its last match."""

@@ -17,6 +17,7 @@ from methods.scoring.base import Score, Scorer
 from methods.scoring.judges.calibration import Example
 from methods.scoring.judges.criteria import Criterion
 from methods.scoring.patterns import within_a_run
+from methods.scoring.reading import Reading, reading_of
 from methods.scoring.rubric import JUDGE, Rubric
 
 # Each check's own words go as the reference, so that one certificate covers them all.
@@ -36,6 +37,8 @@ class Checks(Scorer, frozen=True):
     """Score 1 from this share, and else 0. With 1, every check must pass."""
     trim: bool = True
     """Take the space off both ends of an answer first."""
+    within_words: bool = False
+    """Let `contains`, `contains_any` and `starts_with` match a part of a word or number."""
     judged: bool = False
     """Whether a case's own checks may include a `rubric`, which needs a judge."""
     calibration: InputFile | list[Example] | None = None
@@ -57,7 +60,9 @@ class Checks(Scorer, frozen=True):
     def judging(self) -> Rubric | None:
         if not self.roles():
             return None
-        return Rubric(name="rubric", criteria=[MEETS_IT], calibration=self.calibration)
+        return Rubric(
+            name="rubric", version=self.version, criteria=[MEETS_IT], calibration=self.calibration
+        )
 
     def input_files(self) -> list[str]:
         return [self.calibration] if isinstance(self.calibration, str) else []
@@ -110,8 +115,9 @@ class Checks(Scorer, frozen=True):
         if self.pattern and not work:  # Nothing would pass every check that forbids something.
             results = [(0.0, f"nothing in the answer matches {self.pattern!r}")] * len(checks)
             return self._summed(work, checks, [*results])
+        reading = reading_of(self.version, self.within_words)
         return self._summed(
-            work, checks, [_result(c, work, judged.get(n)) for n, c in enumerate(checks)]
+            work, checks, [_result(c, work, reading, judged.get(n)) for n, c in enumerate(checks)]
         )
 
     def _summed(
@@ -133,9 +139,11 @@ class Checks(Scorer, frozen=True):
         return Score(total, work, "\n".join(failed) or "It passes every check.", details)
 
 
-def _result(check: Check, work: str, judged: Score | None) -> tuple[float | None, str]:
+def _result(
+    check: Check, work: str, reading: Reading, judged: Score | None
+) -> tuple[float | None, str]:
     if judged is None:
-        return float(not (fault := check.fault(work))), fault
+        return float(not (fault := check.fault(work, reading))), fault
     value = 1 - judged.value if check.negate and judged.value is not None else judged.value
     reasons = [rating["reason"] for rating in judged.details["rubric"][0]["ratings"][:1]]
     said = reasons if value is not None else judged.details["problems"][-1:]

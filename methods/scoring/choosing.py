@@ -14,7 +14,7 @@ from methods.scoring.answers import entries_of
 from methods.scoring.assertions import read_checks
 from methods.scoring.documents import parse_answer
 from methods.scoring.numbers import whole_number
-from methods.scoring.words import UNSPACED
+from methods.scoring.words import UNSPACED_LETTER
 
 SHORT_WORDS, LABEL_WORDS = 4, 10
 """The most words in a short answer, and in a label that several cases share."""
@@ -23,7 +23,6 @@ CHARACTERS_A_WORD = 2
 LONG_SHARE = 0.1
 """A few long names among short answers do not make them free text."""
 SENTENCE_END = regex.compile(r"[!?。！？]|\p{Ll}{3}\.(?:\s|\Z)")
-UNSPACED_LETTER = regex.compile(rf"(?=\p{{L}})[{UNSPACED}]")
 # With a leading zero it is a code, and 007 is not 7.
 QUANTITY = regex.compile(r"[-−]?[$€£]?(?!0\d)[\d,]*\.?\d+(?:[eE][-+]?\d+)?%?")
 

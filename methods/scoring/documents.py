@@ -8,7 +8,9 @@ from typing import Annotated
 import regex
 from pydantic import AfterValidator
 
+from methods.core.calls import RETURNED
 from methods.core.canonical import Json
+from methods.core.chat import Reply
 from methods.core.structured import json_texts
 from methods.core.wording import first_few, shorten
 from methods.scoring import first_release
@@ -64,6 +66,11 @@ def differences(
 
 
 class JsonScorer(Matcher, frozen=True):
+    def read(self, reply: Reply) -> str:
+        if self.version > 2 and RETURNED in reply.outputs:
+            return reply.outputs[RETURNED]
+        return super().read(reply)
+
     def listed(self, expected: str) -> list[str]:
         return [expected]
 
@@ -76,7 +83,9 @@ class JsonScorer(Matcher, frozen=True):
         return ([text for text in texts if "{" in text] or texts)[-1:]
 
     def _score(self, answer: str, faults: Callable[[str], Iterable[str]]) -> Score:
-        text = (first_release.unfenced if self.version == 1 else _unfenced)(answer)
+        text = (first_release.unfenced if self.version == 1 else _unfenced)(
+            self._fenced_alike(answer)
+        )
         try:
             wrong = list(faults(text))
         except (ValueError, RecursionError) as error:

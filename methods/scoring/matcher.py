@@ -10,6 +10,7 @@ from methods.core.wording import first_few, shorten
 from methods.scoring.answers import acceptable_answers
 from methods.scoring.base import Score, Scorer
 from methods.scoring.dressing import bare, gist
+from methods.scoring.fences import with_backtick_fences
 from methods.scoring.patterns import within_a_run
 
 SHORT = 2000
@@ -33,7 +34,7 @@ class Matcher(Scorer, frozen=True):
             return super().score(answer, expected)
         given, wanted = (answer if extracted is None else extracted).strip(), self.wanted(expected)
         readings = dict.fromkeys(
-            [given, *self.lenient_readings(given)] if self.lenient else [given]
+            [given, *self.lenient_readings(self._fenced_alike(given))] if self.lenient else [given]
         )
         scores = [self.compare(one, other) for one in readings for other in wanted or [expected]]
         best = max(scores, key=_rank)
@@ -48,6 +49,9 @@ class Matcher(Scorer, frozen=True):
                 return self.score(answer, case.expected)
             # A slow pattern or formula must not hold up the calls that are in flight.
             return await asyncio.to_thread(self.score, answer, case.expected)
+
+    def _fenced_alike(self, answer: str) -> str:
+        return answer if self.version < 3 else with_backtick_fences(answer)
 
     def listed(self, expected: str) -> list[str]:
         """The acceptable answers, as they are written."""

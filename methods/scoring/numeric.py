@@ -10,6 +10,7 @@ from methods.scoring import first_release, formulas, numbers
 from methods.scoring.answers import quoted_answers
 from methods.scoring.base import Score, pass_or_fail
 from methods.scoring.dressing import after_lead_in, bare, boxed
+from methods.scoring.fences import without_fences
 from methods.scoring.matcher import Matcher
 
 INLINE = regex.compile(r"(?s)(?|(?<!\\)\$\$?([^$]+)\$|\\[(\[](.{1,1000}?)\\[)\]])")
@@ -66,6 +67,8 @@ class Math(Matcher, frozen=True):
         return []
 
     def compare(self, answer: str, expected: str) -> Score:
+        if self.version > 2:
+            answer = without_fences(answer)
         given, wanted = _final_formula(answer), _final_formula(expected)
         try:
             same = given.split() == wanted.split() or formulas.are_equal(given, wanted)

@@ -14,6 +14,7 @@ from methods.scoring.dressing import bare, gist, unlisted
 from methods.scoring.labels import chosen
 from methods.scoring.matcher import Matcher
 from methods.scoring.patterns import compiles
+from methods.scoring.reading import reading_of
 from methods.scoring.words import fold, words
 
 
@@ -28,12 +29,16 @@ class Exact(Matcher, frozen=True):
 
 
 class Contains(Matcher, frozen=True):
-    """The answer contains the expected one, in any letter case."""
+    """The answer contains the expected one as whole words, in any letter case."""
+
+    within_words: bool = False
+    """Also find it inside a longer word or number, as `refund` is in `refunded`."""
 
     is_quick = True
 
     def compare(self, answer: str, expected: str) -> Score:
-        return pass_or_fail(fold(expected) in fold(answer), answer, expected)
+        found = reading_of(self.version, self.within_words).has(fold(answer), fold(expected))
+        return pass_or_fail(found, answer, expected)
 
 
 class Pattern(Matcher, frozen=True):

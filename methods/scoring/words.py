@@ -15,14 +15,30 @@ WORD = regex.compile(
     rf"|(?:{SIGN})?(?:(?<![\w.])\.)?\d+(?:,\d{{3}}(?!\d)|[./:]\d+)*{SPACED_LETTER}*"
     rf"|{SPACED_LETTER}+"
 )
+UNSPACED_LETTER = regex.compile(rf"(?=\p{{L}})[{UNSPACED}]")
 PLAIN_NUMBER = str.maketrans(dict.fromkeys(MINUS + "—", "-") | {",": ""})
+
+
+def composed(text: str) -> str:
+    """With each accent encoded in one way."""
+    return unicodedata.normalize("NFC", text)
 
 
 def fold(text: str) -> str:
     """Letter case and the way an accent is encoded make no other answer."""
-    return unicodedata.normalize("NFC", text.casefold())
+    return composed(text.casefold())
 
 
 def words(text: str) -> list[str]:
     """A number is one word, with its sign. Scripts without spaces count by the character."""
     return [word.translate(PLAIN_NUMBER) for word in WORD.findall(text)]
+
+
+def word_count(text: str) -> int:
+    """What stands between spaces is a word, and so is each character of a script without them."""
+
+    def count(token: str) -> int:
+        spaced, characters = UNSPACED_LETTER.subn(" ", token)
+        return max(1, int(characters) + sum(any(map(str.isalnum, each)) for each in spaced.split()))
+
+    return sum(map(count, text.split()))

@@ -77,8 +77,8 @@ def test_an_expected_value_that_is_no_call_is_refused(expected):
     ("check", "passes", "fails"),
     [
         ({"equals": "Yes"}, " Yes\n", "yes"),
-        ({"contains": ["a", "B"], "ignore_case": True}, "Ab", "a"),
-        ({"contains_any": ["a", 7]}, "17", "b"),
+        ({"contains": ["a", "B"], "ignore_case": True}, "A b", "a"),
+        ({"contains_any": ["a", 7]}, "1 7", "b"),
         ({"contains": "sorry", "negate": True}, "No.", "I am sorry"),
         ({"starts_with": "Dear"}, "Dear Kim", "Oh Dear"),
         ({"regex": r"^\d+$"}, "12", "12a"),

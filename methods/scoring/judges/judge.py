@@ -52,7 +52,7 @@ class Judge:
     criteria: Sequence[Criterion]
     tolerance: float
     retries: int
-    version: int = 2
+    version: int = 3
 
     async def judge(self, steps: Steps, key: str, item: Item) -> Judgement:
         scores: dict[str, float | None] = dict.fromkeys(each.name for each in self.criteria)

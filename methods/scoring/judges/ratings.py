@@ -11,6 +11,7 @@ from methods.core.quotes import is_quoted
 from methods.core.structured import final_object, first_json
 from methods.core.wording import shorten
 from methods.scoring.judges.criteria import Criterion
+from methods.scoring.judges.tidying import find_ratings, is_plainly_quoted
 
 DIFF_MARK = re.compile(r"^[-+]", re.MULTILINE)
 
@@ -53,12 +54,16 @@ def shape(criteria: Sequence[Criterion]) -> Shape:
 
 
 def read_ratings(
-    reply: Reply, criteria: Sequence[Criterion], work: str, version: int = 2
+    reply: Reply, criteria: Sequence[Criterion], work: str, version: int = 3
 ) -> dict[str, Rating]:
     if reply.flaw:
         raise Unusable(f"the reply was {reply.flaw.replace('_', ' ')}")
     names = [criterion.name for criterion in criteria]
-    found = first_json(reply.text) if version == 1 else final_object(reply.text, names, work)
+    if version > 2:
+        found, is_in = find_ratings(reply.text, names, work), is_plainly_quoted
+    else:
+        found = first_json(reply.text) if version == 1 else final_object(reply.text, names, work)
+        is_in = is_quoted
     document, ratings = found or {}, {}
     # A quote of several lines of a patch may leave out their marks.
     sources = (work, DIFF_MARK.sub("", work))
@@ -69,7 +74,7 @@ def read_ratings(
             raise Unusable(f"the reply has no readable rating of {criterion.name}") from None
         _check_score(criterion, rating)
         for quote in (rating.quote, *(deduction.quote for deduction in rating.deductions)):
-            if not is_quoted(quote, *sources):
+            if not is_in(quote, *sources):
                 raise Unusable(f"the quote {shorten(quote, 120)!r} is not a passage of the work")
     return ratings
 

@@ -54,11 +54,15 @@ def _lines(run: Run) -> Iterator[str]:
             yield line("  expected", case.draft.expected)
         sides = {"baseline": case.baseline, "draft": case.draft}
         for name, trial in ({"both": case.draft} if case.change == "same" else sides).items():
-            score = "" if trial.score is None else f"[{trial.score:.2g}] "
-            yield line(f"  {name}", score + (trial.answer or trial.feedback))
+            score = "score unknown" if trial.score is None else f"{trial.score:.2g}"
+            yield line(f"  {name}", f"[{score}] {trial.answer or trial.feedback}")
+            if trial.score is None and trial.answer:
+                yield line("", trial.feedback)
         yield ""
     if frozen.baseline and frozen.draft == frozen.baseline.sha256:
         yield "The draft is the same as the baseline. Edit the prompt, and try again."
+    if frozen.task_class.scores_replies:
+        yield f"The scorer is {frozen.scorer['name']}."
     changes = ", ".join(f"{number} {change}" for change, number in counted(cases).items())
     yield f"{changes}. It took {count(run.usage.calls, 'new call')}, {cost_in_words(run)}."
     yield run.reason
