@@ -45,11 +45,14 @@ class Run:
 
         return with_database(lambda: verified(self.id)).result()
 
-    def resume(self, *functions: Callable[..., object]) -> "Run":
-        """Go on, with the run's target and scorer if they were defined in a script or a cell."""
+    def resume(self, *functions: Callable[..., object], unchanged: bool = False) -> "Run":
+        """Go on, with the run's target and scorer if they were defined in a script or a cell.
+
+        `unchanged` is your word that they, and all that they use, are as when the run started.
+        """
         from labapp.embedded.running import resume_run
 
-        return _work(lambda interrupted: resume_run(self.id, functions, interrupted))
+        return _work(lambda interrupted: resume_run(self.id, functions, unchanged, interrupted))
 
     def __repr__(self) -> str:
         return self._text
@@ -58,19 +61,26 @@ class Run:
         return self._html
 
 
-def run(protocol: Mapping[str, Any] | str | os.PathLike[str], *, concurrency: int = 8) -> Run:
+def run(
+    protocol: Mapping[str, Any] | str | os.PathLike[str],
+    *,
+    concurrency: int = 8,
+    resume: str | None = None,
+) -> Run:
     """Freeze a protocol, given as a mapping or a path, and run it in this process.
 
     `models.target` may be a `function(input, files)`, of which `concurrency` calls run at once,
-    and `scorer` a `function(answer, expected)`. Cases may be rows or a DataFrame. An unfinished
-    run of the same protocol is resumed.
+    and `scorer` a `function(answer, expected)`. Cases may be rows or a DataFrame.
+
+    An unfinished run of the same protocol is resumed, unless it holds a function's results: the
+    function may have been mended since. If nothing has changed, give that run's id as `resume`.
     """
     _start()
     from labapp.embedded.protocol import write_protocol
     from labapp.embedded.running import run_protocol
 
     written = write_protocol(protocol)
-    return _work(lambda interrupted: run_protocol(written, concurrency, interrupted))
+    return _work(lambda interrupted: run_protocol(written, concurrency, resume, interrupted))
 
 
 def load(run_id: str) -> Run:

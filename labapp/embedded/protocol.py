@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic_core import PydanticSerializationError, to_jsonable_python
+from pydantic_core import PydanticSerializationError
 
 from labapp.datasets.table import check_size
 from labapp.lifecycle.drafting import as_yaml
@@ -17,6 +17,7 @@ from methods.core.canonical import Json
 from methods.core.cases import SPLITS
 from methods.core.errors import AssayError
 from methods.core.functions import Function, Handed
+from methods.core.results import NotPlain, plain_data
 
 
 @dataclass(frozen=True)
@@ -81,12 +82,9 @@ def _as_lines(place: str, table: Json) -> bytes:
 
 
 def _plain(place: str, value: object) -> Json:
-    def from_numpy(unknown: Json) -> Json:
-        if not hasattr(unknown, "tolist"):
-            raise AssayError(f"{place} holds a {type(unknown).__name__}, which is not plain data.")
-        return unknown.tolist()
-
     try:
-        return to_jsonable_python(value, fallback=from_numpy)
+        return plain_data(value)
+    except NotPlain as error:
+        raise AssayError(f"{place} holds {error}.") from None
     except (PydanticSerializationError, UnicodeError) as error:
         raise AssayError(f"{place} is not plain data: {error}.") from None

@@ -11,16 +11,19 @@ from labapp.console.describe import describe_plan
 from labapp.console.watching import take_over, work_until
 from labapp.embedded.protocol import Written
 from labapp.journal.function_provider import takes
+from labapp.journal.function_results import has_function_results
 from labapp.lifecycle.controls import propose, start_here
 from labapp.protocols.experiment import Experiment, freeze
 from labapp.runs.models import Run, Status, find_run
 from methods.core.errors import AssayError
-from methods.core.functions import Function, Handed, at_hand
+from methods.core.functions import Function, Handed, at_hand, declared_unchanged
 from methods.core.gateway import GATEWAY
 
 
-def run_protocol(written: Written, concurrency: int, interrupted: threading.Event) -> str:
-    """Gives the run's id. An unfinished run of the very same protocol is resumed."""
+def run_protocol(
+    written: Written, concurrency: int, resume: str | None, interrupted: threading.Event
+) -> str:
+    """Gives the run's id. `resume` names a run whose functions the user says are unchanged."""
     if target := written.functions.get("target"):
         _register(target, concurrency)
     with at_hand(written.functions.values()):
@@ -28,24 +31,41 @@ def run_protocol(written: Written, concurrency: int, interrupted: threading.Even
         if target:
             _check_parameters(target, proposal.experiment)
         protocol = freeze(proposal.experiment)
+        if resume is not None:
+            if (named := find_run(resume)).protocol_id != protocol.sha256:
+                raise AssayError(
+                    f"Run {named} was frozen with other settings, cases or code. Leave out "
+                    "`resume` to start a new run.",
+                    "conflict",
+                )
+            with declared_unchanged():
+                return _resume(named, interrupted)
         own = protocol.runs.filter(author=None)
         if run := own.exclude(status__in=[Status.FINISHED, Status.CANCELLED]).first():
-            note(f"Run {run} of this protocol is unfinished, so it goes on.")
-            return _resume(run, interrupted)
+            if not has_function_results(run):
+                note(f"Run {run} of this protocol is unfinished, so it goes on.")
+                return _resume(run, interrupted)
+            note(
+                f"Run {run} is unfinished, but its functions may have changed, so a new run "
+                f"starts. {_to_keep(run)}"
+            )
         lease = start_here(proposal, protocol, None)
         note(describe_plan(proposal))
-        work_until(lease, interrupted)
+        with declared_unchanged():
+            work_until(lease, interrupted)
         return _ended(lease.run_id)
 
 
-def resume_run(run_id: str, functions: Iterable[Function], interrupted: threading.Event) -> str:
+def resume_run(
+    run_id: str, functions: Iterable[Function], unchanged: bool, interrupted: threading.Event
+) -> str:
     run, given = find_run(run_id), [Handed.of(function) for function in functions]
     frozen = run.protocol.frozen
     labels = {frozen.scorer.get("function"), *(model.name for model in frozen.models.values())}
     for each in given:
         if each.label not in labels:
             raise AssayError(f"Run {run} was not frozen with this {each.name}.", "conflict")
-    with at_hand(given):
+    with at_hand(given), declared_unchanged(unchanged):
         return _resume(run, interrupted)
 
 
@@ -60,7 +80,16 @@ def _ended(run_id: str) -> str:
     # A script that only reads the verdict would otherwise never say why there is none.
     if (run := find_run(run_id)).status != Status.FINISHED:
         note(f"Run {run} is {run.status}. {run.reason}")
+        if not run.is_over and has_function_results(run):
+            note(_to_keep(run))
     return run_id
+
+
+def _to_keep(run: Run) -> str:
+    return (
+        "If nothing that the functions use has changed, keep that run's work with "
+        f'`assay.run(protocol, resume="{run.id}")`.'
+    )
 
 
 def _register(target: Handed, concurrency: int) -> None:

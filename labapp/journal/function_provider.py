@@ -5,17 +5,19 @@ import inspect
 import json
 import logging
 import math
-from collections.abc import Mapping
 from functools import partial
 
-from pydantic_core import to_jsonable_python
-
+from labapp.base.database import closing_connection
+from labapp.base.process import current_run
 from labapp.catalog.models import LanguageModel
+from labapp.journal.function_results import check_same_target
 from labapp.journal.outgoing import Outgoing
 from labapp.journal.provider import HALF_CHARACTER, Response
+from labapp.runs.models import Run
 from methods.core.canonical import Json
 from methods.core.functions import Function, call_blocking, find_function, in_a_thread
-from methods.core.wording import one_line, shorten
+from methods.core.results import as_reply, other_fields
+from methods.core.wording import first_few, one_line, shorten
 from methods.dialects.failures import Failure
 from methods.dialects.spec import ModelSpec
 
@@ -23,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 NOTHING_REPORTED = {"usage": {"input_tokens": 0, "output_tokens": 0}}
 """The meter cannot see inside a function, and makes up no tokens for it."""
+_begun_here: set[str] = set()
+"""Runs whose replies so far all come from this process, which imports a function only once."""
 
 
 def takes(function: Function, name: str) -> bool:
@@ -37,7 +41,9 @@ def takes(function: Function, name: str) -> bool:
 class FunctionProvider:
     def __init__(self, model: LanguageModel, spec: ModelSpec) -> None:
         self._function = find_function(spec.name, model.base_url, spec.revision)
-        self._has_raised = False
+        # On a thread, because Django refuses queries where an event loop runs.
+        in_a_thread(partial(_check_taking_over, current_run.get())).result()
+        self._has_raised = self._has_named_fields = False
 
     async def close(self) -> None:
         """It holds no connection."""
@@ -54,7 +60,9 @@ class FunctionProvider:
 
     def _answer(self, *arguments: object, **named: object) -> Response:
         try:
-            return Response(_as_document(call_blocking(self._function, *arguments, **named)))
+            result = call_blocking(self._function, *arguments, **named)
+            self._name_other_fields(result)
+            return Response(_as_document(result))
         except (Exception, SystemExit) as error:
             if not self._has_raised:  # The calls in flight would all print the same.
                 self._has_raised = True
@@ -63,14 +71,24 @@ class FunctionProvider:
                 NOTHING_REPORTED, Failure("raised", shorten(one_line(repr(error)), 500))
             )
 
+    def _name_other_fields(self, result: object) -> None:
+        if not self._has_named_fields and (others := other_fields(result)):
+            self._has_named_fields = True
+            logger.warning(
+                "The target returns %s beside `answer`. Only `json`, `json_schema` and `outputs` "
+                'score such fields. For another scorer to see them, return {"answer": result}.',
+                first_few(others),
+            )
+
 
 def _as_document(result: object) -> Json:
-    """What an application would have replied. A structured answer becomes its JSON."""
-    is_whole = isinstance(result, Mapping) and (
-        "answer" in result or isinstance(result.get("outputs"), Mapping)
-    )
-    whole: Json = result if is_whole else {"answer": result}
-    document = NOTHING_REPORTED | to_jsonable_python(dict(whole))
-    if not isinstance(answer := document.get("answer", ""), str):
-        document["answer"] = "" if answer is None else json.dumps(answer, ensure_ascii=False)
+    document = NOTHING_REPORTED | as_reply(result)
     return json.loads(HALF_CHARACTER.sub("\ufffd", json.dumps(document, ensure_ascii=False)))
+
+
+@closing_connection()
+def _check_taking_over(run_id: str) -> None:
+    """A worker takes over a killed program's run unasked, and imports the function as it is now."""
+    if run_id not in _begun_here and (run := Run.objects.filter(id=run_id).first()):
+        check_same_target(run)
+        _begun_here.add(run_id)

@@ -1,4 +1,7 @@
-"""A try repeats no call that an earlier try has made of the same model."""
+"""A try repeats no call that an earlier try has made of the same model.
+
+An application or a Python function is always called again, since its code may have changed.
+"""
 
 from django.db.models import Q, TextField
 from django.db.models.functions import Cast
@@ -27,7 +30,9 @@ def earlier_replies(run_id: str) -> dict[tuple[str, str], str]:
         (protocol.sha256, role)
         for protocol in protocols
         for role, model in protocol.frozen.models.items()
-        if role in frozen.models and model.fingerprint == frozen.models[role].fingerprint
+        if role in frozen.models
+        and model.fingerprint == frozen.models[role].fingerprint
+        and not model.application
     }
     result = Cast("result", TextField())
     rows = calls.values_list("run__protocol", "request", "key", "request_sha256", result)

@@ -15,6 +15,7 @@ from labapp.gates.caps import cap_warnings
 from labapp.gates.models import RunModel
 from labapp.journal.credentials import read_secrets
 from labapp.journal.excuses import excuse
+from labapp.journal.function_results import check_same_target
 from labapp.labels.calibrating import labelled_files
 from labapp.protocols.experiment import Experiment, freeze
 from labapp.protocols.frozen import build_scorer
@@ -150,6 +151,7 @@ def check_resumable(run: Run) -> None:
     if run.is_over:
         raise AssayError(f"Run {run} is {run.status}, so it cannot be resumed.", "conflict")
     run.protocol.frozen.method.thaw()
+    check_same_target(run)
 
 
 def resume(run: Run, user: User | None = None) -> None:

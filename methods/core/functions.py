@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 SCHEME = "python:"
 """Starts a location, which goes on as `folder:module:name` if the function can be imported."""
 _at_hand: ContextVar[Mapping[str, "Handed"]] = ContextVar("functions")
+_unchanged = ContextVar("unchanged", default=False)
 _one_loop = threading.Lock()
 
 
@@ -66,6 +67,20 @@ def at_hand(functions: Iterable[Handed]) -> Iterator[None]:
         _at_hand.reset(token)
 
 
+@contextmanager
+def declared_unchanged(unchanged: bool = True) -> Iterator[None]:
+    """Within this, the run's functions are known to be as they were when it started."""
+    token = _unchanged.set(unchanged)
+    try:
+        yield
+    finally:
+        _unchanged.reset(token)
+
+
+def is_declared_unchanged() -> bool:
+    return _unchanged.get()
+
+
 def handed(label: str) -> Handed | None:
     return _at_hand.get({}).get(label)
 
@@ -76,8 +91,8 @@ def find_function(label: str, location: str, sha256: str) -> Function:
         return found.function
     if location == SCHEME:
         raise AssayError(
-            f"Only the program that defined {label} has it. Run that program again, or give the "
-            "unchanged function to `assay.load(RUN).resume(function)`."
+            f"Only the program that defined {label} has it. There, pass the run's id to "
+            "`assay.run(protocol, resume=RUN)`."
         )
     return _imported(location, sha256)
 
@@ -118,13 +133,25 @@ def call_blocking(function: Function, *arguments: object, **named: object) -> ob
     """Call a plain or an async function. Not for a thread that runs an event loop."""
     if not inspect.isawaitable(result := function(*arguments, **named)):
         return result
+    return _awaited(result)
+
+
+def drained(result: object) -> object:
+    """An async generator as a plain iterator, and anything else as it is."""
+
+    async def listed(chunks: AsyncIterator[object]) -> list[object]:
+        return [chunk async for chunk in chunks]
+
+    return iter(_awaited(listed(result))) if isinstance(result, AsyncIterator) else result
+
+
+def _awaited(result: Awaitable[Result]) -> Result:
+    async def wait() -> Result:
+        return await result
+
     with _one_loop:
         loop = _users_loop()
-    return asyncio.run_coroutine_threadsafe(_awaited(result), loop).result()
-
-
-async def _awaited(result: Awaitable[object]) -> object:
-    return await result
+    return asyncio.run_coroutine_threadsafe(wait(), loop).result()
 
 
 @cache

@@ -4,14 +4,21 @@ import asyncio
 import inspect
 import pkgutil
 import runpy
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import SupportsFloat
 
 from methods.core.canonical import Json, sha256
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.functions import SCHEME, Function, call_blocking, find_function
+from methods.core.functions import (
+    SCHEME,
+    Function,
+    call_blocking,
+    find_function,
+    is_declared_unchanged,
+)
 from methods.core.steps import Steps
 from methods.scoring.base import Score, Scorer
 
@@ -29,12 +36,14 @@ def load_function(location: str) -> tuple[Function, str]:
         raise AssayError(f"The scorer {location} cannot be loaded: {error!r}.") from None
 
 
-@lru_cache(maxsize=32)
-def _frozen_function(location: str, source_sha256: str) -> Function:
-    function, found = load_function(location)
-    if found != source_sha256:
-        raise AssayError(f"The source of the scorer {location} has changed since the freeze.")
-    return function
+@dataclass
+class Replays:
+    """Recorded scores that the function, as it is now, has yet to give again."""
+
+    waiting: list[tuple[str, str, float]] = field(default_factory=list)
+    """Each answer, with its expected value and its score."""
+    has_new_scores: bool = False
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class PythonFunction(Scorer, frozen=True):
@@ -42,6 +51,8 @@ class PythonFunction(Scorer, frozen=True):
 
     function: str
     """A name from ASSAY_SCORERS or, on the command line, `module:name` or `file.py:name`."""
+    recheck: bool = True
+    """Resume only if it repeats its recorded scores. Turn off for one whose scores vary."""
     location: str = ""
     """Set when the protocol is frozen."""
     source_sha256: str = ""
@@ -53,17 +64,56 @@ class PythonFunction(Scorer, frozen=True):
         return None
 
     async def grade(self, steps: Steps, key: str, case: Case, answer: str) -> Score:
+        is_new = False
+
         async def call() -> Json:
+            nonlocal is_new
+            is_new = self._replays.has_new_scores = True
+            await self._check_replays()
             score = await asyncio.to_thread(self.score, answer, case.expected)
             return [score.value, score.extracted, score.feedback]
 
-        return Score(*await steps.record(f"{key}/score", self.source_sha256, call, kind="score"))
+        recorded = await steps.record(f"{key}/score", self.source_sha256, call, kind="score")
+        if not is_new and self.recheck and not is_declared_unchanged():
+            self._replays.waiting.append((answer, case.expected, recorded[0]))
+            # Only beside new scores, so that verifying, which makes none, runs no user's code.
+            if self._replays.has_new_scores:
+                await self._check_replays()
+        return Score(*recorded)
+
+    @cached_property
+    def _replays(self) -> Replays:
+        return Replays()
+
+    async def _check_replays(self) -> None:
+        """Its hash covers no helper module or data file, but a change there shows in its scores."""
+        async with self._replays.lock:
+            while self._replays.waiting:
+                answer, expected, before = self._replays.waiting[0]
+                now = (await asyncio.to_thread(self.score, answer, expected)).value
+                if now != before:
+                    raise AssayError(
+                        f"The scorer {self.function} now gives {now:g} to an answer that it gave "
+                        f"{before:g}, so start a new run. If it has not changed and its scores "
+                        "vary, go on with `assay.load(RUN).resume(unchanged=True)`.",
+                        "conflict",
+                    )
+                self._replays.waiting.pop(0)
+
+    @cached_property
+    def _function(self) -> Function:
+        """Loaded for each run, since a file may read its data as it is loaded."""
+        if self.location.startswith(SCHEME):
+            return find_function(self.function, self.location, self.source_sha256)
+        function, found = load_function(self.location)
+        if found != self.source_sha256:
+            raise AssayError(
+                f"The source of the scorer {self.location} has changed since the freeze."
+            )
+        return function
 
     def compare(self, answer: str, expected: str) -> Score:
-        if self.location.startswith(SCHEME):
-            function = find_function(self.function, self.location, self.source_sha256)
-        else:
-            function = _frozen_function(self.location, self.source_sha256)
+        function = self._function
         try:
             result = call_blocking(function, answer, expected)
         except Exception as error:

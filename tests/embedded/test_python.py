@@ -2,6 +2,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +13,10 @@ import pytest
 from nbclient import NotebookClient
 
 import assay
+from labapp.base.database import closing_connection
 from labapp.runs.models import Run
+from labapp.workers.execute import execute
+from labapp.workers.lease import acquire
 from methods.core.fingerprint import fingerprint
 from tests.support import project as commands
 from tests.support.world import PROMPT, QUEUES, colour_of, tickets
@@ -82,7 +86,7 @@ def test_a_method_improves_a_function(project):
 SPLIT = {"train": 0.3, "validation": 0.2, "heldout": 0.5}
 
 
-def test_an_exception_pauses_and_running_again_repeats_nothing(database):
+def test_an_exception_pauses_and_resuming_repeats_nothing(database):
     answered, outage = [], [True]
 
     def flaky(input, files):
@@ -94,11 +98,11 @@ def test_an_exception_pauses_and_running_again_repeats_nothing(database):
     paused = assay.run(protocol(flaky), concurrency=1)
     assert (paused.status, paused.verdict) == ("paused", None)
     assert "ConnectionError('the index is down')" in paused.reason
-    assert "Only the program that defined" in paused.resume().reason
+    assert "Only the program that defined" in paused.resume(unchanged=True).reason
     with pytest.raises(assay.AssayError, match="not frozen with this shout"):
         paused.resume(shout)
     outage.clear()
-    run = assay.run(protocol(flaky))
+    run = assay.run(protocol(flaky), resume=paused.id)
     assert (run.id, run.verdict, run.confirmation.look) == (paused.id, "keep", 1)
     assert len(answered) == len(set(answered)) == 40
 
@@ -126,7 +130,7 @@ except assay.AssayError:
 
 
 @pytest.mark.once
-def test_the_command_resumes_a_killed_script_unless_its_source_changed(
+def test_a_killed_script_goes_on_only_if_it_is_said_to_be_unchanged(
     database, tmp_path, monkeypatch
 ):
     (tmp_path / "pipeline.py").write_text(PIPELINE)
@@ -137,10 +141,21 @@ def test_the_command_resumes_a_killed_script_unless_its_source_changed(
         assert subprocess.run([sys.executable, tmp_path / "script.py", given]).returncode == -9
     Run.objects.update(lease_expires="2020-01-01T00:00Z")
     run = Run.objects.get()
+    calls = run.usage.calls
+    assert "may have changed since" in commands.assay("resume", run.id).stderr
+    with ThreadPoolExecutor(1) as worker:
+        worker.submit(closing_connection()(execute), acquire(run.id)).result()
+    run = Run.objects.get()
+    assert (run.status, run.usage.calls) == ("paused", calls) and "may have changed" in run.reason
+
+    def resumed():
+        code = f"import assay; print(assay.load('{run.id}').resume(unchanged=True))"
+        return subprocess.check_output([sys.executable, "-Bc", code], text=True)
+
     (tmp_path / "pipeline.py").write_text(PIPELINE.replace("upper", "swapcase"))
-    assert "has changed since the freeze" in commands.assay("resume", run.id).stdout
+    assert "has changed since the freeze" in resumed()
     (tmp_path / "pipeline.py").write_text(PIPELINE)
-    assert json.loads(commands.assay("resume", run.id, "--json").stdout)["status"] == "finished"
+    assert "Verdict" in resumed()
 
 
 @pytest.mark.parametrize(
