@@ -63,8 +63,11 @@ def _imported(config: Mapping[str, Json], suite: Suite) -> Imported:
     if tools := targets[0].tools:
         files[f"baseline/{TOOLS}"] = json.dumps(tools, indent=2, ensure_ascii=False) + "\n"
     question = str(config.get("description") or "Can this prompt do better?")
-    files[PROTOCOL] = as_yaml({"question": question, **_protocol(prompts, targets, cases)})
-    return Imported(files, cases, targets, suite.losses())
+    protocol = {"question": question, **_protocol(prompts, targets, cases)}
+    if losses := suite.losses():
+        protocol["not_carried_over"] = [{"what": loss, "acknowledged": False} for loss in losses]
+    files[PROTOCOL] = as_yaml(protocol)
+    return Imported(files, cases, targets, losses)
 
 
 def _compared(
@@ -124,7 +127,12 @@ def _protocol(
         "request": target.request,
         "data": ({"heldout": CASES} if candidate else {"file": CASES, "split": SHARES})
         | {"columns": {"messages": "", **dict(sorted(columns.items()))}, "log": False},
-        "scorer": {"name": "checks", "trim": False, **({"judged": True} if rubrics else {})},
+        "scorer": {
+            "name": "checks",
+            "trim": False,
+            "within_words": True,
+            **({"judged": True} if rubrics else {}),
+        },
         "budget": {"calls": 100 + CALLS_A_CASE * len(cases) + CALLS_A_RUBRIC * rubrics},
     }
     return {key: value for key, value in parts.items() if value}

@@ -27,6 +27,7 @@ from methods.core.records import JSON_LINES, read_records
 
 Test = dict[str, Json]
 CARRIED = {"vars", "assert", "description", "metadata", "options"}
+OF_AN_ASSERTION = {"type", "value", "weight", "metric", "description"}
 CHANGES_THE_OUTPUT = {"transform", "postprocess"}
 HARMLESS_OPTIONS = {"disableVarExpansion", "disableDefaultAsserts", "runSerially"}
 
@@ -111,6 +112,8 @@ def _cases(number: int, test: Test, suite: Suite, room: int) -> Iterator[Importe
         for assertion in (each for a in test["assert"] for each in listed(suite.value(a))):
             with suite.or_lose(place):
                 checks.append(as_check(assertion, variables, suite))
+                for key in sorted(assertion.keys() - OF_AN_ASSERTION):
+                    suite.lose(f"an assertion's `{key}` is not used", place)
         if any(check.get("weight", 1) for check in checks):
             yield ImportedCase(number, {n: as_text(v) for n, v in variables.items()}, checks)
         else:

@@ -37,6 +37,8 @@ class Command(AssayCommand):
         if len({case.test for case in imported.cases}) < FEWEST_GROUPS:
             say(f"A verdict needs at least {FEWEST_GROUPS} held-out tests, so add some.")
         say("Next:")
+        if imported.losses:
+            say("  Acknowledge each entry under `not_carried_over` in the protocol.")
         for target in imported.targets:
             say(f"  {target.command or f'assay model add {target.name} PROVIDER/MODEL'}")
         say(f"  assay validate {folder / PROTOCOL}")
