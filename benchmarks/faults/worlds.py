@@ -88,7 +88,7 @@ def _particular(project, shop, number, kind):
                 "data": {"file": f"turns{number}.jsonl", "split": split},
             }
         case "trim":
-            return {"decision": {"loss_limit": 0.2}}
+            return {"decision": {"loss_limit": 0.2}, "options": {"keep_untested": False}}
     return {}
 
 

@@ -8,9 +8,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from methods.core.wording import count
+from methods.core.cases import Case, normalise
+from methods.core.wording import count, first_few, one_line, shorten
 from methods.framework.lab import Validation
 from methods.stats.interval import effective_groups, interval
+
+MOST_QUOTED = 20
 
 Status = Literal[
     "heading",
@@ -19,6 +22,8 @@ Status = Literal[
     "needed",
     "unsure",
     "repeats",
+    "says_more",
+    "last",
     "no_loss",
     "untested",
     "unread",
@@ -66,6 +71,21 @@ def loses(before: Validation, after: Validation, most: float) -> bool:
     return loss > min(most, chance) + 1e-9
 
 
+def too_low(split: str, score: float, loss_limit: float, cases: Sequence[Case] = ()) -> str:
+    """Why a baseline with this score has nothing to lose. Empty if it has."""
+    answers = Counter(normalise(case.expected) for case in cases)
+    constant = max(answers.values()) / len(cases) if len(answers) > 1 and "" not in answers else 0
+    if score > max(loss_limit, constant) + 1e-9:
+        return ""
+    floor = f"the loss limit of {loss_limit:.0%}"
+    if constant > loss_limit:
+        floor = f"the {constant:.0%} of them that expect the commonest answer"
+    return (
+        f"Nothing was removed. The baseline scores {score:.0%} on the {split} cases, no more than "
+        f"{floor}, so no loss could show. Check that the scorer fits the answers."
+    )
+
+
 def summary(findings: Sequence[Finding]) -> str:
     rules = [each for each in findings if each.status not in ("heading", "frame")]
     gone = Counter(each.status for each in rules if each.removed)
@@ -76,6 +96,14 @@ def summary(findings: Sequence[Finding]) -> str:
         said += (
             f" No case seems to exercise {gone['untested']} of those: they are untested, and not "
             "shown to be useless."
+        )
+    untested = [each.text for each in rules if each.status == "untested" and not each.removed]
+    if untested:
+        quoted = [f"“{shorten(one_line(text), 120)}”" for text in untested]
+        said += (
+            f" Kept {len(untested)} that no case was seen to exercise: "
+            f"{first_few(quoted, MOST_QUOTED)}. To remove such rules too, protect those that guard "
+            "against rare events and set `keep_untested: false`."
         )
     if unread := sum(each.status == "unread" for each in rules):
         said += f" The model never read {unread}, so those are untested, and stay."

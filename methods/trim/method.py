@@ -18,6 +18,7 @@ from methods.framework.lab import Lab
 from methods.framework.method import Method, Metrics, Work
 from methods.trim.findings import Finding, summary
 from methods.trim.parts import parts_of
+from methods.trim.repeats import RepeatsOnly
 from methods.trim.search import OutOfTests, Search
 
 MOST_PARTS = 1000
@@ -27,18 +28,19 @@ class Trim(Method, frozen=True):
     """Find the rules that can go with no loss, and prove that the shorter text costs less."""
 
     name = "trim"
+    version, earlier_versions = 2, (1,)
     aims_to_save = True
 
     cases: int = Field(100, ge=1)
     """The most training cases that each test runs."""
     tests: int = Field(40, ge=1, le=2000)
     """The most shorter versions to try."""
-    keep_untested: bool = False
-    """Keep the rules that no case seems to exercise."""
+    keep_untested: bool = True
+    """Keep the rules that no case was seen to exercise. If false, all go that show no loss."""
 
     def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
         parts = parts_of(baseline)
-        if all(part.level or part.frames for part in parts):
+        if not any(part.is_rule for part in parts):
             raise AssayError("trim finds no rule in the baseline: it needs a prompt of prose.")
         if len(parts) > MOST_PARTS:
             raise AssayError(f"The baseline has {len(parts):,} parts; the limit is {MOST_PARTS:,}.")
@@ -49,24 +51,35 @@ class Trim(Method, frozen=True):
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         start = await lab.validate("baseline", baseline, note="Baseline")
         cases = random.Random(lab.seed).sample(list(lab.train), min(self.cases, len(lab.train)))
-        search = Search(lab, baseline, cases, self.tests)
-        for each in search.findings:
-            if self.keep_untested and each.status == "not_reached" and not each.cases:
-                each.status = "untested"
+        search, too_low = self._new_search(lab, baseline, cases), ""
         try:
             with suppress(OutOfTests):
                 await search.begin()
-                if rules := search.among("not_reached"):
+                if self.version > 1:
+                    too_low = await search.why_no_loss_could_show(start)
+                if not too_low and (rules := search.among("not_reached")):
                     await search.remove(rules)
                 await search.name_twins()
         except OutOfBudget as out:
             # Let pass, this would confirm the best score, and not the shortest text.
             lab.report("search_stopped_by", out.limit)
+        if self.version > 1:
+            search.settle()
         candidate = await search.validated(start)
         search.report()
         if not search.removals:
-            lab.conclude("No rule was found that can go without a loss.")
+            lab.conclude(too_low or "No rule was found that can safely go.")
         return candidate
+
+    def _new_search(self, lab: Lab, baseline: Bundle, cases: Sequence[Case]) -> Search:
+        if self.keep_untested and self.version > 1:
+            return RepeatsOnly(lab, baseline, cases, self.tests)
+        search = Search(lab, baseline, cases, self.tests)
+        for each in search.findings:
+            # Version 1 took a rule for exercised if it shared a word with some case.
+            if self.keep_untested and each.status == "not_reached" and not each.cases:
+                each.status = "untested"
+        return search
 
     @classmethod
     def notes(cls, metrics: Metrics) -> list[str]:

@@ -27,6 +27,10 @@ class Part:
     frames: bool = False
     """It places a variable, starts a turn or wraps other text, so it stays."""
 
+    @property
+    def is_rule(self) -> bool:
+        return not (self.level or self.frames)
+
 
 def parts_of(bundle: Bundle) -> list[Part]:
     parts = []

@@ -8,9 +8,9 @@ from methods.core.errors import OutOfBudget
 from methods.framework.harness import Outcome
 from methods.framework.lab import Lab, Validation
 from methods.stats.verdict import USUAL_LOSS_LIMIT
-from methods.trim.findings import Finding, Status, loses, worth
+from methods.trim.findings import Finding, Status, Worth, loses, too_low, worth
 from methods.trim.parts import halves, parts_of, with_headings, without
-from methods.trim.words import cases_touching, most_alike
+from methods.trim.words import alike, cases_touching
 
 
 class OutOfTests(Exception):
@@ -18,6 +18,8 @@ class OutOfTests(Exception):
 
 
 class Search:
+    """It removes every rule without which no loss is seen."""
+
     def __init__(self, lab: Lab, baseline: Bundle, cases: Sequence[Case], most_tests: int) -> None:
         self.lab, self.baseline, self.cases, self.most_tests = lab, baseline, cases, most_tests
         self.parts = parts_of(baseline)
@@ -37,12 +39,24 @@ class Search:
     def gone(self) -> set[int]:
         return {position for group in self.removals for position in group}
 
+    @property
+    def leaving(self) -> set[int]:
+        """What the result would lack if the search ended now."""
+        return self.gone
+
     def among(self, status: Status) -> list[int]:
         return [n for n, each in enumerate(self.findings) if each.status == status]
 
     async def begin(self) -> None:
         if self.among("not_reached"):
             await self._score(())
+
+    async def why_no_loss_could_show(self, validation: Validation) -> str:
+        """Empty if the baseline scores well enough to have something to lose."""
+        on_validation = too_low("validation", validation.mean, self._most_loss)
+        if on_validation or not self.among("not_reached"):
+            return on_validation
+        return too_low("training", (await self._score(())).mean, self._most_loss, self.cases)
 
     async def remove(self, group: Sequence[int]) -> None:
         """Take out the group if nothing is lost, and else try each half.
@@ -55,11 +69,11 @@ class Search:
             measured = None
         else:
             before, after = await self._score(self.gone), await self._score({*self.gone, *group})
-            measured = worth(before, after, self.lab.decision.alpha(1), len(group))
+            measured = self._worth(before, after, len(group))
             if await self._is_as_good(after):
                 self.removals.append(group)
-                for each in (self.findings[position] for position in group):
-                    each.status, each.worth = "no_loss" if each.cases else "untested", measured
+                for position in group:
+                    self._without_loss(position, measured)
                 return
             status = "needed" if measured.lower > 0 else "unsure"
         if len(group) == 1:
@@ -71,14 +85,19 @@ class Search:
     async def name_twins(self) -> None:
         """A rule that went repeats one that stays, if it does as well in that one's place."""
         for needed in self.among("needed"):
-            twin = most_alike(self.parts, needed, self.gone)
-            if twin is None or self.lab.problems(
-                self._without(swapped := self.gone ^ {needed, twin})
-            ):
-                continue
-            if await self._is_as_good(await self._score(swapped)):
-                self.findings[twin].status = "repeats"
-                self.findings[twin].twin = self.parts[needed].text
+            for twin in alike(self.parts, needed, self.gone)[:1]:
+                if await self._swapped(needed, twin):
+                    self.findings[twin].status = "repeats"
+                    self.findings[twin].twin = self.parts[needed].text
+
+    def settle(self) -> None:
+        """Give its first rule back to each file that would have none."""
+        for path in dict.fromkeys(part.path for part in self.parts):
+            rules = [n for n, part in enumerate(self.parts) if part.path == path and part.is_rule]
+            if rules and self.gone.issuperset(rules):
+                self.findings[rules[0]].status, self.findings[rules[0]].twin = "last", ""
+                groups = ([n for n in group if n != rules[0]] for group in self.removals)
+                self.removals = [group for group in groups if group]
 
     async def validated(self, start: Validation) -> Bundle:
         """Undo removals, the last first, until cases that did not choose them see no loss."""
@@ -97,7 +116,7 @@ class Search:
         return self.baseline
 
     def report(self) -> None:
-        gone = with_headings(self.parts, self.gone)
+        gone = with_headings(self.parts, self.leaving)
         for position, each in enumerate(self.findings):
             each.removed = position in gone
         parts = [each.model_dump() for each in self.findings]
@@ -113,6 +132,21 @@ class Search:
         if self.parts[position].frames:
             return "frame"
         return "protected" if self.lab.problems(self._without({position})) else "not_reached"
+
+    def _worth(self, before: Validation, after: Validation, together: int) -> Worth:
+        return worth(before, after, self.lab.decision.alpha(1), together)
+
+    def _without_loss(self, position: int, measured: Worth) -> None:
+        finding = self.findings[position]
+        finding.status, finding.worth = "no_loss" if finding.cases else "untested", measured
+
+    async def _swapped(self, needed: int, other: int) -> Validation | None:
+        """The scores with a rule that went in the place of a needed one, if they are as good."""
+        swapped = self.gone ^ {needed, other}
+        if self.lab.problems(self._without(swapped)):
+            return None
+        scored = await self._score(swapped)
+        return scored if await self._is_as_good(scored) else None
 
     def _keep_unread(self, outcomes: Sequence[Outcome]) -> None:
         """A file that an agent never opened cannot show its worth, and costs nothing."""

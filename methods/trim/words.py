@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from methods.core.cases import Case
-from methods.trim.parts import Part
+from methods.trim.parts import ITEM, Part
 
 COMMON = set(
     re.findall(
@@ -24,19 +24,34 @@ def words_of(text: str) -> set[str]:
 
 def cases_touching(parts: Sequence[Part], cases: Sequence[Case]) -> list[int]:
     """For each part, how many cases share a telling word with it: one that most of them lack."""
-    said = [
-        words_of(" ".join([case.input, case.context, case.expected, *case.variables.values()]))
-        for case in cases
-    ]
+    said = [words_of(_text_of(case)) for case in cases]
     spread = Counter(word for words in said for word in words)
     telling = [{w for w in words_of(part.text) if spread[w] <= len(cases) / 2} for part in parts]
     return [sum(not words.isdisjoint(own) for words in said) for own in telling]
 
 
-def most_alike(parts: Sequence[Part], position: int, among: Collection[int]) -> int | None:
-    """The one that shares most of its words, if enough. A word that many have counts less."""
+def alike(parts: Sequence[Part], position: int, among: Collection[int]) -> list[int]:
+    """Those that share enough of its words, the most alike first. A common word counts less."""
     words = [words_of(part.text) for part in parts]
     spread, own = Counter(word for each in words for word in each), words[position]
     shared = {n: sum(1 / (spread[w] - 1) for w in sorted(own & words[n])) for n in sorted(among)}
-    best = max(shared, key=shared.__getitem__, default=None)
-    return best if best is not None and 4 * shared[best] >= max(1, len(own)) else None
+    enough = [n for n in shared if 4 * shared[n] >= max(1, len(own))]
+    return sorted(enough, key=lambda n: -shared[n])
+
+
+def says_more(rule: Part, twin: Part, cases: Sequence[Case]) -> bool:
+    """Whether it has a word or number that is in neither its twin nor any case.
+
+    Such a rule may have a clause that nothing exercised, as in "…, unless they mention self-harm".
+    """
+    known = " ".join([twin.text, *map(_text_of, cases)])
+    bullet = ITEM.match(rule.text)
+    return bool(_terms(rule.text[bullet.end() if bullet else 0 :]) - _terms(known))
+
+
+def _terms(text: str) -> set[str]:
+    return words_of(text) | set(re.findall(r"\d+", text))
+
+
+def _text_of(case: Case) -> str:
+    return " ".join([case.input, case.context, case.expected, *case.variables.values()])

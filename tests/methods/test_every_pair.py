@@ -39,6 +39,7 @@ OPTIONS = {
 }
 IDLE = "Mind the handbook, however long the day and whatever the weather, " * 400
 TO_TRIM = {"baseline": {"text": {"p.md": f"{LESSON}\n{IDLE}\n"}}, "decision": {"loss_limit": 0.4}}
+TO_TRIM["options"] = {"keep_untested": False}
 
 
 def on_prompts(project):

@@ -234,6 +234,8 @@ def test_protocol_files_freeze_to_the_same_experiment(old):
         today, released = (json.loads(old.sql(documents, r["id"])[0][0]) for r in (again, run))
         if today["method"]["version"] > released["method"]["version"]:  # A new run takes its mends.
             released["method"] |= {k: today["method"][k] for k in ("version", "prompts_sha256")}
+        if name == "trim":  # Its default has changed.
+            released["method"]["options"]["keep_untested"] = True
         assert not [each for each in changes(today, released) if not is_newer(*each)], name
 
 

@@ -103,6 +103,7 @@ def test_evolve_is_killed_resumes_and_says_what_reached_the_model(
 
 def test_trim_takes_out_what_is_idle_and_keeps_what_was_never_read(project, settings):
     settings["baseline"] = {"text": {"AGENTS.md": IDLE + RULE, "sums/SKILL.md": SKILL}}
+    settings["options"] = {"keep_untested": False}
     run = project.run("trim", **settings, decision={"loss_limit": 0.5})
     found = [(part["status"], part["removed"]) for part in run.metrics["trim"]["parts"]]
     assert found == [("untested", True), ("unsure", False), ("frame", False), ("unread", False)]

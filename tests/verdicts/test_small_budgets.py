@@ -30,7 +30,8 @@ def test_every_search_confirms_its_best_work_so_far(project, method):
     calls = CALLS.get(method, 130)
     settings |= {"budget": {"calls": calls}, "candidate": None}
     settings |= {"options": RETRIEVAL} if method == "rewrite" else {}
-    settings |= TO_TRIM | {"options": {"cases": 10}} if method == "trim" else {}
+    if method == "trim":
+        settings |= TO_TRIM | {"options": TO_TRIM["options"] | {"cases": 10}}
     plan = project.propose(method, **settings).plan
     assert any("needs more than budget.calls" in warning for warning in plan.warnings)
     assert (plan.training_reached or 0) < calls
