@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from labapp.datasets.images import Images, listed_images
 from labapp.datasets.turns import as_answer, parse_json, read_turns
+from methods.core.canonical import digest
+from methods.core.cases import normalise
 from methods.core.chat import Message, Part, parts_of, text_of, user
 from methods.core.errors import AssayError
 from methods.core.images import image_urls, with_urls
@@ -21,14 +23,18 @@ class Conversations:
     images: Images = field(default_factory=Images)
     systems_dropped: int = 0
     replies_dropped: int = 0
+    prompts_dropped: set[str] = field(default_factory=set)
+    """The hashes of the different system turns that were left out."""
 
     def read(self, cell: Mapping[str, str], reply_is_expected: bool) -> tuple[list[Message], str]:
         """A row's turns, and the reply that closed them, if one did."""
-        turns, reply = _written(cell.get("messages", "")), ""
+        turns, reply = written_turns(cell.get("messages", "")), ""
         rules, others = split_rules(turns)
         if rules and not self.keep_system:
             turns = others
             self.systems_dropped += 1
+            if prompt := normalise(" ".join(rules)):
+                self.prompts_dropped.add(digest(prompt))
         asked = cell.get("input", "")
         # Many data sets repeat the user's question beside the conversation.
         repeated = asked == last_question(turns) or others[:1] == [user(asked)]
@@ -50,6 +56,18 @@ class Conversations:
 
     @property
     def warnings(self) -> list[str]:
+        """What to tell whoever brought the file. It is refused if its cases lost their facts.
+
+        A stored version is not asked this again, so it reads as it did when it was saved.
+        """
+        if len(self.prompts_dropped) > 1:
+            raise AssayError(
+                f"The conversations have {len(self.prompts_dropped):,} different system turns. "
+                "Leaving those out would lose what they say of each case, such as its documents. "
+                "Read the file as a log, with `log: true` (`--log`, or “Is it a log?” on the "
+                "upload page): what differs then becomes each case's context, and its answers "
+                "stay. Or send each whole after the prompt, with `system_turns: keep`."
+            )
         found = {
             "begin with a system turn, which is left out: the prompt takes its place. "
             "`system_turns: keep` sends it after the prompt": self.systems_dropped,
@@ -59,7 +77,7 @@ class Conversations:
         return [f"{count(n, 'conversation')} {text}." for text, n in found.items() if n]
 
 
-def _written(cell: str) -> list[Message]:
+def written_turns(cell: str) -> list[Message]:
     if re.fullmatch(r"\s*(\[\s*\])?\s*", cell):
         return []
     return read_turns(parse_json(cell)) if re.match(r"\s*\[\s*\{", cell) else [user(cell)]

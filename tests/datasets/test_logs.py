@@ -133,7 +133,7 @@ def request(question, session="", rule=RULE):
 
 def test_repeats_go_and_whatever_is_left_out_is_counted():
     records = [request("Hi"), request(" hi", "s"), request(""), {"event": "start"}]
-    table, cases = read("a.jsonl", [*records, request("Sum up", rule="Summarise.")])
+    table, cases = read("a.jsonl", [*records, request("Sum up", rule=f"{RULE} Be brief.")])
     assert [case.input for case in cases] == ["Hi", "Sum up"]
     summary, left_out, mixed = table.notes
     assert "5 requests, of which 1 repeat" in summary

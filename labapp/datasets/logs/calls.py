@@ -56,6 +56,8 @@ def request_turns(request: Json) -> list[Json]:
     body = request if isinstance(request, dict) else {"messages": request}
     if body.get("previous_response_id"):
         raise ValueError("its earlier turns are kept at the provider")
+    if mapping(body.get("prompt")).get("variables"):
+        raise ValueError("its variables go into a prompt that is kept at the provider")
     turns = first(body, "messages", "input")
     turns = [user(turns)] if isinstance(turns, str) else turns
     if not isinstance(turns, list) or not all(isinstance(turn, dict) for turn in turns):

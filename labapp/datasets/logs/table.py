@@ -1,10 +1,12 @@
 """From a table of log records to a table of cases: one row for each different conversation."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Protocol
 
 from pydantic import BaseModel, Field
 
@@ -12,22 +14,26 @@ from labapp.datasets.columns import Columns, folded
 from labapp.datasets.images import Images
 from labapp.datasets.logs import langfuse, opentelemetry, requests
 from labapp.datasets.logs.calls import Call, reply_turn, request_turns
+from labapp.datasets.logs.contexts import Contexts
+from labapp.datasets.logs.copied import with_contexts
 from labapp.datasets.table import Row, Table
 from labapp.datasets.turns import as_answer, read_turns
 from methods.core.canonical import digest
 from methods.core.cases import normalise
+from methods.core.chat import text_of
 from methods.core.conversation import transcript
 from methods.core.errors import AssayError
 from methods.core.images import with_urls
 from methods.core.records import Record
-from methods.core.wording import count, first_few, one_line, shorten
-from methods.rendering.turns import split_rules
+from methods.core.wording import count, first_few
+from methods.rendering.turns import one_system_turn, split_rules
 
 FORMATS = (opentelemetry, langfuse, requests)
 COLUMNS = ("id", "messages", "reply", "group")
 MOST_LABELS = 20
 ROWS_TRIED = 100
 MALFORMED = (LookupError, TypeError, AttributeError, RecursionError)
+TIME = re.compile(r"\d{1,4}[-/]\d\d?[-/]\d{1,4}|\d\d?:\d\d(:\d\d(\.\d+)?)?")
 
 
 class LogSettings(BaseModel, frozen=True):
@@ -38,6 +44,21 @@ class LogSettings(BaseModel, frozen=True):
     sample: int | None = Field(None, ge=1)
     """Take this many, a session at a time."""
     sample_seed: int = 0
+
+
+class Settings(Protocol):
+    """What a log's reader needs of a `Reading`."""
+
+    @property
+    def columns(self) -> Columns: ...
+    @property
+    def system_turns(self) -> str: ...
+    @property
+    def with_prompt(self) -> str | None: ...
+    @property
+    def sample(self) -> int | None: ...
+    @property
+    def sample_seed(self) -> int: ...
 
 
 def _record(row: Row) -> Record:
@@ -59,15 +80,22 @@ def looks_logged(rows: Sequence[Row]) -> bool:
     return any(f.recognises(_record(row)) for row in rows[:ROWS_TRIED] for f in FORMATS)
 
 
+@dataclass(frozen=True)
+class _Request:
+    row: Row
+    conversation: str
+    """Normalised, and without its system prompt."""
+    prompt: str
+
+
 @dataclass
 class _Reader:
-    settings: LogSettings
+    settings: Settings
     requests: int = 0
-    prompts: Counter[str] = field(default_factory=Counter)
     left_out: dict[str, list[int]] = field(default_factory=dict)
     """The numbers of the rows, by the reason."""
 
-    def rows(self, table: Table) -> Iterator[Row]:
+    def read(self, table: Table) -> Iterator[_Request]:
         for row in table.rows:
             record = _record(row)
             kind = next((each for each in FORMATS if each.recognises(record)), requests)
@@ -78,40 +106,71 @@ class _Reader:
             for call in calls:
                 self.requests += 1
                 try:
-                    yield Row(row.number, self._cells(call))
+                    yield self._request(row.number, call)
                 except (AssayError, ValueError, *MALFORMED) as error:
                     why = "it is malformed" if isinstance(error, MALFORMED) else str(error)
                     self.left_out.setdefault(why.rstrip("."), []).append(row.number)
 
-    def _cells(self, call: Call) -> dict[str, str]:
+    def _request(self, number: int, call: Call) -> _Request:
         rules, turns = split_rules(read_turns(request_turns(call.request)))
-        prompt = one_line(" ".join(rules))
-        if normalise(self.settings.with_prompt or "") not in normalise(prompt):
-            raise ValueError("it has another prompt")
         # Some logs keep the reply with the turns that led to it.
         reply = as_answer(turns.pop()) if turns and turns[-1]["role"] == "assistant" else ""
+        last_rules: list[str] = []
+        while turns and turns[-1]["role"] == "system":  # Such as documents, after the question.
+            last_rules.insert(0, text_of(turns.pop()["content"]))
+        prompt = "\n".join([*rules, *last_rules])
+        if normalise(self.settings.with_prompt or "") not in normalise(prompt):
+            raise ValueError("it has another prompt")
         if not turns or turns[-1]["role"] not in ("user", "tool"):
             raise ValueError("it has nothing to answer")
         if not (said := normalise(transcript(with_urls(turns, Images().keep)))):
             raise ValueError("it has nothing to answer")
         with suppress(AssayError, ValueError, *MALFORMED):  # The request is a case without it.
             reply = as_answer(read_turns([reply_turn(call.reply)])[0])
+        if self.settings.system_turns == "keep":
+            turns = [*one_system_turn([prompt]), *turns]
         cells = {
-            "id": digest(said)[:12],
             "messages": json.dumps(turns, ensure_ascii=False),
             "reply": reply,
             "group": call.session,
             **{name: str(value) for name, value in call.labels.items() if value is not None},
         }
-        "".join([*cells, *cells.values()]).encode()  # Refuses half of a character.
-        self.prompts[prompt] += 1
-        return cells
+        "".join([prompt, *cells, *cells.values()]).encode()  # Refuses half of a character.
+        return _Request(Row(number, cells), said, prompt)
 
 
-def log_table(table: Table, settings: LogSettings) -> Table:
+def log_table(table: Table, settings: Settings) -> Table:
+    found = settings.columns.candidates(table)
+    if not (found["messages"] and _has_columns_of_its_own(table, settings.columns)):
+        return _of_requests(table, settings)
+    if settings.system_turns != "keep":
+        context = next(iter(found["context"]), "context")
+        table = with_contexts(table, found["messages"][0], context, settings.with_prompt or "")
+    elif settings.with_prompt:
+        raise AssayError(f"`with_prompt` cannot pick from {table.name} with `system_turns: keep`.")
+    return replace(table, rows=_sampled(table.rows, settings), is_log=True)
+
+
+def _has_columns_of_its_own(table: Table, columns: Columns) -> bool:
+    """Such as expected answers, which reading its rows as bare requests would lose."""
+    usual, named = Columns().candidates(table), columns.candidates(table)
+    if usual["expected"] or set(map(folded, named["expected"])) - {"reply", "model", "name"}:
+        return True
+    parts = ("input", "context", "group", "image")
+    return not looks_logged(table.rows) and any(usual[part] for part in parts)
+
+
+def _of_requests(table: Table, settings: Settings) -> Table:
     reader, different = _Reader(settings), dict[str, Row]()
-    for row in reader.rows(table):
-        different.setdefault(row.cells["id"], row)
+    usable, keep = list(reader.read(table)), settings.system_turns == "keep"
+    contexts = Contexts(table.name, () if keep else (each.prompt for each in usable))
+    for each in usable:
+        context = contexts.of(each.prompt)
+        # A question that is asked again at another time is still a repeat.
+        facts = normalise(TIME.sub("", each.prompt if keep else context))
+        name = digest([each.conversation, facts] if facts else each.conversation)[:12]
+        cells = {"id": name, **each.row.cells} | ({"context": context} if contexts else {})
+        different.setdefault(name, Row(each.row.number, cells))
     reasons = [
         f"{len(numbers):,} where {why} (first in row {numbers[0]})"
         for why, numbers in sorted(reader.left_out.items(), key=lambda each: -len(each[1]))
@@ -123,33 +182,25 @@ def log_table(table: Table, settings: LogSettings) -> Table:
     rows = _sampled(list(different.values()), settings)
     summary = (
         f"Read as a log of {count(reader.requests, 'request')}, of which "
-        f"{reader.prompts.total() - len(different):,} repeat another. {count(len(rows), 'case')} "
-        f"{'were sampled' if len(rows) < len(different) else 'remain'}, without the system prompt. "
+        f"{len(usable) - len(different):,} repeat another. {count(len(rows), 'case')} "
+        f"{'were sampled' if len(rows) < len(different) else 'remain'}, "
+        f"{'with' if keep else 'without'} the system prompt. "
         "A logged reply is an expected answer only if you name the column reply as that."
     )
-    labels = Counter(name for row in rows for name in row.cells if name not in COLUMNS)
-    columns = [*COLUMNS, *(name for name, _ in labels.most_common(MOST_LABELS))]
-    notes = [summary, *left_out, *_mixed(reader.prompts)]
+    own = [*COLUMNS, "context"] if contexts else COLUMNS
+    labels = Counter(name for row in rows for name in row.cells if name not in own)
+    columns = [*own, *(name for name, _ in labels.most_common(MOST_LABELS))]
+    notes = [summary, *left_out, *contexts.notes]
     return Table(table.name, columns, rows, notes, is_log=True)
 
 
-def _sampled(rows: Sequence[Row], settings: LogSettings) -> list[Row]:
+def _sampled(rows: Sequence[Row], settings: Settings) -> list[Row]:
     """By hash, so that a log which has grown gives mostly the same sample."""
 
-    def order(row: Row) -> str:
-        return digest([settings.sample_seed, row.cells["group"] or row.cells["id"]])
+    def order(place: int) -> str:
+        cells = rows[place].cells
+        return digest([settings.sample_seed, cells.get("group") or cells.get("id") or cells])
 
-    drawn = {row.cells["id"] for row in sorted(rows, key=order)[: settings.sample]}
-    return [row for row in rows if row.cells["id"] in drawn]
-
-
-def _mixed(prompts: Counter[str]) -> list[str]:
-    common = [f"{shorten(text, 80)!r} ({n:,})" for text, n in prompts.most_common(3) if n > 1]
-    if len(prompts) < 2:
-        return []
-    return [
-        f"Its requests have {len(prompts):,} different system prompts"
-        + f", most often {', '.join(common)}" * bool(common)
-        + ". If they come from several places, `with_prompt` picks one by a phrase. Whatever a "
-        "system prompt told the model of its case is not in the case."
-    ]
+    if not settings.sample:
+        return list(rows)
+    return [rows[n] for n in sorted(sorted(range(len(rows)), key=order)[: settings.sample])]

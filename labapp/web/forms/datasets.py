@@ -73,11 +73,12 @@ class ReadingForm(forms.Form):
     sample_seed = _setting("0")
     with_prompt = _setting("Any", "A phrase of the system prompt, if a log has several.")
     log = _choice("Is it a log?", ("", "If it looks so"), ("true", "Yes"), ("false", "No"))
+    log.help_text = "In a log, what differs between system prompts becomes the context."
     header_row = _setting("Found", "From 1. With 0 there is no header.")
     separator = _setting("Found", "One character, or tab.")
     encoding = _setting("utf-8")
     sheet = _setting("")
-    system_turns = _choice("A conversation's system turn", ("", "Leave out"), ("keep", "Keep"))
+    system_turns = _choice("System turns", ("", "Leave out"), ("keep", "Send each whole"))
 
     def reading(self) -> Reading:
         given = {name: value for name in self.fields if (value := self.data.get(name))}
