@@ -12,7 +12,7 @@ from methods.core.address import file_of
 from methods.core.bundle import Bundle, places_of
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
-from methods.rendering.checks import CandidateRules
+from methods.rendering.checks import CandidateRules, RejectedCandidate, emptied_prompts
 from methods.rendering.folders import read_bundle
 from methods.slots.bundles import Stated, bundle_of
 from methods.slots.drafts import with_written
@@ -41,6 +41,9 @@ def load_baseline(settings: Baseline, sources: Sources, as_files: bool = False) 
         )
         others = files.keys() - {*files_of(bundle), *bundle.files}
         bundle = bundle.with_files({path: files[path] for path in sorted(others)})
+        # Pasted text is what the model reads, and goes back into no program.
+        inside = [path for path in bundle.unknown_filling if path not in files]
+        bundle = replace(bundle, unknown_filling=tuple(inside))
     if settings.change:
         bundle = replace(bundle, locked=_all_but(settings.change, bundle.prompts))
     rules = CandidateRules(bundle, settings.protected, settings.max_bytes)
@@ -63,6 +66,13 @@ def load_draft(
     settings: Draft, baseline: Bundle, sources: Sources, repo: str | None = None
 ) -> Bundle:
     """The baseline with the draft's files laid over it."""
+    draft = _laid_over(settings, baseline, sources, repo)
+    if problems := emptied_prompts(baseline, draft):
+        raise RejectedCandidate(problems)
+    return draft
+
+
+def _laid_over(settings: Draft, baseline: Bundle, sources: Sources, repo: str | None) -> Bundle:
     if settings.text is not None:
         typed = settings.text
         given: Collection[str] = [p for p in baseline.files if {p, file_of(p)} & typed.keys()]

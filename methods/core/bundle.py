@@ -8,9 +8,10 @@ from functools import cached_property
 from io import StringIO
 from pathlib import PurePosixPath
 
-from methods.core.address import file_of, split_address
+from methods.core.address import file_of, is_address, split_address
 from methods.core.canonical import Json, digest, sha256
 from methods.core.errors import AssayError
+from methods.core.escaping import with_strays_doubled
 from methods.core.form import PLAIN, Form, ModelName, Tools
 
 
@@ -49,6 +50,11 @@ class Bundle:
     """Its text is among the files, so that it is shown, applied and rolled back with them."""
     locked: tuple[str, ...] = ()
     """The prompts that no method may change."""
+    unknown_filling: tuple[str, ...] = field(default=(), compare=False)
+    """The prompts of which neither their file nor the protocol says how they are filled.
+
+    This limits how a baseline may change. The model reads the same, so it is not in the hash.
+    """
 
     @cached_property
     def listing(self) -> Json:
@@ -125,7 +131,8 @@ class Bundle:
 
     def with_text(self, path: str, text: str) -> "Bundle":
         """A copy with one file's text replaced, keeping its byte order mark if it has one."""
-        text = self.form(path).settled(text)
+        form = self.form(path)
+        text = form.settled(text) if is_address(path) else with_strays_doubled(text, form.syntax)
         marked = self.files.get(path, b"").startswith(b"\xef\xbb\xbf")
         return self.with_files({path: text.encode("utf-8-sig" if marked else "utf-8")})
 

@@ -8,7 +8,18 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-Syntax = Literal["plain", "format", "replace", "fields", "dollar", "jinja", "prompty", "dotprompt"]
+Syntax = Literal[
+    "plain",
+    "format",
+    "percent",
+    "substitute",
+    "replace",
+    "fields",
+    "dollar",
+    "jinja",
+    "prompty",
+    "dotprompt",
+]
 Role = Literal["system", "user", "assistant"]
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -17,7 +28,7 @@ ROLES: dict[str, Role] = {
     "assistant": "assistant",
 }
 WITH_LOGIC: tuple[Syntax, ...] = ("jinja", "prompty", "dotprompt")
-"""These keep their own syntax in a bundle. In all others a variable is `{{name}}` there."""
+"""These keep their own syntax in a bundle, as whole files do. Elsewhere, a variable is {{name}}."""
 
 
 class Step(NamedTuple):

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from methods.core.bundle import Bundle, is_plain_path
 from methods.core.errors import AssayError
 from methods.core.wording import one_line, shorten
+from methods.rendering.filling import filling_question
+from methods.rendering.front_matter import front_matter_problem
+from methods.rendering.placing import is_emptied
 from methods.rendering.syntax import syntax_problem
 from methods.rendering.variables import variable_problems
 
@@ -26,15 +29,24 @@ def prompt_text(bundle: Bundle) -> str:
     return one_line("\n".join(bundle.text(path) for path in bundle.prompts))
 
 
+def emptied_prompts(baseline: Bundle, candidate: Bundle) -> list[str]:
+    """A problem for each prompt that the candidate leaves without a word."""
+    return [f"it empties {p}" for p in baseline.prompts if is_emptied(baseline, candidate, p)]
+
+
 @dataclass(frozen=True)
 class CandidateRules:
     baseline: Bundle
     protected: Sequence[str] = ()
     max_bytes: int = USUAL_MAX_BYTES
-    version: int = 2
-    """Of the run's rules. Version 1 let a change break a file's syntax, and resumes so."""
+    version: int = 3
+    """Of the run's rules, under which it resumes. Version 1 let a change break a file's syntax.
+    Version 2 let it break front matter, or empty a prompt."""
     by_a_person: bool = False
-    """A person may add or drop a variable, and change a locked file. A method may not."""
+    """A person may add or drop a variable, and change a locked file. A method may not.
+
+    A person's control condition may also be empty. `emptied_prompts` checks what may ship.
+    """
 
     def problems(self, candidate: Bundle, cut_off_replies: Iterable[str] = ()) -> list[str]:
         """Why this candidate may not be evaluated; empty when it may."""
@@ -81,12 +93,23 @@ class CandidateRules:
             for rule in self.missing_protected(candidate)
         ]
         for path in self.baseline.prompts:
-            problems += variable_problems(self.baseline, candidate, path, self.by_a_person)
-            texts = self.baseline.text(path), candidate.text(path)
-            if self.version > 1 and (broken := syntax_problem(path, *texts)):
-                problems.append(broken)
+            problems += self._prompt_problems(candidate, path)
+        if self.version > 2 and not self.by_a_person:
+            problems += emptied_prompts(self.baseline, candidate)
         old, new = prompt_text(self.baseline), prompt_text(candidate)
         for reply in map(one_line, cut_off_replies):
             if len(reply) >= SHORTEST_TELLING_TEXT and reply in new and reply not in old:
                 return [*problems, "it holds text from a reply that was cut off"]
+        return problems
+
+    def _prompt_problems(self, candidate: Bundle, path: str) -> list[str]:
+        baseline, texts = self.baseline, (self.baseline.text(path), candidate.text(path))
+        is_emptied_whole = is_emptied(baseline, candidate, path)
+        if not is_emptied_whole and (question := filling_question(baseline, candidate, path)):
+            return [question]
+        problems = variable_problems(baseline, candidate, path, self.by_a_person)
+        if self.version > 1 and (broken := syntax_problem(path, *texts)):
+            problems.append(broken)
+        if self.version > 2 and not is_emptied_whole:
+            problems += filter(None, [front_matter_problem(path, *texts, self.by_a_person)])
         return problems

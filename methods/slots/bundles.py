@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from methods.core.address import file_of, is_address, split_address, suffix_of
 from methods.core.bundle import Bundle, side_folder
 from methods.core.errors import AssayError
-from methods.core.form import PLAIN, WITH_LOGIC, Form, ModelName, Role, Syntax
+from methods.core.form import PLAIN, Form, ModelName, Role, Syntax
 from methods.core.template import variable_name
 from methods.slots.codecs import SYNTAXES, messages_at, read_slot
 from methods.slots.files import Files
@@ -58,6 +58,7 @@ def bundle_of(
         raise AssayError(missing(absent[0]))
     files: dict[str, bytes] = {}
     forms: dict[str, Form] = {}
+    guessed: list[str] = []
     for entry in entries:
         if entry not in found and file_of(entry) not in found:
             raise AssayError(missing(file_of(entry)))
@@ -68,11 +69,17 @@ def bundle_of(
             if path in found:
                 usual = None if stated.as_files else SYNTAXES.get(suffix_of(path))
                 files[path], form = found[path], Form(syntax=syntax or usual or "plain")
-                if form.syntax not in ("plain", *WITH_LOGIC) and not is_address(path):
-                    raise AssayError(f"{path} is a whole file, so its template cannot be {syntax}.")
+                is_guess = not (syntax or usual or stated.as_files)
             else:
                 slot = read_slot(path, found[file_of(path)], syntax)
                 files[path], form = slot.text.encode(), slot.form
+                # A string that holds a case's text already is not filled a second time.
+                of_a_case = {*map(variable_name, slot.expressions)} - {
+                    *map(variable_name, stated.values)
+                }
+                is_guess = slot.is_guess and not of_a_case
+            if is_guess:
+                guessed.append(path)
             role = form.role or stated.roles.get(entry)
             forms[path] = form.model_copy(update={"role": role, "values": dict(stated.values)})
     tools, described = None, list[str]()
@@ -94,7 +101,9 @@ def bundle_of(
     folder = side_folder(prompts[0])
     files |= {path: data for path, data in read([folder]).items() if path.startswith(f"{folder}/")}
     forms = {path: form for path, form in forms.items() if form != PLAIN}
-    return Bundle(prompts, files, forms=forms, tools=tools, model_name=name)
+    return Bundle(
+        prompts, files, forms=forms, tools=tools, model_name=name, unknown_filling=tuple(guessed)
+    )
 
 
 def _paths(entry: str, found: Files, as_it_is: bool) -> list[str]:

@@ -9,10 +9,10 @@ from itertools import count, takewhile
 
 from methods.core.address import split_address, suffix_of
 from methods.core.errors import AssayError
-from methods.core.form import PLAIN, ROLES, Form, Role, Syntax
+from methods.core.form import PLAIN, ROLES, WITH_LOGIC, Form, Role, Syntax
 from methods.core.wording import suggest
 from methods.slots.document import HOLE, Document, Literal
-from methods.slots.fields import FIELD, as_slot_text, as_value, likely_syntax
+from methods.slots.fields import FIELD, as_slot_text, as_value, likely_syntax, with_usual_fields
 from methods.slots.front_matter import FrontMatterDocument
 from methods.slots.javascript import ScriptDocument
 from methods.slots.json_toml import JsonDocument, TomlDocument
@@ -40,6 +40,10 @@ class Slot:
     text: str
     form: Form
     line: int
+    is_guess: bool
+    """Whether the application may fill it in another way than the form says."""
+    expressions: frozenset[str]
+    """The variables that its own code fills, as an f-string does, other than constants."""
 
 
 @lru_cache(4)
@@ -53,13 +57,15 @@ def read_slot(address: str, data: bytes, syntax: Syntax | None = None) -> Slot:
     """The string at an address, from its file's bytes. With no `syntax`, the likely one holds."""
     document, name, literal = _find(address, data)
     in_python = isinstance(document, PythonDocument)
-    syntax = syntax or SYNTAXES.get(suffix_of(address)) or likely_syntax(literal.value, in_python)
-    syntax = "format" if literal.formatted else syntax
+    known = "format" if literal.formatted else syntax or SYNTAXES.get(suffix_of(address))
+    syntax = known or likely_syntax(literal.value, in_python)
     try:
         text = as_slot_text(literal.value, syntax)
     except AssayError as error:
         raise document.refusal(literal.start, error.message) from None
-    if as_value(text, syntax, HOLE.findall(literal.value)) != literal.value:
+    if as_value(text, syntax, HOLE.findall(literal.value)) != with_usual_fields(
+        literal.value, syntax
+    ):
         raise document.refusal(literal.start, "its {{braces}} cannot be told from its variables")
     for constant, value in literal.constants.items():
         if FIELD.search(value) or (syntax != "plain" and {"{", "}"} & set(value)):
@@ -78,7 +84,10 @@ def read_slot(address: str, data: bytes, syntax: Syntax | None = None) -> Slot:
         margin=literal.margin,
         constants=dict(literal.constants),
     )
-    return Slot(text, form, document.line(literal.start))
+    # Nobody doubles braces, or writes Jinja's tags, in a string that is filled otherwise.
+    is_evident = syntax in WITH_LOGIC or (syntax == "format" and "{{" in literal.value)
+    expressions = frozenset(HOLE.findall(literal.value)) - set(literal.constants)
+    return Slot(text, form, document.line(literal.start), not (known or is_evident), expressions)
 
 
 def write_slot(

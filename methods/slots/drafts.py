@@ -7,6 +7,7 @@ from contextlib import suppress
 from methods.core.address import is_address, suffix_of
 from methods.core.bundle import Bundle, with_typed
 from methods.core.errors import AssayError
+from methods.core.escaping import with_strays_doubled
 from methods.core.form import WITH_LOGIC
 from methods.core.template import VARIABLE
 from methods.slots.fields import as_slot_text
@@ -28,6 +29,8 @@ def _as_bundles_mark(baseline: Bundle, path: str, text: str) -> str:
     names = VARIABLE.findall(baseline.text(path))
     if not names or set(names) & set(VARIABLE.findall(text)):
         return text
+    if syntax in ("percent", "substitute"):
+        return as_slot_text(with_strays_doubled(text, syntax), syntax)
     if syntax == "format" or (syntax == "plain" and suffix_of(path) == ".py"):
         with suppress(AssayError):
             return as_slot_text(text, "format")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from methods.core.address import is_address
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
@@ -50,6 +51,8 @@ def texts_of(bundle: Bundle) -> dict[str, str]:
 
 
 def _as_its_code_has_it(bundle: Bundle, path: str) -> str:
+    if not is_address(path):
+        return bundle.text(path)
     form = bundle.form(path)
     text = VARIABLE.sub(lambda found: form.constants.get(found[1], found[0]), bundle.text(path))
     return as_value(text, form.syntax)

@@ -166,8 +166,8 @@ def test_a_template_stays_in_its_sandbox(entry, source, said, monkeypatch):
     [
         ("a.py#P", 'P = f"Route {ticket}"', "Route {{Ticket}}", "drops {{ticket}}"),
         ("a.py#P", 'P = "Route it."', "Route {{learned_context}}", "invents"),
-        ("a.yaml#/p", "p: Route {ticket}", 'Say {"a": 1} to {{ticket}}', "wants them doubled"),
-        ("a.yaml#/p", "p: Say {} to {ticket}", "Say {word} to {{ticket}}", "take for a variable"),
+        ("a.yaml#/p", "p: Route {ticket}", 'Say {"a": 1} to {{ticket}}', "baseline.template"),
+        ("a.yaml#/p", "p: Say { to {ticket}", "Say {word} to {{ticket}}", "take for a variable"),
         ("a.j2", "Route {{ ticket }}", "{% if %}{{ ticket }}", "a.j2, as jinja: line 1"),
         ("a.j2", "Route {{ ticket }}", "{{ ticket|trim }} {{ secret|trim }}", "invents {{secret}}"),
     ],

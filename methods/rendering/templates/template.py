@@ -5,11 +5,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 
+from methods.core.address import is_address
 from methods.core.bundle import Bundle
 from methods.core.chat import Message
+from methods.core.errors import AssayError
+from methods.core.escaping import field_name
 from methods.core.form import ROLES, WITH_LOGIC, Syntax
-from methods.core.template import fill, variable_name, variables
+from methods.core.template import VARIABLE, fill, variable_name, variables
 from methods.rendering.templates.engine import TURN, Engine, TemplateError, turn_mark, typed
+from methods.slots.fields import MARKS, as_slot_text
 
 LEARNED = "learned_context"
 """The one variable that generated code fills, rather than a case."""
@@ -42,12 +46,14 @@ class Template:
         self.path, self.text, self.form = path, bundle.text(path), bundle.form(path)
         given = self.form.constants | self.form.values
         self._fixed = {variable_name(name): value for name, value in given.items()}
-        self._source = self.form.before_filling(self.text)
+        self._is_as_written = not is_address(path) and self.form.syntax in MARKS
         with self._naming():
+            text = as_slot_text(self.text, self.form.syntax) if self._is_as_written else self.text
+            self._source = self.form.before_filling(text)
             has_logic = self.form.syntax in WITH_LOGIC
             self._engine = _engine(self._source, self.form.syntax) if has_logic else None
         self.names = (
-            set(map(variable_name, self._engine.kinds)) if self._engine else variables(self.text)
+            set(map(variable_name, self._engine.kinds)) if self._engine else variables(text)
         )
         self.variables = self.names - {LEARNED, *self._fixed}
         """Those that it takes from a case."""
@@ -60,6 +66,11 @@ class Template:
         marks = ROLE_MARKS.get(self.form.syntax)
         roles = [self.role or "user", *(marks.findall(self.text) if marks else ())]
         return bool(self.variables) and roles[-1].lower() == "user"
+
+    def places(self) -> list[tuple[str, re.Match[str]]]:
+        """Each variable's name, and where the text has it. Not for a syntax with logic."""
+        pattern = MARKS[self.form.syntax][0] if self._is_as_written else VARIABLE
+        return [(name, at) for at in pattern.finditer(self.text) if (name := field_name(at))]
 
     def is_fixed(self, name: str) -> bool:
         return variable_name(name) in self._fixed
@@ -91,7 +102,7 @@ class Template:
     def _naming(self) -> Iterator[None]:
         try:
             yield
-        except TemplateError as error:
+        except AssayError as error:
             raise TemplateError(f"{self.path}, as {self.form.syntax}: {error.message}.") from None
 
 
