@@ -11,6 +11,7 @@ from labapp.approvals.places import differing
 from labapp.base.artifacts import store
 from labapp.datasets.models import find_version
 from labapp.runs.models import Run
+from methods.core.address import file_of
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
@@ -50,7 +51,7 @@ def cloned_protocol(run: Run) -> str:
             draft = store.get_bundle(frozen.draft)
             whole = not baseline.files.keys() <= draft.files.keys()
             paths = draft.files if whole else baseline.changed_paths(draft)
-            texts = {p: draft.text(p) for p in paths if p in (*draft.prompts, *draft.beside)}
+            texts = {p: draft.text(p) for p in paths if p in (*draft.editable, *draft.beside)}
             protocol["candidate"] = {"text": texts, "whole": whole}
             protocol["candidate"] |= {"model": draft.model} if draft.model else {}
     return as_yaml(protocol)
@@ -79,6 +80,8 @@ def _moved_on(run: Run, protocol: dict[str, Json]) -> Iterator[str]:
 def _texts(bundle: Bundle) -> dict[str, str]:
     paths = [p for p in (*bundle.prompts, *bundle.beside) if p not in bundle.descriptions]
     texts = {path: bundle.text(path) for path in paths}
+    for path, front_matter in bundle.front_matter.items():
+        texts[file_of(path)] = bundle.text(front_matter) + texts.pop(path)
     if bundle.tools:
         texts[bundle.tools.file] = json.dumps(definitions_of(bundle), indent=2, ensure_ascii=False)
     return texts

@@ -8,11 +8,14 @@ from functools import cached_property
 from io import StringIO
 from pathlib import PurePosixPath
 
-from methods.core.address import file_of, is_address, split_address
+from methods.core.address import file_of, is_address, split_address, suffix_of
 from methods.core.canonical import Json, digest, sha256
 from methods.core.errors import AssayError
 from methods.core.escaping import with_strays_doubled
 from methods.core.form import PLAIN, Form, ModelName, Tools
+
+BODY, FRONT_MATTER = "body", "front_matter"
+"""The two addresses in a Prompty or Dotprompt file."""
 
 
 def side_folder(first_prompt: str) -> str:
@@ -23,6 +26,13 @@ def side_folder(first_prompt: str) -> str:
     file, name = split_address(first_prompt)
     words = re.findall(r"[\w-]+", re.sub(r"^body$|[./]0[./]content$", "", name or ""))
     return str(PurePosixPath(file).with_suffix(".".join(["", *words, "assay"])))
+
+
+def front_matter_address(prompt: str) -> str | None:
+    """Where the settings are, if this prompt is the body of a Prompty or Dotprompt file."""
+    file, name = split_address(prompt)
+    has_one = name == BODY and suffix_of(file) in (".prompty", ".prompt")
+    return f"{file}#{FRONT_MATTER}" if has_one else None
 
 
 def is_plain_path(path: str) -> bool:
@@ -101,9 +111,21 @@ class Bundle:
         return [path for path in self.prompts if self.tools and file_of(path) == self.tools.file]
 
     @property
+    def front_matter(self) -> dict[str, str]:
+        """By prompt, the address of its file's settings. Only a person may change those."""
+        addresses = {path: front_matter_address(path) for path in self.prompts}
+        return {path: at for path, at in addresses.items() if at and at in self.files}
+
+    @property
+    def editable(self) -> list[str]:
+        """The texts that a person may change, in their files' order."""
+        pairs = ((self.front_matter.get(path), path) for path in self.prompts)
+        return [path for pair in pairs for path in pair if path]
+
+    @property
     def beside(self) -> list[str]:
-        """Its files that are neither a prompt nor the model's name."""
-        known = {*self.prompts, self.model_name and self.model_name.address}
+        """Its files that are not a prompt, its front matter or the model's name."""
+        known = {*self.editable, self.model_name and self.model_name.address}
         return [path for path in self.files if path not in known]
 
     def form(self, path: str) -> Form:

@@ -9,6 +9,7 @@ from methods.core.wording import one_line, shorten
 from methods.rendering.filling import filling_question
 from methods.rendering.front_matter import front_matter_problem
 from methods.rendering.placing import is_emptied
+from methods.rendering.prompt_files.settings import untested_changes
 from methods.rendering.syntax import syntax_problem
 from methods.rendering.variables import variable_problems
 
@@ -74,7 +75,7 @@ class CandidateRules:
         if (candidate.tools, candidate.model_name) != (baseline.tools, baseline.model_name):
             problems.append("it has other tools than the baseline, or names its model elsewhere")
         for path in baseline.on(candidate.model).changed_paths(candidate):
-            own = baseline.prompts if self.by_a_person else baseline.changeable
+            own = baseline.editable if self.by_a_person else baseline.changeable
             allowed = path in own or path.startswith(f"{baseline.folder}/")
             if not (allowed and is_plain_path(path)):
                 problems.append(f"{path!r} is not among the files that may change")
@@ -94,6 +95,7 @@ class CandidateRules:
         ]
         for path in self.baseline.prompts:
             problems += self._prompt_problems(candidate, path)
+        problems += untested_changes(self.baseline, candidate)
         if self.version > 2 and not self.by_a_person:
             problems += emptied_prompts(self.baseline, candidate)
         old, new = prompt_text(self.baseline), prompt_text(candidate)

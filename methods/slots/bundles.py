@@ -5,13 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from methods.core.address import file_of, is_address, split_address, suffix_of
-from methods.core.bundle import Bundle, side_folder
+from methods.core.bundle import BODY, Bundle, front_matter_address, side_folder
 from methods.core.errors import AssayError
 from methods.core.form import PLAIN, Form, ModelName, Role, Syntax
 from methods.core.template import variable_name
 from methods.slots.codecs import SYNTAXES, messages_at, read_slot
 from methods.slots.files import Files
-from methods.slots.front_matter import BODY
 from methods.slots.tools import read_tools
 
 
@@ -95,6 +94,9 @@ def bundle_of(
         slot = read_slot(path, found[file_of(path)], "plain")
         files[path], forms[path] = slot.text.encode(), slot.form
     _refuse_overlaps(forms)
+    for path in prompts if not stated.as_files else ():
+        if (address := front_matter_address(path)) and file_of(path) in found:
+            files[address] = read_slot(address, found[file_of(path)], "plain").text.encode()
     name = None
     if stated.model:
         name = ModelName(address=stated.model, spellings={"": files[stated.model].decode()})

@@ -23,6 +23,7 @@ from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES, InterfaceErr
 from methods.rendering.generated.interfaces import has_code, pipeline_of, signature_problems
 from methods.rendering.generated.sandboxed import SandboxedPrompt
 from methods.rendering.prompt import Prompt
+from methods.rendering.prompt_files.settings import request_of
 from methods.rendering.templates.engine import TemplateError
 from methods.scoring.base import Scorer
 
@@ -38,7 +39,7 @@ class PromptTask(Task, frozen=True):
 
     def audit(self, bundle: Bundle, cases: Sequence[Case], scorer: Scorer) -> None:
         prompt = Prompt(bundle)
-        self._check_tools(prompt, cases, scorer)
+        self._check_tools(prompt, request_of(bundle, self.request), cases, scorer)
         for case in cases if any(f.syntax in WITH_LOGIC for f in bundle.forms.values()) else ():
             try:
                 prompt.messages(case.given, case.context, case.variables)
@@ -54,10 +55,12 @@ class PromptTask(Task, frozen=True):
     def render_call(self, bundle: Bundle, uses_side_folder: bool) -> str:
         return snippet_for(bundle) if uses_side_folder else ""
 
-    def _check_tools(self, prompt: Prompt, cases: Sequence[Case], scorer: Scorer) -> None:
+    def _check_tools(
+        self, prompt: Prompt, request: RequestSettings | None, cases: Sequence[Case], scorer: Scorer
+    ) -> None:
         """A call of a tool that is not offered could never be made, so both sides would fail."""
         offered = {tool.name for tool in prompt.shapes}
-        stated = self.request.written() if self.request else {}
+        stated = request.written() if request else {}
         if not offered and (unused := sorted(OF_TOOLS & stated.keys())):
             raise AssayError(f"request.{unused[0]} needs `baseline.tools`.")
         if isinstance(chosen := stated.get("tool_choice"), dict) and (
@@ -83,7 +86,7 @@ class PromptHarness:
         self.scorer, self.settings = scorer, settings
 
     async def load(self, steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]) -> Trial:
-        prompt = Prompt(bundle)
+        prompt, settings = Prompt(bundle), request_of(bundle, self.settings)
         coded = await SandboxedPrompt.load(steps, key, bundle, cases) if has_code(bundle) else None
 
         async def trial(steps: Steps, key: str, case: Case) -> Outcome:
@@ -97,9 +100,7 @@ class PromptHarness:
                 return Outcome(0.0, feedback=str(error), flaw="interface_error")
             except TemplateError as error:
                 return Outcome(0.0, feedback=error.message, flaw="template_error")
-            request = Request(
-                messages, tools=prompt.shapes, images=steps.files, settings=self.settings
-            )
+            request = Request(messages, tools=prompt.shapes, images=steps.files, settings=settings)
             reply = await steps.ask(f"{key}/target", "target", request)
             return await score_reply(steps, key, self.scorer, case, reply)
 
@@ -115,9 +116,7 @@ class PromptHarness:
         calls, learned = len(pipeline_of(bundle)) or 1, LIKELY_CONTEXT_BYTES * has_code(bundle)
         learned += len(json.dumps(prompt.tools)) if prompt.tools else 0
         images = sum(len(image_urls(case.messages)) for case in cases)
-        n = len(cases)
+        n, settings = len(cases), request_of(bundle, self.settings)
         return [
-            TrialSize(
-                "target", calls, sent / n + learned, expected / n + 32, images / n, self.settings
-            )
+            TrialSize("target", calls, sent / n + learned, expected / n + 32, images / n, settings)
         ]

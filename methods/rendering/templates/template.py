@@ -12,7 +12,14 @@ from methods.core.errors import AssayError
 from methods.core.escaping import field_name
 from methods.core.form import ROLES, WITH_LOGIC, Syntax
 from methods.core.template import VARIABLE, fill, variable_name, variables
+from methods.rendering.prompt_files.settings import header_of
 from methods.rendering.templates.engine import TURN, Engine, TemplateError, turn_mark, typed
+from methods.rendering.templates.history import (
+    THREAD,
+    thread_turns,
+    with_role_marks,
+    with_roles_read,
+)
 from methods.slots.fields import MARKS, as_slot_text
 
 LEARNED = "learned_context"
@@ -27,7 +34,7 @@ FIRST_ROLES: dict[Syntax, str] = {"prompty": "system", "dotprompt": "user"}
 
 
 @lru_cache(64)
-def _engine(text: str, syntax: Syntax) -> Engine:
+def _engine(text: str, syntax: Syntax, has_history: bool) -> Engine:
     # Imported here, so that an application with a plain prompt loads neither.
     from methods.rendering.templates.handlebars import Handlebars
     from methods.rendering.templates.jinja import Jinja
@@ -36,7 +43,7 @@ def _engine(text: str, syntax: Syntax) -> Engine:
         return Handlebars(text.strip())
     if syntax == "prompty":
         text = ROLE_MARKS[syntax].sub(lambda found: turn_mark(found[1].lower()), text)
-    return Jinja(text)
+    return Jinja(with_role_marks(text) if has_history else text)
 
 
 class Template:
@@ -47,14 +54,21 @@ class Template:
         given = self.form.constants | self.form.values
         self._fixed = {variable_name(name): value for name, value in given.items()}
         self._is_as_written = not is_address(path) and self.form.syntax in MARKS
+        # A bundle that was frozen without its front matter resumes with its history as text.
+        self._has_history = self.form.syntax == "prompty" and path in bundle.front_matter
+        self._threads = sorted(map(variable_name, header_of(bundle, path).threads))
         with self._naming():
             text = as_slot_text(self.text, self.form.syntax) if self._is_as_written else self.text
             self._source = self.form.before_filling(text)
             has_logic = self.form.syntax in WITH_LOGIC
-            self._engine = _engine(self._source, self.form.syntax) if has_logic else None
+            self._engine = (
+                _engine(self._source, self.form.syntax, self._has_history) if has_logic else None
+            )
         self.names = (
             set(map(variable_name, self._engine.kinds)) if self._engine else variables(text)
         )
+        self._unplaced = [name for name in self._threads if self.names and name not in self.names]
+        self.names |= set(self._unplaced)
         self.variables = self.names - {LEARNED, *self._fixed}
         """Those that it takes from a case."""
         self.role = self.form.role or FIRST_ROLES.get(self.form.syntax)
@@ -83,19 +97,26 @@ class Template:
             if missing := sorted(self.names - values.keys()):
                 raise TemplateError(f"no value was given for {missing[0]}")
             kinds = self._engine.kinds
-            return self._engine.render(
+            values |= {name: f"{THREAD}{name}{THREAD}" for name in self._threads}
+            text = self._engine.render(
                 {n: typed(values[variable_name(n)], kinds[n]) for n in kinds}
             )
+        # Prompty puts a thread last if the template has no place for it.
+        return with_roles_read(text) + "".join(values[name] for name in self._unplaced)
 
     def turns(self, values: Mapping[str, str]) -> list[Message]:
         parts, turns = [self.role or "user", *self.filled(values).split(TURN)], []
         for role, text in zip(parts[::2], parts[1::2], strict=True):
             if role not in ROLES:
                 raise TemplateError(f"{self.path}: {role[:40]!r} is not a role.")
-            if self.form.syntax == "prompty":
-                text = text.strip("\n")
-            if text.strip():
-                turns.append(Message(role=ROLES[role], content=text))
+            for position, piece in enumerate(pieces := text.split(THREAD)):
+                if position % 2:
+                    with self._naming():
+                        turns += thread_turns(piece, {**values, **self._fixed}[piece])
+                elif piece.strip():
+                    if self.form.syntax == "prompty":
+                        piece = piece.strip() if len(pieces) > 1 else piece.strip("\n")
+                    turns.append(Message(role=ROLES[role], content=piece))
         return turns
 
     @contextmanager
