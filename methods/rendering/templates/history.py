@@ -16,7 +16,7 @@ MARKED = re.compile(rf"(?s){ROLE}(.*?){ROLE}")
 
 def with_role_marks(template: str) -> str:
     """Marks each line whose role is a variable. A case's text can then start no other turn."""
-    return ROLE_LINE.sub(rf"{ROLE}\1{ROLE}", template)
+    return ROLE_LINE.sub(lambda line: ROLE + line[1] + ROLE, template)
 
 
 def with_roles_read(rendered: str) -> str:
