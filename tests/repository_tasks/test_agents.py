@@ -11,7 +11,7 @@ from labapp.runs.models import Run
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.workspace import Workspace
-from methods.tasks.repository.placing import place, sought_lines
+from methods.tasks.repository.first_placing import place, sought_lines
 from methods.tasks.repository.programs import KINDS
 from tests.evolve.scripts import with_optimizer
 from tests.support.project import assay, wait_for
@@ -106,7 +106,7 @@ def test_trim_takes_out_what_is_idle_and_keeps_what_was_never_read(project, sett
     settings["options"] = {"keep_untested": False}
     run = project.run("trim", **settings, decision={"loss_limit": 0.5})
     found = [(part["status"], part["removed"]) for part in run.metrics["trim"]["parts"]]
-    assert found == [("untested", True), ("unsure", False), ("frame", False), ("unread", False)]
+    assert found == [("untested", True), ("protected", False), ("frame", False), ("unread", False)]
     assert run.verdict == "keep", run.reason
     assert run.usage.input_tokens == project.provider.input_tokens
 
@@ -168,13 +168,13 @@ def test_codex_is_found_behind_npms_launcher(project):
         ),
     ],
 )
-def test_files_are_put_where_the_agent_reads_them(given, added):
+def test_a_run_that_pinned_no_placing_keeps_the_first(given, added):
     bundle = Bundle(tuple(given), {path: path.encode() for path in given})
     files = place(bundle, KINDS["claude-code"]).files
     assert files == bundle.files | {path: text.encode() for path, text in added.items()}
 
 
-def test_a_skill_takes_its_scripts_along_and_is_sought_in_two_parts():
+def test_in_the_first_placing_a_skill_takes_its_scripts_along():
     bundle = Bundle(
         ("s/sums/SKILL.md",), {"s/sums/SKILL.md": f"{SKILL}<!--\nA note.\n-->".encode()}
     )

@@ -26,8 +26,10 @@ from methods.core.workspace import Workspace, is_under
 from methods.rendering.prompt import Prompt
 from methods.tasks.repository.bench import Bench
 from methods.tasks.repository.entries import Tree
-from methods.tasks.repository.placing import place, sought_lines
+from methods.tasks.repository.first_placing import FirstPlacing
+from methods.tasks.repository.placing import Placing
 from methods.tasks.repository.programs import KINDS, Program
+from methods.tasks.repository.reach import fingerprints
 
 BRIEF = (Path(__file__).parent / "prompts/agent.md").read_text("utf-8").strip()
 LIKELY_TURNS = 6
@@ -105,6 +107,7 @@ class TeamsAgent:
     bench: Bench
     budget: AgentBudget
     program: Program
+    placing: Placing | FirstPlacing
 
     likely_turns = 12
 
@@ -113,11 +116,9 @@ class TeamsAgent:
         return KINDS[self.program.kind].own_bytes + 20_000
 
     async def work(self, steps: Steps, key: str, bundle: Bundle, task: str, on: Workspace) -> Work:
-        kind, sought = KINDS[self.program.kind], sought_lines(bundle)
-        placed = place(bundle, kind)
-        beside, own = placed.beside_skills(on), [*placed.hidden, bundle.folder]
-        own += [path for path in beside.files if path not in on.files]
-        copy = await _with_files(steps, beside.over(without(on, own)), placed.files)
+        kind = KINDS[self.program.kind]
+        placed = await self.placing.place(steps, bundle, kind, on)
+        copy, own, sought = placed.copy, placed.paths, placed.sought
         command = Command(
             self.program.argv,
             copy,
@@ -135,6 +136,7 @@ class TeamsAgent:
             "tool_calls": traffic.tool_calls,
             "removed": traffic.removed,
             "reached": {name: [traffic.found[name], len(sought[name])] for name in sought},
+            "sought": fingerprints(bundle, sought),
         }
         ending = traffic.used_up or _ending(result)
         said = (result.stdout if ending == "finished" else result.stderr[-2000:]) or result.stdout

@@ -1,80 +1,88 @@
-"""A bundle's files, put where another agent will look for them."""
+"""A bundle's files in the agent's copy, which is the task's repository with the change applied."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from methods.core.bundle import Bundle
-from methods.core.workspace import Workspace, is_under
-from methods.tasks.repository.entries import Tree
-from methods.tasks.repository.programs import KINDS, Kind
+from pydantic import BaseModel
 
-INSTRUCTIONS = {kind.instructions for kind in KINDS.values()}
-SKILL = "SKILL.md"
-FRONT_MATTER = re.compile(r"(?s)\A---\r?\n(.*?)\n---[ \t]*(?:\r?\n|\Z)")
-COMMENT = re.compile(r"(?s)<!--.*?-->")
-DESCRIPTION = re.compile(r"""(?m)^description:[ \t]*(?:[>|][+-]?\s+)?["']?([^"'\\\r\n]{1,80})""")
-TELLING_CHARACTERS = 12
-"""A shorter line could be in a request by chance."""
+from methods.core.bundle import Bundle
+from methods.core.steps import Steps
+from methods.core.workspace import Workspace, is_under
+from methods.rendering.front_matter import SKILL
+from methods.tasks.repository.entries import Tree
+from methods.tasks.repository.programs import INSTRUCTIONS, Kind
+from methods.tasks.repository.reach import sought_parts
 
 
 @dataclass(frozen=True)
 class Placed:
-    files: Mapping[str, bytes]
-    skills: Mapping[str, str]
-    """The folder in which the agent finds each skill, by the folder that the bundle has it in."""
-    hidden: list[str]
-    """What the agent must not find of the task's own."""
-
-    def beside_skills(self, start: Workspace) -> Tree:
-        """The task's own files of each skill, such as its scripts, where the skill now is."""
-        moved = {
-            path: new + path.removeprefix(old)
-            for old, new in self.skills.items()
-            for path in start.files
-            if old and is_under(path, [old])
-        }
-        return Tree(
-            files={new: start.files[old] for old, new in moved.items()},
-            executable=[new for old, new in moved.items() if old in start.executable],
-        )
+    copy: Workspace
+    paths: Sequence[str]
+    """Those that were given to the bundle, and so are no part of the patch."""
+    sought: Mapping[str, Sequence[str]]
 
 
-def place(bundle: Bundle, kind: Kind) -> Placed:
-    """Each file is at its own path too, since others may refer to it there."""
-    files, paths = dict(bundle.files), [PurePosixPath(path) for path in bundle.prompts]
-    skills = {
-        "/".join(path.parent.parts): f"{kind.skills}/{path.parent.name or 'skill'}"
-        for path in paths
-        if path.name == SKILL
-    }
-    rest = [p for p in paths if p.name != SKILL and not is_under(str(p), filter(None, skills))]
-    for old, new in skills.items():
-        own = [path for path in bundle.files if is_under(path, [old or SKILL])]
-        files |= {f"{new}/{path.removeprefix(old).lstrip('/')}": files[path] for path in own}
-    named = [path for path in rest if path.name in INSTRUCTIONS]
-    for path in named:
-        files.setdefault(str(path.with_name(kind.instructions)), files[str(path)])
-    if rest and not named:
-        files[kind.instructions] = "\n\n".join(bundle.text(str(path)) for path in rest).encode()
-    places = [PurePosixPath(path) for path in files if PurePosixPath(path).name in INSTRUCTIONS]
-    hidden = [str(path.with_name(shadow)) for path in places for shadow in kind.shadows]
-    return Placed(files, skills, [*files, *hidden])
+class Placing(BaseModel, frozen=True):
+    """Nothing of the task's own is replaced or hidden, except by a file of the same path."""
+
+    in_repository: bool = False
+    """Whether the bundle's paths are those of a repository, into which it would be committed."""
+    links: dict[str, str] = {}
+    """That repository's symbolic links to instructions, which a task's snapshot leaves out."""
+
+    async def place(self, steps: Steps, bundle: Bundle, kind: Kind, start: Workspace) -> Placed:
+        own = await Workspace.of(steps.store, bundle.files)
+        kept = start.with_hashes({p: None for p in start.files if is_under(p, [bundle.folder])})
+        copy = Tree(files=dict(own.files), executable=list(kept.executable)).over(kept)
+        paths = [*bundle.files, bundle.folder]
+        for place, source in self.copies(bundle, kind, copy).items():
+            copy = _copied(copy, source, place).over(copy)
+            paths.append(place)
+        if text := self.joined(bundle, kind, copy):
+            copy = copy.with_hashes({kind.instructions: await steps.store(text.encode())})
+            paths.append(kind.instructions)
+        return Placed(copy, paths, sought_parts(bundle))
+
+    def copies(self, bundle: Bundle, kind: Kind, copy: Workspace) -> dict[str, str]:
+        """By each further place, the file or folder that is copied there."""
+        copies = dict(self.links)
+        for place, source in self._installed(bundle, kind):
+            is_linked = is_under(place, self.links)
+            if not is_linked and not any(is_under(path, [place]) for path in copy.files):
+                copies[place] = source
+        return copies
+
+    def _installed(self, bundle: Bundle, kind: Kind) -> Iterator[tuple[str, str]]:
+        """A skill may be kept anywhere, for its users to install. Text has no place of its own."""
+        for path in _outside_agents_folders(bundle):
+            if path.name == SKILL and path.parent.name:
+                yield f"{kind.skills}/{path.parent.name}", str(path.parent)
+            elif path.name == SKILL:
+                yield f"{kind.skills}/skill/{SKILL}", SKILL
+            elif path.name in INSTRUCTIONS and not self.in_repository:
+                yield str(path.with_name(kind.instructions)), str(path)
+
+    def joined(self, bundle: Bundle, kind: Kind, copy: Workspace) -> str:
+        """The instructions, where files from no repository would otherwise be read by nothing."""
+        paths = _outside_agents_folders(bundle)
+        names = {PurePosixPath(path).name for path in bundle.prompts}
+        if self.in_repository or kind.instructions in copy.files or names & INSTRUCTIONS:
+            return ""
+        skills = [str(path.parent) for path in paths if path.name == SKILL]
+        loose = [p for p in paths if p.name != SKILL and not is_under(str(p), skills)]
+        return "\n\n".join(bundle.text(str(path)) for path in loose)
 
 
-def sought_lines(bundle: Bundle) -> dict[str, list[str]]:
-    """By what each file would be known in a request. A skill's description travels apart."""
-    return {name: lines for path in bundle.prompts for name, lines in _parts(bundle, path) if lines}
+def _outside_agents_folders(bundle: Bundle) -> list[PurePosixPath]:
+    """A folder such as `.claude` is one agent's own. That agent finds its files, and no other."""
+    paths = map(PurePosixPath, bundle.prompts)
+    return [path for path in paths if not any(p.startswith(".") for p in path.parent.parts)]
 
 
-def _parts(bundle: Bundle, path: str) -> Iterator[tuple[str, list[str]]]:
-    text = bundle.text(path)
-    if front := FRONT_MATTER.match(text):
-        text = text[front.end() :]
-        if PurePosixPath(path).name == SKILL:
-            yield f"{path} (its description)", [d.strip() for d in DESCRIPTION.findall(front[1])]
-    # Claude Code leaves comments out.
-    pieces = (line.strip() for piece in COMMENT.split(text) for line in piece.splitlines())
-    lines = list(dict.fromkeys(filter(None, pieces)))
-    yield path, [line for line in lines if len(line) >= TELLING_CHARACTERS] or lines
+def _copied(copy: Workspace, source: str, place: str) -> Tree:
+    moved = {p: place + p.removeprefix(source) for p in copy.files if is_under(p, [source])}
+    return Tree(
+        files={new: copy.files[old] for old, new in moved.items()},
+        executable=[new for old, new in moved.items() if old in copy.executable],
+    )

@@ -23,7 +23,10 @@ class Kind:
     instructions: str = "AGENTS.md"
     skills: str = ".agents/skills"
     shadows: Sequence[str] = ()
-    """Files that it would read in the place of its instructions, or as more of them."""
+    """Files that it would read in the place of its instructions, or as more of them.
+
+    Only the first placing hides them.
+    """
     arguments: str = '"$@"'
     """For the shell. The task comes on standard input."""
     env: Mapping[str, str] = field(default_factory=dict)
@@ -61,6 +64,7 @@ KINDS = {
     ),
     "command": Kind(),
 }
+INSTRUCTIONS = {kind.instructions for kind in KINDS.values()}
 
 
 class Program(BaseModel, frozen=True):

@@ -1,11 +1,77 @@
 """Whether the instructions reached the model, over a run's held-out trials."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from methods.core.bundle import Bundle
+from methods.core.canonical import digest
 from methods.core.wording import count
 from methods.framework.task import HeldOut
+from methods.rendering.front_matter import FRONT_MATTER
+
+COMMENT = re.compile(r"(?s)<!--.*?-->")
+DESCRIPTION = re.compile(r"""(?m)^description:[ \t]*(?:[>|][+-]?\s+)?["']?([^"'\\\r\n]{1,80})""")
+REWRITTEN = re.compile(r"""\$\{?\w+\}?|!`[^`]*`|["\\\t]""")
+"""What an agent fills in, or escapes when it passes on a tool's result as JSON."""
+DESCRIBED = re.compile(r"(.*/)?(SKILL|\.claude/(agents|commands)/.*)\.md")
+"""The agent lists each of these by its description, and reads the rest only on demand."""
+TELLING_CHARACTERS = 12
+"""A shorter line could be in a request by chance."""
+
+
+def description_of(path: str) -> str:
+    return f"{path} (its description)"
+
+
+def sought_parts(bundle: Bundle) -> dict[str, list[str]]:
+    """The lines by which each file would be known in a request. A description travels apart."""
+    parts = {}
+    for path in [*bundle.prompts, *(p for p in bundle.beside if p.endswith((".md", ".txt")))]:
+        text = bundle.files[path].decode("utf-8-sig", errors="replace")
+        if front := FRONT_MATTER.match(text):
+            text = text[front.end() :]
+            if DESCRIBED.fullmatch(path):
+                parts[description_of(path)] = [d.strip() for d in DESCRIPTION.findall(front[1])]
+        # Claude Code leaves comments out.
+        written = (line for piece in COMMENT.split(text) for line in piece.splitlines())
+        pieces = (max(REWRITTEN.split(line), key=len).strip() for line in written)
+        lines = list(dict.fromkeys(filter(None, pieces)))
+        parts[path] = [line for line in lines if len(line) >= TELLING_CHARACTERS] or lines
+    return {name: lines for name, lines in parts.items() if lines}
+
+
+def fingerprints(bundle: Bundle, sought: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """They tell which parts of a file the candidate changed. A description is sought by its
+    opening alone, so all of the front matter stands for it."""
+    prints = {name: digest(list(lines))[:16] for name, lines in sought.items()}
+    for path in bundle.prompts:
+        if description_of(path) in prints and (front := FRONT_MATTER.match(bundle.text(path))):
+            prints[description_of(path)] = digest(front[1])[:16]
+    return prints
+
+
+def unread_files(trials: HeldOut, changed: Collection[str]) -> list[str]:
+    """Those changed files of which no changed part reached the model in a trial of the candidate.
+
+    A change to what no model reads, such as a rule's `paths`, leaves nothing to look for.
+    """
+    found: set[str] = set()
+    prints: dict[str, dict[str, str]] = {"baseline": {}, "candidate": {}}
+    for side, details in trials:
+        for name, (lines_found, _) in details.get("reached", {}).items():
+            # Older trials have no fingerprints, so each of their parts counts as changed.
+            prints[side][name] = details.get("sought", {}).get(name, side)
+            if lines_found and side == "candidate":
+                found.add(name)
+    differing = {name for name, _ in prints["candidate"].items() - prints["baseline"].items()}
+    unread = []
+    for path in sorted(changed):
+        parts = differing & {path, description_of(path)}
+        if parts and not parts & found:
+            unread.append(path)
+    return unread
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The `repository` task."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Self
 
 from pydantic import Field, PrivateAttr
@@ -23,9 +23,11 @@ from methods.scoring.rubric import Rubric
 from methods.tasks.repository.agents import LOOP_VERSION, Loop, TeamsAgent
 from methods.tasks.repository.bench import Bench
 from methods.tasks.repository.entries import SNAPSHOT, Argv, Entry
+from methods.tasks.repository.first_placing import FirstPlacing
 from methods.tasks.repository.harness import RepositoryHarness
+from methods.tasks.repository.placing import Placing
 from methods.tasks.repository.programs import Program
-from methods.tasks.repository.reach import reaches
+from methods.tasks.repository.reach import reaches, unread_files
 from methods.tasks.repository.snapshots import Snapshots
 
 VERIFIER_ALONE = Rubric(
@@ -57,6 +59,7 @@ class RepositoryTask(Task, frozen=True):
 
     _program: Program | None = PrivateAttr(None)
     _loop_version: int = PrivateAttr(LOOP_VERSION)
+    _placing: Placing | None = PrivateAttr(None)
 
     scores_replies = False
     takes_files = True
@@ -71,15 +74,28 @@ class RepositoryTask(Task, frozen=True):
 
     @classmethod
     def notes(cls, pins: Mapping[str, Json], trials: HeldOut) -> list[str]:
-        return [str(each) for each in reaches(trials) if each.whole] if "agent" in pins else []
+        return [str(each) for each in reaches(trials)] if "agent" in pins else []
 
-    def unread(self, trials: HeldOut) -> str:
-        missed = [str(each) for each in reaches(trials) if not each.whole] if self._program else []
+    def unread(self, trials: HeldOut, changed: Collection[str] | None = None) -> str:
+        """Names each changed file that reached the model in none of the candidate's trials.
+
+        With `changed` left out, it names any file of either side that never arrived whole.
+        """
+        if not self._program:
+            return ""  # Assay's own loop puts every file in the system message.
+        if changed is None:
+            missed = [str(each) for each in reaches(trials) if not each.whole]
+        else:
+            missed = [
+                f"What the candidate changed in {path} never reached the model."
+                for path in unread_files(trials, changed)
+            ]
         return " ".join([*missed, "What the model did not read was not tested."]) if missed else ""
 
     def with_pins(self, pins: Mapping[str, Json]) -> Self:
         task = self.model_copy()
         task._program = Program(**pins["agent"]) if "agent" in pins else None
+        task._placing = Placing(**pins["placing"]) if "placing" in pins else None
         task._loop_version = pins.get("loop", 1)
         return task
 
@@ -135,7 +151,8 @@ class RepositoryTask(Task, frozen=True):
     def harness(self, scorer: Scorer) -> Harness:
         bench, program = self.verifiers(), self._program
         loop = Loop(bench, self.agent, self._loop_version)
-        agent = TeamsAgent(bench, self.agent, program) if program else loop
+        placing = self._placing or FirstPlacing()
+        agent = TeamsAgent(bench, self.agent, program, placing) if program else loop
         return RepositoryHarness(self, self._rubric(scorer), bench, agent)
 
     @staticmethod

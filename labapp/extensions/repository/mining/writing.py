@@ -13,7 +13,7 @@ from methods.core.canonical import Json
 from methods.core.cases import SPLITS, Split
 from methods.core.errors import AssayError
 from methods.registry import WRITTEN_METHOD
-from methods.tasks.repository.placing import INSTRUCTIONS
+from methods.tasks.repository.programs import INSTRUCTIONS
 
 MARK = "# Written by `assay tasks mine`, which will replace it unless this line is removed.\n"
 PROTOCOL = "protocol.yaml"
