@@ -10,6 +10,8 @@ import yaml
 from labapp.approvals.places import differing
 from labapp.base.artifacts import store
 from labapp.datasets.models import find_version
+from labapp.lifecycle.rebasing import editable_texts, rebased, todays_baseline
+from labapp.protocols.schema import parse_protocol
 from labapp.runs.models import Run
 from methods.core.address import file_of
 from methods.core.bundle import Bundle
@@ -62,8 +64,30 @@ def clone(run: Run) -> str:
     protocol = read_yaml(cloned_protocol(run), "The protocol")
     if run.dataset:
         protocol["data"]["dataset"] = str(run.dataset)
-    comments = (f"# {undisguised(one_line(note))}\n" for note in _moved_on(run, protocol))
+    comments = [f"# {undisguised(one_line(note))}\n" for note in _moved_on(run, protocol)]
+    with suppress(AssayError):  # The plan says what is wrong with the repository.
+        _rebase_candidate(run, protocol)
     return "".join(comments) + as_yaml(protocol)
+
+
+def at_head(source: str) -> str:
+    """The protocol with today's prompt as its baseline, whichever revision it named."""
+    protocol = read_yaml(source, "The protocol")
+    (protocol.get("baseline") or {}).pop("ref", None)
+    return as_yaml(protocol)
+
+
+def _rebase_candidate(run: Run, protocol: dict[str, Json]) -> None:
+    """So that the run's written candidate does not undo what has been committed since."""
+    frozen, texts = run.protocol.frozen.baseline, (protocol.get("candidate") or {}).get("text")
+    if not (frozen and texts and run.repository):
+        return
+    then = editable_texts(store.get_bundle(frozen.sha256))
+    now = editable_texts(todays_baseline(parse_protocol(as_yaml(protocol))))
+    draft = {path: text.replace("\r\n", "\n") for path, text in texts.items()}
+    for path, text in rebased(draft, then, now).items():
+        if path in texts and text != draft[path]:
+            texts[path] = text
 
 
 def _moved_on(run: Run, protocol: dict[str, Json]) -> Iterator[str]:

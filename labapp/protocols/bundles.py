@@ -1,5 +1,6 @@
 """Loading the baseline, and the candidate that a user wrote."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
@@ -17,6 +18,8 @@ from methods.rendering.folders import read_bundle
 from methods.slots.bundles import Stated, bundle_of
 from methods.slots.drafts import with_written
 from methods.slots.files import files_of, held
+
+COLLISION = re.compile(r"^(<{7} yours|>{7} theirs)\r?$", re.MULTILINE)
 
 
 def load_baseline(settings: Baseline, sources: Sources, as_files: bool = False) -> Bundle:
@@ -67,6 +70,9 @@ def load_draft(
 ) -> Bundle:
     """The baseline with the draft's files laid over it."""
     draft = _laid_over(settings, baseline, sources, repo)
+    for path in baseline.editable:
+        if COLLISION.search(draft.text(path)) and not COLLISION.search(baseline.text(path)):
+            raise AssayError(f"{path} still has the marks <<<<<<< yours and >>>>>>> theirs.")
     if problems := emptied_prompts(baseline, draft):
         raise RejectedCandidate(problems)
     return draft

@@ -109,8 +109,11 @@ def test_from_a_prompts_history_through_the_workbench_to_a_run(project, account,
     project.commit({PROMPT_FILE: PROMPT + "Be polite.\n"})
     freeze_it = page.get_by_role("button", name="Freeze and run")
     freeze_it.click()
-    expect(page.locator(".removed")).to_contain_text("Be polite.")
-    expect(editor).to_have_value(PROMPT + RULES)
+    expect(editor).to_have_value(
+        f"{PROMPT}<<<<<<< yours\n{RULES}=======\nBe polite.\n>>>>>>> theirs\n"
+    )
+    freeze_it.click()
+    expect(page.get_by_text("still has the marks")).to_be_visible()
     editor.fill(draft := PROMPT + "Be polite.\n" + RULES)
     freeze_it.dblclick()
     expect(page.locator("#verdict")).to_contain_text("The candidate is better")

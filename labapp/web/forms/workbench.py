@@ -1,16 +1,18 @@
 """The workbench's two forms: what to work on, and the draft."""
 
+import json
 import secrets
 from typing import Any
 
 from django import forms
+from pydantic import TypeAdapter
 
 from labapp.catalog.models import Repository, listed_models
 from labapp.datasets.models import Version
 from labapp.lifecycle.drafting import as_yaml
+from labapp.lifecycle.rebasing import Texts
 from labapp.lifecycle.trying import MOST_CASES, USUAL_CASES
 from labapp.web.forms.new_run import PASTED_FILE, VERSIONS_OFFERED
-from methods.core.bundle import Bundle
 from methods.registry import SCORERS, USUAL_SCORER, WRITTEN_METHOD
 
 NAME_ALONE = {"name"}
@@ -78,7 +80,7 @@ class DraftForm(forms.Form):
     protocol = forms.CharField(widget=forms.Textarea({"class": "mono", "rows": 14}))
     cases = forms.IntegerField(min_value=1, max_value=MOST_CASES)
     base = forms.CharField(widget=forms.HiddenInput)
-    """The hash of the baseline that the draft was made from."""
+    """The texts that the draft was made from, as JSON. Its edits are what differs from them."""
     key = forms.CharField(widget=forms.HiddenInput)
 
     def __init__(self, values: dict[str, Any]) -> None:
@@ -92,10 +94,19 @@ class DraftForm(forms.Form):
             )
 
     @classmethod
-    def of(cls, protocol: str, base: str, draft: Bundle, cases: int = USUAL_CASES) -> "DraftForm":
-        texts = {cls.PREFIX + path: draft.text(path) for path in draft.prompts}
+    def of(cls, protocol: str, base: Texts, draft: Texts, cases: int = USUAL_CASES) -> "DraftForm":
+        texts = {cls.PREFIX + path: text for path, text in draft.items()}
         key = secrets.token_hex(16)  # So that a double click starts one run.
-        return cls({"protocol": protocol, "base": base, "cases": cases, "key": key, **texts})
+        values = {"protocol": protocol, "base": json.dumps(base), "cases": cases, "key": key}
+        return cls(values | texts)
+
+    def clean_base(self) -> Texts:
+        try:
+            return TypeAdapter(dict[str, str]).validate_json(self.cleaned_data["base"])
+        except ValueError:
+            raise forms.ValidationError(
+                "This page is out of date. Copy your draft, and open the prompt again."
+            ) from None
 
     def editors(self) -> list[forms.BoundField]:
         return [field for field in self if field.name.startswith(self.PREFIX)]

@@ -11,21 +11,28 @@ from labapp.evidence.remarks import cost_in_words
 from labapp.evidence.tries import counted, find_try, tried_cases
 from labapp.lifecycle.comparing import as_comparison
 from labapp.lifecycle.controls import start
-from labapp.lifecycle.drafting import cloned_protocol
-from labapp.lifecycle.trying import committed_baseline, propose_try, start_try
-from labapp.protocols.bundles import load_draft
+from labapp.lifecycle.drafting import at_head, cloned_protocol
+from labapp.lifecycle.rebasing import Texts, editable_texts, rebased, todays_baseline
+from labapp.lifecycle.trying import USUAL_CASES, propose_try, start_try
+from labapp.protocols.bundles import COLLISION, load_draft
 from labapp.protocols.schema import parse_protocol
 from labapp.runs.models import TRY, Run, find_run
 from labapp.web.forms.workbench import DraftForm, SetupForm
 from labapp.web.helpers import Context, allowed, refusals_as_messages
 from labapp.web.views.new_run import WEB
+from methods.core.bundle import Bundle, with_typed
 from methods.core.canonical import digest
 from methods.core.diff import diff_bundles
 
 RECENT = 10
 MOVED = (
-    "The baseline has changed since you began this draft, so nothing was started. Below is what "
-    "the draft would now change: check that it undoes no one's work, and press the button again."
+    "The baseline has changed since you began this draft, so nothing was started. The editor now "
+    "has your edits on top of today's text. Check them, and press the button again."
+)
+REBASED = "The prompt has changed since that run. The editor has its draft on top of today's text."
+COLLIDED = (
+    "Some lines were changed on both sides. Choose between those under <<<<<<< yours and those "
+    "above >>>>>>> theirs, and take the marks out."
 )
 
 
@@ -33,10 +40,7 @@ def workbench(request: HttpRequest) -> HttpResponse:
     user, form = require(request.user, "run"), SetupForm(request.POST or None)
     with refusals_as_messages(request):
         if name := request.GET.get("run"):
-            source = cloned_protocol(find_run(name))
-            return _opened(
-                request, as_comparison(source, None) if "afresh" in request.GET else source
-            )
+            return _opened_from(request, find_run(name))
         if source := request.POST.get("protocol", ""):
             return _opened(request, source)
         if form.is_valid():
@@ -47,11 +51,41 @@ def workbench(request: HttpRequest) -> HttpResponse:
 
 def _opened(request: HttpRequest, source: str) -> HttpResponse:
     protocol = parse_protocol(source)
-    baseline = draft = committed_baseline(protocol, WEB)
+    baseline = draft = todays_baseline(protocol)
     if protocol.candidate and protocol.candidate.text:
         draft = load_draft(protocol.candidate, baseline, WEB)
-    form = DraftForm.of(as_comparison(source, None), baseline.sha256, draft)
+    form = DraftForm.of(
+        as_comparison(source, None), editable_texts(baseline), editable_texts(draft)
+    )
     return render(request, "workbench/draft.html", {"form": form})
+
+
+def _opened_from(request: HttpRequest, run: Run) -> HttpResponse:
+    """Today's prompt, with the edits of the run's written candidate."""
+    source, frozen = as_comparison(at_head(cloned_protocol(run)), None), run.protocol.frozen
+    if "afresh" in request.GET or not (frozen.baseline and frozen.draft):
+        return _opened(request, source)
+    then, draft = (
+        editable_texts(store.get_bundle(s)) for s in (frozen.baseline.sha256, frozen.draft)
+    )
+    baseline = todays_baseline(parse_protocol(source))
+    if editable_texts(baseline) != then:
+        messages.info(request, REBASED)
+    shown = _rebased_page(request, source, draft, then, baseline, USUAL_CASES)
+    return render(request, "workbench/draft.html", shown)
+
+
+def _rebased_page(
+    request: HttpRequest, source: str, draft: Texts, then: Texts, baseline: Bundle, cases: int
+) -> Context:
+    now = editable_texts(baseline)
+    texts = rebased(draft, then, now)
+    if any(map(COLLISION.search, texts.values())):
+        messages.warning(request, COLLIDED)
+    return {
+        "form": DraftForm.of(source, now, texts, cases),
+        "diffs": diff_bundles(baseline, with_typed(baseline, texts)),
+    }
 
 
 @allowed("view")
@@ -59,16 +93,19 @@ def one_try(request: HttpRequest, try_id: str) -> HttpResponse:
     run = find_try(try_id)
     frozen, cases = run.protocol.frozen, tried_cases(run)
     assert frozen.baseline and frozen.draft
-    base, draft = frozen.baseline.sha256, store.get_bundle(frozen.draft)
+    base, draft = store.get_bundle(frozen.baseline.sha256), store.get_bundle(frozen.draft)
     context = {
         "form": DraftForm.of(
-            as_comparison(run.source, None), base, draft, run.plan["cases"]["train"]
+            as_comparison(run.source, None),
+            editable_texts(base),
+            editable_texts(draft),
+            run.plan["cases"]["train"],
         ),
         "tried": run,
         "cases": cases,
         "counts": counted(cases),
         "cost": cost_in_words(run),
-        "diffs": diff_bundles(store.get_bundle(base), draft),
+        "diffs": diff_bundles(base, draft),
     }
     return render(request, "workbench/draft.html", context)
 
@@ -79,16 +116,13 @@ def send_draft(request: HttpRequest) -> HttpResponse:
     shown: Context = {"form": form}
     with refusals_as_messages(request):
         if form.is_valid():
-            data, draft = form.cleaned_data, {"text": form.texts()}
-            source = as_comparison(data["protocol"].replace("\r\n", "\n"), draft)
-            protocol = parse_protocol(source)
-            if (baseline := committed_baseline(protocol, WEB)).sha256 != data["base"]:
-                assert protocol.candidate
+            data, texts = form.cleaned_data, form.texts()
+            typed = data["protocol"].replace("\r\n", "\n")
+            source = as_comparison(typed, {"text": texts})
+            baseline = todays_baseline(parse_protocol(source))
+            if editable_texts(baseline) != data["base"]:
                 messages.warning(request, MOVED)
-                shown = {
-                    "form": DraftForm(request.POST.dict() | {"base": baseline.sha256}),
-                    "diffs": diff_bundles(baseline, load_draft(protocol.candidate, baseline, WEB)),
-                }
+                shown = _rebased_page(request, typed, texts, data["base"], baseline, data["cases"])
             elif "freeze" in request.POST:
                 return redirect(start(source, WEB, user, digest([data["key"], source]))[0])
             else:
