@@ -7,7 +7,7 @@ from concurrent.futures import wait
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from methods.framework.measurements import RunWarning
+from methods.stats.findings import Finding
 from methods.stats.verdict import Confirmation, Verdict
 
 Status = Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
@@ -24,7 +24,8 @@ class Run:
     reason: str
     confirmation: Confirmation | None
     """The held-out result, with `difference`, `lower` and `upper`."""
-    warnings: Sequence[RunWarning]
+    warnings: Sequence[Finding]
+    """All that speaks against the candidate, each with its `code`, `message` and `effect`."""
     files: Mapping[str, str]
     """The candidate's texts, by name."""
     calls: int
@@ -32,7 +33,10 @@ class Run:
     _html: str
 
     def cases(self) -> list[dict[str, Any]]:
-        """A row for each held-out case, with both answers. `pandas.DataFrame` takes it as it is."""
+        """A row for each held-out case, with both answers. `pandas.DataFrame` takes it as it is.
+
+        This opens them: they cannot prove a prompt that you write afterwards.
+        """
         from labapp.embedded.results import cases
         from labapp.embedded.setup import with_database
 

@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from methods.stats.decision import Decision
 from methods.stats.drift import REFERENCES, shift_of
-from methods.stats.gates import FLIPPED
-from methods.stats.interval import interval
+from methods.stats.gates import no_harm, no_regression
+from methods.stats.pairs import Pair
+from methods.stats.power import FLIPPED
+from methods.stats.verdict import measure
 
 RECIPE_CASES = 250
 LOSS_LIMIT = 0.05
@@ -25,8 +28,12 @@ def gate_rates(cases: int, loss: float, draws: int) -> Passes:
     """How often an edit passes that flips one answer in ten, and breaks `loss` more besides."""
     chances = [FLIPPED / 2 + loss, 1 - FLIPPED - loss, FLIPPED / 2]
     edits = np.random.default_rng(1).choice([-1, 0, 1], (draws, cases), p=chances)
-    lower, upper = np.array([interval(edit, 0.025) for edit in edits.tolist()]).T
-    return Passes(float(np.mean(upper >= 0)), float(np.mean(lower >= -LOSS_LIMIT)))
+    decision, passes = Decision(loss_limit=LOSS_LIMIT, sealed=False), []
+    for edit in edits.tolist():
+        pairs = [Pair(str(n), 1, float(d <= 0), float(d >= 0), case=n) for n, d in enumerate(edit)]
+        result = measure(pairs, decision, 1)
+        passes.append([gate(result, decision)[0] for gate in (no_harm, no_regression)])
+    return Passes(*np.mean(passes, axis=0).tolist())
 
 
 def nights(cases: int, flipped: float, losses: list[float], rng: np.random.Generator) -> np.ndarray:
@@ -50,7 +57,7 @@ def alarms(series: np.ndarray) -> Iterator[int]:
 
 def main() -> None:
     for cases in (150, RECIPE_CASES, 600):
-        harmless, harmful = (gate_rates(cases, loss, 10_000) for loss in (0, 0.1))
+        harmless, harmful = (gate_rates(cases, loss, 4000) for loss in (0, 0.1))
         print(f"{cases} cases. Harmless: {harmless}. A loss of 10 points: {harmful}.")
     rng = np.random.default_rng(1)
     for cases, flipped in ((RECIPE_CASES, 0.1), (RECIPE_CASES, 0.3), (1000, 0.1)):

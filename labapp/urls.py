@@ -35,6 +35,7 @@ one_run = [
     path("candidates/<slug:sha>/", runs.candidate, name="candidate"),
     path("verify/", runs.verify_run, name="verify"),
     path("cases/", evidence.cases, name="cases"),
+    path("cases/open/", evidence.open_listed, name="open_cases"),
     path("labels/", labels.labels, name="labels"),
     path("labels.csv", labels.sheet, name="labels.csv"),
     path("labels/upload/", labels.upload_sheet, name="upload_labels"),

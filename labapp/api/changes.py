@@ -1,4 +1,4 @@
-from typing import cast
+from typing import Any, cast
 
 import django_filters
 from django.db.models import Q, QuerySet
@@ -23,19 +23,19 @@ class Reviewable(mixins.ListModelMixin, mixins.RetrieveModelMixin, Endpoint):
     def change(self) -> Change:
         return cast(Change, self.get_object())
 
-    def _act(self, request: Request, reason: str = "", branch: str = "") -> Response:
-        act_on(self.change(), self.action, request.user, reason, branch)
+    def _act(self, request: Request, **given: Any) -> Response:
+        act_on(self.change(), self.action, request.user, **given)
         return Response(self.get_serializer(self.get_object()).data)
 
-    @extend_schema(request=shapes.Reason)
+    @extend_schema(request=shapes.Approval)
     @action(detail=True, methods=["post"])
     def approve(self, request: Request, pk: str) -> Response:
-        return self._act(request, valid(shapes.Reason, request)["reason"])
+        return self._act(request, **valid(shapes.Approval, request))
 
     @extend_schema(request=shapes.Reason)
     @action(detail=True, methods=["post"])
     def reject(self, request: Request, pk: str) -> Response:
-        return self._act(request, valid(shapes.Reason, request)["reason"])
+        return self._act(request, **valid(shapes.Reason, request))
 
     @extend_schema(request=shapes.NewBranch)
     @action(detail=True, methods=["post"])

@@ -42,6 +42,7 @@ class SplitRequest(shapes.SplitRequest):
     header_row = s.IntegerField(required=False)
     separator = s.CharField(required=False, trim_whitespace=False)
     system_turns = s.ChoiceField(["drop", "keep"], required=False)
+    similar = s.ChoiceField(["group", "separate"], required=False)
     log = s.BooleanField(required=False, allow_null=True)
     with_prompt = s.CharField(required=False)
     sample = s.IntegerField(required=False)
@@ -143,7 +144,7 @@ class Datasets(mixins.ListModelMixin, Endpoint):
     @extend_schema(request=None, responses={204: None})
     @action(detail=True, methods=["post"])
     def unseal(self, request: Request, pk: str) -> Response:
-        """Open the held-out cases to yourself. The plan of every run on them then names you."""
+        """Open the held-out cases to yourself. They then prove no prompt that is written later."""
         unseal(request.user, self.get_object())
         return Response(status=204)
 

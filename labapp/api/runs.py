@@ -7,6 +7,7 @@ from drf_spectacular.plumbing import resolve_type_hint
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema
 from rest_framework.decorators import action
+from rest_framework.fields import BooleanField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -19,7 +20,8 @@ from labapp.api.labels import Labelled
 from labapp.approvals.actions import ACTIONS
 from labapp.approvals.models import Change, change_of
 from labapp.evidence import queries
-from labapp.evidence.queries import CASE_FILTERS, case_pairs, matching_cases, visible_steps
+from labapp.evidence.opening import open_cases, open_steps
+from labapp.evidence.queries import CASE_FILTERS, listed_pairs, matching_cases, visible_steps
 from labapp.evidence.run_object import run_object, with_summaries
 from labapp.evidence.verify import verify
 from labapp.journal.inspection import StepObject, step_object
@@ -132,25 +134,34 @@ class Runs(Reviewable, Labelled, Erasable):
 
     @extend_schema(
         responses=shapes.CasePairObject(many=True),
-        parameters=[OpenApiParameter("show", enum=list(CASE_FILTERS)), OpenApiParameter("q")],
+        parameters=[
+            OpenApiParameter("show", enum=list(CASE_FILTERS)),
+            OpenApiParameter("q"),
+            OpenApiParameter("text", bool, description="False: ids, slices and scores alone."),
+        ],
     )
     @action(**GET)
     def cases(self, request: Request, pk: str) -> Response:
-        """The held-out cases that the confirmation has used."""
+        """The held-out cases that the confirmation has used. Getting their text opens them."""
         run, query = find_run(pk), request.query_params
         page = self.paginate_queryset(
             matching_cases(run, query.get("show", ""), query.get("q", ""))
         )
-        pairs = shapes.CasePairObject(case_pairs(run, page or ()), many=True)
-        return self.get_paginated_response(pairs.data)
+        pairs = listed_pairs(run, page or ())
+        if query.get("text", "").lower() in BooleanField.FALSE_VALUES:
+            return self.get_paginated_response(shapes.ScoredPairObject(pairs, many=True).data)
+        open_cases(run, [pair.baseline.position for pair in pairs], request.user)
+        return self.get_paginated_response(shapes.CasePairObject(pairs, many=True).data)
 
     @extend_schema(responses=shapes.StepRow(many=True), parameters=[OpenApiParameter("under")])
     @action(**GET)
     def steps(self, request: Request, pk: str) -> Response:
-        steps = visible_steps(find_run(pk)).filter(
-            key__startswith=request.query_params.get("under", "")
-        )
-        return self.paged(steps.order_by("id"), shapes.StepRow)
+        """With their results, so a held-out case's steps open it."""
+        run, under = find_run(pk), request.query_params.get("under", "")
+        steps = visible_steps(run).filter(key__startswith=under).order_by("id")
+        response = self.paged(steps, shapes.StepRow)
+        open_steps(run, [step["key"] for step in response.data["results"]], request.user)
+        return response
 
     @extend_schema(
         responses={200: resolve_type_hint(StepObject)},
@@ -159,8 +170,10 @@ class Runs(Reviewable, Labelled, Erasable):
     @action(**GET)
     def step(self, request: Request, pk: str) -> Response:
         """One step's exact request, its reply, and each attempt."""
-        key = request.query_params.get("key", "")
-        return Response(step_object(get_object_or_404(visible_steps(find_run(pk)), key=key)))
+        run, key = find_run(pk), request.query_params.get("key", "")
+        step = get_object_or_404(visible_steps(run), key=key)
+        open_steps(run, [key], request.user)
+        return Response(step_object(step))
 
     @extend_schema(responses=shapes.CandidateRow(many=True))
     @action(**GET)

@@ -45,6 +45,10 @@ class Reason(s.Serializer[Any]):
     reason = s.CharField()
 
 
+class Approval(Reason):
+    accept_unproven = s.BooleanField(default=False, help_text="For a run that is no proven keep.")
+
+
 class NewBranch(s.Serializer[Any]):
     branch = s.CharField(default="", allow_blank=True, help_text="Empty: the one checked out.")
 
@@ -75,8 +79,23 @@ class TrialObject(s.ModelSerializer[Trial]):
         return dollars(trial.picodollars)
 
 
-class CasePairObject(s.Serializer[Any]):
+class ScoredTrialObject(s.ModelSerializer[Trial]):
+    class Meta:
+        model = Trial
+        fields = ["key", "case_id", "repeat", "score", "flaw"]
+
+
+class ListedPair(s.Serializer[Any]):
     change = s.CharField(source="baseline.change")
+    slice = s.CharField()
+
+
+class ScoredPairObject(ListedPair):
+    baseline = ScoredTrialObject()
+    candidate = ScoredTrialObject(allow_null=True)
+
+
+class CasePairObject(ListedPair):
     baseline = TrialObject()
     candidate = TrialObject(allow_null=True, help_text="Null in a measurement.")
 
@@ -142,6 +161,7 @@ class ChangeObject(s.ModelSerializer[Change]):
         model = Change
         fields = [
             *("id", "run", "title", "author", "repository", "state", "unverified", "sources"),
+            "unproven",
             *("branch", "before", "after", "created", "reviews", "commits"),
         ]
 

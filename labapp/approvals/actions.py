@@ -9,13 +9,22 @@ ACTIONS = ("approve", "reject", "apply", "rollback")
 
 
 def act_on(
-    change: Change, action: str, visitor: Visitor | None, reason: str = "", branch: str = ""
+    change: Change,
+    action: str,
+    visitor: Visitor | None,
+    reason: str = "",
+    branch: str = "",
+    accept_unproven: bool = False,
 ) -> str:
     """Do it, and say what happened."""
-    if action in ("approve", "reject"):
+    how = "."
+    if action == "approve":
         assert visitor, "a review needs a reviewer"
-        (approve if action == "approve" else reject)(change, visitor, reason)
-        how = "."
+        approve(change, visitor, reason, accept_unproven)
+        how = ", as unproven." if change.unproven else "."
+    elif action == "reject":
+        assert visitor, "a review needs a reviewer"
+        reject(change, visitor, reason)
     else:
         last = (apply if action == "apply" else roll_back)(change, visitor, branch)
         made = ", and ".join(commit.place for commit in change.last_commits)

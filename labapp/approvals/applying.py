@@ -88,7 +88,7 @@ def _approval(change: Change) -> Review:
 
 
 def _check_approval(change: Change, approval: Review) -> None:
-    check_evidence(change)
+    check_evidence(change, change.unproven)
     if (approval.candidate_sha256, approval.evidence_sha256) != (
         change.after,
         evidence_hash(change),
@@ -169,6 +169,7 @@ def _settle(git: Git, commit: Commit) -> None:
         state = State.ROLLED_BACK if commit.reverts else State.APPLIED
         moved = Change.objects.filter(id=change.id).exclude(state=state).update(state=state)
         detail = f"By {commit.place}" + ("" if change.run_id else ", unverified")
+        detail += ", unproven" if change.unproven else ""
         if commit.warning:
             detail += f". {commit.warning}"
         log(commit.user, state.label.lower(), change.id, detail)

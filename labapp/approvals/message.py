@@ -6,8 +6,10 @@ import textwrap
 from django.contrib.auth.models import User
 
 from labapp.approvals.models import Change, Review
+from labapp.evidence.eligibility import why_unproven
 from labapp.evidence.switching import switch_of
 from labapp.fields import storable
+from labapp.runs.models import Run
 from methods.core.address import file_of
 from methods.core.wording import one_line, undisguised
 
@@ -17,6 +19,19 @@ def _line(text: str) -> str:
     return storable(undisguised(one_line(text)))
 
 
+def _account(run: Run, unproven: bool) -> str:
+    paragraphs = [run.reason_beside_findings]
+    if unproven:
+        paragraphs.insert(0, f"A reviewer accepted this as unproven: {why_unproven(run)}.")
+    parts = [textwrap.fill(_line(text), 72) for text in paragraphs if text]
+    if findings := [
+        textwrap.fill(_line(str(each)), 72, initial_indent="- ", subsequent_indent="  ")
+        for each in run.findings
+    ]:
+        parts.append("\n".join(["Findings:", *findings]))
+    return "\n\n".join(parts)
+
+
 def commit_message(change: Change, approval: Review, reverts: bool) -> str:
     before, after = change.bundles
     changed = before.changed_paths(after)
@@ -24,8 +39,11 @@ def commit_message(change: Change, approval: Review, reverts: bool) -> str:
     paths = _line(posixpath.commonpath(files)) or "the prompts"
     if change.run:
         subject = f"Apply Assay run {change.id} to {paths}"
-        body = f"Question: {_line(change.title)}\n\n{textwrap.fill(_line(change.run.reason), 72)}"
+        body = f"Question: {_line(change.title)}\n\n{_account(change.run, change.unproven)}"
         trailers = {"Run": change.id, "Verdict": change.run.verdict}
+        if change.unproven:
+            subject += " (unproven)"
+            trailers["Verdict"] += ", unproven"
         if switch := switch_of(change.run):
             body += f"\n\n{textwrap.fill(_line(f'{switch} {switch.by_hand}'), 72)}"
             trailers["Model"] = switch.new.model

@@ -7,11 +7,11 @@ from django.db.models.signals import post_save, pre_delete
 from django.dispatch import receiver
 from django.urls import reverse
 
-from labapp.approvals.eligibility import why_unproven
 from labapp.approvals.recovering import bundle_from_history
 from labapp.base.artifacts import store
 from labapp.catalog.git import short_name
 from labapp.catalog.models import Repository
+from labapp.evidence.eligibility import why_unproven
 from labapp.fields import JsonText, Text
 from labapp.runs.models import Run, find_run, new_id
 from methods.core.bundle import Bundle
@@ -42,6 +42,9 @@ class Change(models.Model):
     after = models.CharField(max_length=64)
     sources = JsonText(null=True, blank=True, help_text="A correction's source files, with hashes.")
     state = models.CharField(max_length=12, choices=State, db_index=True)
+    unproven = models.BooleanField(
+        default=False, db_default=False, help_text="A reviewer approved it without a proven keep."
+    )
     created = models.DateTimeField(auto_now_add=True)
 
     class Meta:

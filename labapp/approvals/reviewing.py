@@ -5,17 +5,17 @@ from django.db import transaction
 
 from labapp.accounts.roles import Visitor, require
 from labapp.approvals.corrections import check_sources
-from labapp.approvals.eligibility import why_unproven
 from labapp.approvals.models import Change, State
 from labapp.base.audit.models import log
 from labapp.catalog.models import Repository
+from labapp.evidence.eligibility import why_unacceptable, why_unproven
 from labapp.evidence.verify import verify
 from labapp.runs.models import Run
 from methods.core.canonical import digest
 from methods.core.errors import AssayError
 
 MAX_REASON = 4000
-APPROVABLE = (State.WAITING, State.ROLLED_BACK)
+APPROVABLE = (State.WAITING, State.UNPROVEN, State.ROLLED_BACK)
 REJECTABLE = (State.WAITING, State.UNPROVEN, State.APPROVED)
 
 
@@ -23,15 +23,19 @@ def evidence_hash(change: Change) -> str:
     return change.run.evidence_sha256 if change.run else digest(change.sources)
 
 
-def check_evidence(change: Change) -> None:
+def check_evidence(change: Change, accept_unproven: bool) -> None:
     """Raise unless what justifies the change still holds, and is about these very bytes."""
     if not change.run_id:
         check_sources(change)
         return
     run = Run.objects.get(id=change.run_id)
-    if why := why_unproven(run):
+    if why := why_unacceptable(run):
+        raise AssayError(f"Run {run} cannot be approved, even as unproven: {why}.", "conflict")
+    if not accept_unproven and (why := why_unproven(run)):
         raise AssayError(
-            f"Only a sealed keep can be approved. Run {run} is not: {why}.", "conflict"
+            f"Run {run} is not a proven keep: {why}. A reviewer may still accept it as unproven, "
+            "which its commit then says.",
+            "conflict",
         )
     verify(run)
     baseline, candidate = run.protocol.frozen.baseline, run.sealed
@@ -44,7 +48,7 @@ def barred_approver(change: Change, repository: Repository | None) -> User | Non
     return change.author if repository and repository.second_person else None
 
 
-def approve(change: Change, visitor: Visitor, reason: str) -> None:
+def approve(change: Change, visitor: Visitor, reason: str, accept_unproven: bool = False) -> None:
     reviewer = require(visitor, "review")
     change.refresh_from_db()
     if change.repository_name:
@@ -53,8 +57,9 @@ def approve(change: Change, visitor: Visitor, reason: str) -> None:
             raise AssayError(
                 f"{repository} needs an approver other than the change's author.", "forbidden"
             )
-    check_evidence(change)
-    _decide(change, reviewer, reason, APPROVABLE, State.APPROVED)
+    check_evidence(change, accept_unproven)
+    unproven = bool(change.run and why_unproven(change.run))
+    _decide(change, reviewer, reason, APPROVABLE, State.APPROVED, unproven)
 
 
 def reject(change: Change, visitor: Visitor, reason: str) -> None:
@@ -63,15 +68,20 @@ def reject(change: Change, visitor: Visitor, reason: str) -> None:
 
 @transaction.atomic
 def _decide(
-    change: Change, reviewer: User, reason: str, allowed: tuple[State, ...], state: State
+    change: Change,
+    reviewer: User,
+    reason: str,
+    allowed: tuple[State, ...],
+    state: State,
+    unproven: bool = False,
 ) -> None:
     reason = reason.strip()
     if not 0 < len(reason) <= MAX_REASON:
         raise AssayError(f"Give a reason, of at most {MAX_REASON:,} characters.")
     said = {"reviewer": reviewer, "approved": state == State.APPROVED, "reason": reason}
     undisturbed = Change.objects.filter(id=change.id).exclude(commits__finished=False)
-    moved = undisturbed.filter(state__in=allowed).update(state=state)
-    change.refresh_from_db(fields=["state"])
+    moved = undisturbed.filter(state__in=allowed).update(state=state, unproven=unproven)
+    change.refresh_from_db(fields=["state", "unproven"])
     if not moved:
         if change.state != state:
             now = State(change.state).label.lower()
@@ -81,4 +91,4 @@ def _decide(
     change.reviews.create(
         **said, candidate_sha256=change.after, evidence_sha256=evidence_hash(change)
     )
-    log(reviewer, state, change.id, reason)
+    log(reviewer, state, change.id, f"As unproven: {reason}" if unproven else reason)

@@ -44,6 +44,9 @@ def price_field(
     )
 
 
+DEFAULT_CAP = 4096
+
+
 def between(least: float, most: float) -> list[Any]:
     return [MinValueValidator(least), MaxValueValidator(most)]
 
@@ -112,7 +115,7 @@ class LanguageModel(models.Model):
         help_text='Such as {"above": 200000, "input_price": 4, "output_price": 18}.',
     )
     prices_date = models.DateField(null=True, blank=True, editable=False)
-    max_output_tokens = models.IntegerField(default=4096, validators=between(1, 1_000_000))
+    max_output_tokens = models.IntegerField(default=DEFAULT_CAP, validators=between(1, 1_000_000))
     output_cap_parameter = models.CharField(
         max_length=30,
         blank=True,
@@ -262,6 +265,8 @@ class LanguageModel(models.Model):
             long_prompt_prices=self.long_prompt_prices or None,
             prices_date=self.prices_date,
             hands_back_turns=True,
+            has_default_cap=self.max_output_tokens == DEFAULT_CAP
+            and not (self.application or self.is_chosen("max_output_tokens")),
             alternates_turns=bool(ALTERNATES_TURNS.search(f"{self.provider} {host} {self.model}")),
             **{name: getattr(self, name) for name in PRICES},
         )

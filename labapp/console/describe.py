@@ -1,5 +1,6 @@
 """Plans and runs in words, for the terminal."""
 
+from labapp.evidence.eligibility import why_unacceptable
 from labapp.evidence.queries import flaw_counts
 from labapp.evidence.remarks import cost_in_words, notes_on, render_call
 from labapp.labels.giving import Standing
@@ -61,32 +62,31 @@ def describe_run(run: Run) -> str:
         **({"Data set": str(run.dataset)} if run.dataset else {}),
         "Verdict" if run.verdict else "Status": run.outcome,
     }
-    if why := run.reason or run.progress.get("text"):
+    if why := run.reason_beside_findings if run.reason else run.progress.get("text"):
         rows[""] = why
     if run.reason and not run.verdict and (text := run.progress.get("text")):
         share = run.progress.get("share")
         rows["Got to"] = text + (f", {share:.0%} of that stage" if share else "")
-    if warnings := run.measurements.warnings:
-        rows["Warning"] = NEXT_LINE.join(each.message for each in warnings)
+    if findings := run.findings:
+        rows["Findings"] = NEXT_LINE.join(map(str, findings))
     if result := run.result:
         unsealed = "" if result.sealed else ", unsealed"
-        scores = "none, since people compared the replies"
+        is_pairwise = run.protocol.frozen.is_pairwise
+        scores = "none, since people compared the replies" if is_pairwise else "unknown"
         if result.baseline is not None:
             scores = f"baseline {result.baseline:.1%}, candidate {result.candidate:.1%}"
         rows["Scores"] = f"{scores} (look {result.look}{unsealed})"
-        if result.set_aside:
-            rows["Set aside"] = (
-                f"{count(result.set_aside, 'held-out case')} that the candidate quotes"
-            )
+        if result.untested:
+            rows["Set aside"] = ", and ".join(result.untested)
         if flaws := flaw_counts(run):
             each = (f"{n:,} {flaw.replace('_', ' ')} of the {side}'s" for side, flaw, n in flaws)
-            rows["Scored 0"] = f"as unusable replies: {', '.join(each)}"
+            rows["Unusable"] = ", ".join(each)
         by_loss = sorted(result.slices, key=lambda each: each.gain)
         if by_loss:
             rows["Slices"] = first_few(list(map(str, by_loss)), SHOWN_SLICES, NEXT_LINE)
     if found := run.measurements.measurement:
         for name, parts in (("Slices", found.slices), ("Checks", found.checks)):
-            if weakest := [str(each) for each in sorted(parts, key=lambda each: each.score)]:
+            if weakest := [str(each) for each in sorted(parts, key=lambda each: each.score or 0)]:
                 rows[name] = first_few(weakest, SHOWN_SLICES, NEXT_LINE)
     for control in run.measurements.controls:
         rows["Control"] = f"{control.name}, with no model: {control.score:.1%} ({control.split})"
@@ -94,6 +94,8 @@ def describe_run(run: Run) -> str:
         rows["Notes"] = NEXT_LINE.join(notes)
     if run.sealed:
         rows["Changes"] = ", ".join(run.sealed.changes)
+    if (change := getattr(run, "change", None)) and change.unproven:
+        rows["Review"] = f"{change.get_state_display().lower()}, as unproven"
     if run.verdict == "keep" and render_call(run):
         rows["To use it"] = "your application needs the render call, which the run's page shows"
     rows["Spent"] = (
@@ -122,6 +124,8 @@ def _next_step(run: Run) -> str | None:
     change = getattr(run, "change", None)
     if change and change.state == "approved" and not change.has_files:
         return None
+    if change and change.state == "unproven" and not why_unacceptable(run):
+        return f"to ship it anyway: assay approve {run.id} --accept-unproven --user U --reason R"
     return {
         "waiting": f"review it in the browser, or: assay approve {run.id} --user U --reason R",
         "approved": f"assay apply {run.id}",

@@ -32,7 +32,7 @@ SUMMARIES = {
     "schedule": "Repeat a measurement, or list or remove schedules.",
     "spend": "Show what was spent, by month, person or model.",
     "cap": "Set or list the monthly caps of the team and of people.",
-    "approve": "Approve a sealed keep.",
+    "approve": "Approve a keep, or accept a change as unproven.",
     "reject": "Reject a candidate.",
     "apply": "Commit an approved candidate to its repository.",
     "rollback": "Undo an applied change with a new commit.",

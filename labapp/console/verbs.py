@@ -27,11 +27,18 @@ class ChangeCommand(RunCommand):
             parser.add_argument("--reason", metavar="TEXT", required=True)
         else:
             parser.add_argument("--branch", metavar="NAME", default="", help=BRANCH[self.name])
+        if self.name == "approve":
+            parser.add_argument(
+                "--accept-unproven",
+                action="store_true",
+                help="for a run that is no proven keep; the commit says so, with the findings",
+            )
 
     def run(self, options: argparse.Namespace) -> None:
         user = None if options.user is None else find_user(options.user)
-        reason, branch = getattr(options, "reason", ""), getattr(options, "branch", "")
-        say(act_on(find_change(options.run), self.name, user, reason, branch))
+        names = ("reason", "branch", "accept_unproven")
+        given = {name: value for name, value in vars(options).items() if name in names}
+        say(act_on(find_change(options.run), self.name, user, **given))
 
 
 class StopCommand(RunCommand):

@@ -9,8 +9,10 @@ from django.db.models import QuerySet
 
 from labapp.accounts.roles import Visitor, require
 from labapp.datasets.columns import folded
-from labapp.datasets.models import Unsealing, Version
+from labapp.datasets.exposure import expose, exposed, readers_of
+from labapp.datasets.models import Exposure, Unsealing, Version
 from labapp.datasets.reading import table_cases
+from labapp.datasets.rows import Rows, from_bytes
 from labapp.datasets.splits import grouped
 from labapp.datasets.table import Row
 from labapp.datasets.versions import (
@@ -49,19 +51,22 @@ def unsealings(version: Version) -> QuerySet[Unsealing]:
 
 
 def unseal(visitor: Visitor, version: Version) -> None:
-    """Let this person read the held-out cases. Every later run on them says so."""
+    """Let this person read the held-out cases, which then count as opened."""
     if not unsealings(version).filter(reader=(reader := require(visitor, "run"))).exists():
+        heldout = read_version(version, ()).splits["heldout"]
+        expose(Exposure.Kind.ALL_OPENED, Rows(heldout).every_key, reader)
         Unsealing.objects.create(version=version, reader=reader)
 
 
 def cautions(version: Version) -> list[str]:
-    """What a run on this version should say of its held-out cases."""
-    readers = first_few(list(dict.fromkeys(each.reader.username for each in unsealings(version))))
-    said = (
-        f"The held-out cases of {version.name} were opened for answering, by {readers}. Answers "
-        "corrected after a run, or a prompt written after reading them, can flatter a candidate."
-    )
-    return [said] if readers else []
+    keys = from_bytes(version.heldout_hashes)
+    if not (opened := len(exposed(Exposure.READ, keys))):
+        return []
+    by = f", by {first_few(readers)}" if (readers := readers_of(keys)) else ""
+    return [
+        f"{opened:,} of the held-out cases of {version.name} were opened{by}. They cannot show a "
+        "gain for a prompt that a person writes afterwards."
+    ]
 
 
 def is_sealed(user: User, version: Version, split: Split) -> bool:
@@ -70,13 +75,14 @@ def is_sealed(user: User, version: Version, split: Split) -> bool:
 
 def open_cases(visitor: Visitor, version: Version, split: Split) -> list[OpenCase]:
     """Those of a split that this person may read and answer."""
-    if is_sealed(require(visitor, "run"), version, split):
+    if is_sealed(reader := require(visitor, "run"), version, split):
         raise AssayError("The held-out cases are sealed until you open them.", "forbidden")
     stored, reading = read_version(version, ()), reading_of(version)
     table = table_of(version, reading)
     rows = zip(table_cases(table, reading.columns), table.rows, strict=True)
     replies = {case.id: row.cells.get(LOGGED_REPLY, "") for case, row in rows}
     cases = stored.splits[split] if split == "heldout" else not_held_out(stored.splits[split])
+    expose(Exposure.Kind.ALL_OPENED, Rows(cases).every_key, reader)
     return [OpenCase(case, replies[case.id], stored.files) for case in cases]
 
 
@@ -118,7 +124,11 @@ def _edited(
         )
     answers = {**now, **edits}
     source = _with_answers(version, answers)
-    splits = {s: grouped([replace(c, expected=answers[c.id]) for c in splits[s]]) for s in splits}
+    similar = source.reading.similar
+    splits = {
+        split: grouped([replace(c, expected=answers[c.id]) for c in cases], similar)
+        for split, cases in splits.items()
+    }
     held = sum(case.id in edits for case in splits["heldout"])
     note = f"{user} set {count(len(edits), 'answer')}" + f", {held:,} held out" * bool(held)
     facts = version_facts(source, splits)
@@ -130,6 +140,7 @@ def _edited(
             ratios=version.ratios,
             uploader=user,
             parent=version,
+            weights_guessed=version.weights_guessed,
             notes=[*(version.notes or ()), f"{note}."],
         )
 

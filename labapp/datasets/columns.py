@@ -14,13 +14,14 @@ from labapp.datasets.turns import LIST_OF_TURNS
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
 
+SESSIONS = ("conversation", "session", "thread", "chat")
 USUAL: Mapping[str, tuple[str, ...]] = {
     "input": ("input", "question", "query", "prompt"),
     "expected": ("expected", "expected_output", "answer", "target", "label"),
     "context": ("context",),
     "id": ("id",),
-    "group": ("group",),
-    "weight": ("weight",),
+    "group": ("group", *(f"{of}{end}" for of in SESSIONS for end in ("_id", "id", "-id", ".id"))),
+    "weight": (),  # Only by name, since a column called so may hold kilograms.
     "slice": ("slice",),
     "messages": ("messages",),
     "image": ("image", "images"),
@@ -77,6 +78,7 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
             ]
             for part, usual in USUAL.items()
         }
+        found["group"].sort(key=lambda column: folded(column) != "group")
         if self.messages is None:
             # The column of inputs may hold conversations, and theirs may hold the answers too.
             named = [column for column in columns if folded(column) in USUAL["messages"]]

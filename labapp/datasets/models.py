@@ -1,6 +1,7 @@
 from django.contrib.auth.models import User
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from labapp.fields import JsonText, Text, storable
 from methods.core.errors import AssayError
@@ -46,6 +47,9 @@ class Version(models.Model):
         related_name="child",
         help_text="Before its answers were edited.",
     )
+    weights_guessed = models.BooleanField(
+        default=False, db_default=False, help_text="Its column `weight` was used without asking."
+    )
     notes = JsonText(null=True, help_text="How it was read, and what has been edited since.")
 
     class Meta:
@@ -68,6 +72,31 @@ class Unsealing(models.Model):
 
     def __str__(self) -> str:
         return f"{self.reader} read {self.version}"
+
+
+class Exposure(models.Model):
+    """Rows that have been seen. It outlives the run or the data set that showed them."""
+
+    class Kind(models.TextChoices):
+        TRAINED = "trained"  # By a method, or in a try.
+        OPENED = "opened"  # By a person, who chose them.
+        ALL_OPENED = "all_opened"  # By a person, with no choice among them.
+
+    READ = (Kind.OPENED, Kind.ALL_OPENED)
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    reader = models.CharField(max_length=150, blank=True, help_text="Empty for a command.")
+    sha256 = models.CharField(max_length=64, help_text="Of the hashes.")
+    hashes = models.BinaryField(help_text="The rows' keys, 8 bytes each.")
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["kind", "reader", "sha256"], name="one_exposure")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.sha256[:12]}"
 
 
 class Placement(models.Model):

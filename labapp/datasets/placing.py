@@ -8,7 +8,7 @@ import numpy as np
 
 from labapp.datasets.models import Placement
 from labapp.datasets.rows import Hashes, Rows, as_hashes, from_bytes
-from labapp.datasets.splits import Audited, Ratios, Splits, check_ids, grouped
+from labapp.datasets.splits import Audited, Ratios, Similar, Splits, check_ids, grouped
 from methods.core.canonical import digest
 from methods.core.cases import SPLITS, Case, Split
 
@@ -41,10 +41,12 @@ def remember(ratios: Ratios, splits: Splits) -> None:
     )
 
 
-def split_by_ratio(cases: Sequence[Case], ratios: Ratios, recall: Recall | None = None) -> Audited:
+def split_by_ratio(
+    cases: Sequence[Case], ratios: Ratios, recall: Recall | None = None, similar: Similar = "group"
+) -> Audited:
     """Whole groups go to one split. New ones fill the shares, in an order drawn from the seed."""
     check_ids(cases)
-    cases = grouped(cases)
+    cases = grouped(cases, similar)
     rows, varied = Rows(cases), len({case.context for case in cases}) > 1
     before = recall(ratios, rows.every_key) if recall else {}
     marks: dict[str, list[str]] = defaultdict(list)

@@ -20,6 +20,7 @@ from labapp.datasets.grid import Header
 from labapp.datasets.json_table import read_json
 from labapp.datasets.logs.table import ROWS_TRIED, LogSettings, is_log, log_table, looks_logged
 from labapp.datasets.parquet import read_parquet
+from labapp.datasets.splits import Similar
 from labapp.datasets.table import MAX_BYTES, Narrow, Row, Table, check_size
 from labapp.datasets.workbook import read_workbook
 from methods.core.cases import Case
@@ -53,6 +54,8 @@ class Reading(LogSettings, frozen=True, extra="forbid", coerce_numbers_to_str=Tr
     """Rows count from 1. With 0 there is no header, and the columns are named 1, 2 and so on."""
     separator: Separator | None = None
     system_turns: Literal["drop", "keep"] = "drop"
+    similar: Similar = "group"
+    """Whether cases that differ only in numbers, ids or punctuation count as one."""
 
 
 def check_kind(name: str) -> str:

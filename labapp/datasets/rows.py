@@ -2,14 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from labapp.datasets.similar import fold, without_affixes
 from methods.core.canonical import digest
 from methods.core.cases import Case, normalise
 
 Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+TELLING = 12
+"""Characters. Unrelated data sets could share a shorter text."""
 MOST_SHARING = 5
 """An input that more rows share, such as "Summarise this", does not tell them apart."""
 
@@ -27,7 +32,10 @@ def from_bytes(data: bytes | memoryview) -> Hashes:
 
 
 class Rows:
-    """Each case has keys from loose to exact: its input, that with its context, and all of it."""
+    """Each case has keys from loose to exact: its input, that with its context, and all of it.
+
+    Each comes in three forms: as written, without punctuation, and without a constant affix too.
+    """
 
     def __init__(self, cases: Sequence[Case]) -> None:
         # A column that is the same in every row says nothing of any.
@@ -35,24 +43,48 @@ class Rows:
         columns = {(name, value) for case in cases for name, value in case.variables.items()}
         names = sorted(n for n, values in Counter(n for n, _ in columns).items() if values > 1)
 
-        def keys(case: Case) -> list[int]:
-            context = case.context * varied
+        def texts_of(case: Case) -> list[str]:
             others = [v for name in names if (v := case.variables.get(name, "")) != case.input]
-            texts = [(case.input,), (case.input, context), (case.input, context, *others)]
-            found = dict.fromkeys(tuple(filter(None, each)) for each in texts)
-            return [text_hash(*each) for each in found]
+            return [case.input, case.context if varied else "", *others]
 
-        every = list(map(keys, cases))
-        sharing = Counter(key for each in set(map(tuple, every)) for key in each)
-        self.keys = [[k for k in each if sharing[k] <= MOST_SHARING] or each[-1:] for each in every]
-        """For each case, those that tell it apart."""
+        written = list(map(texts_of, cases))
+        folded = [list(map(fold, texts)) for texts in written]
+        cores = without_affixes([texts[0] for texts in folded])
+        bare = [
+            # What is left may be just a number, which tells rows apart only with their answer.
+            [core if len(core) >= TELLING or core == text else f"{core} {case.expected}", *others]
+            for case, core, (text, *others) in zip(cases, cores, folded, strict=True)
+        ]
+        forms = [_telling_keys(written), _telling_keys(folded)]
+        forms += [_telling_keys(bare)] if bare != folded else []
+        self.keys = [list(dict.fromkeys(chain(*each))) for each in zip(*forms[::-1], strict=True)]
+        """For each case, those that tell it apart. The last is the most exact."""
         # The first release knew a row by its identity alone.
         self.identities = as_hashes(int(case.identity[:16], 16) for case in cases)
-
-    @property
-    def loosest(self) -> Hashes:
-        return as_hashes(keys[0] for keys in self.keys)
+        loosest = [as_hashes(keys[0] for keys in form) for form in forms]
+        self.loosest = loosest[0]
+        self.known_by = np.array([*loosest, self.identities])
+        """A column for each case, with the keys to look it up by."""
 
     @property
     def every_key(self) -> Hashes:
-        return np.union1d(as_hashes(key for keys in self.keys for key in keys), self.identities)
+        return np.union1d(as_hashes(chain.from_iterable(self.keys)), self.identities)
+
+    def keys_at(self, positions: Iterable[int]) -> list[int]:
+        return [key for n in positions for key in (*self.keys[n], int(self.identities[n]))]
+
+    def among(self, keys: Hashes) -> Mask:
+        found: Mask = np.isin(self.known_by, keys).any(axis=0)
+        return found
+
+
+def _telling_keys(rows: Sequence[Sequence[str]]) -> list[list[int]]:
+    every = [
+        [
+            text_hash(*each)
+            for each in dict.fromkeys(tuple(filter(None, t[:n])) for n in (1, 2, None))
+        ]
+        for t in rows
+    ]
+    sharing = Counter(key for each in set(map(tuple, every)) for key in each)
+    return [[key for key in each if sharing[key] <= MOST_SHARING] or each[-1:] for each in every]

@@ -1,18 +1,24 @@
 """The split audit: no case may be both learned from and tested on."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from labapp.datasets.sessions import find_sessions
+from labapp.datasets.similar import folded_texts, template_of
 from methods.core.cases import SPLITS, Case, Split
 from methods.core.errors import AssayError
 from methods.core.settings import Section
 from methods.core.wording import count, first_few
 
 Splits = Mapping[Split, Sequence[Case]]
+Similar = Literal["group", "separate"]
+Marks = Mapping[str, tuple[str, ...]]
+"""By their kind. Cases that share one belong together."""
+SEPARATE = "If each is a question of its own, read the cases with `similar: separate`."
 
 
 class Ratios(Section, frozen=True):
@@ -52,18 +58,39 @@ def check_ids(cases: Sequence[Case]) -> None:
         raise AssayError(f"Case ids are repeated: {first_few(repeats, separator='; ')}.")
 
 
-def grouped(cases: Sequence[Case]) -> list[Case]:
-    """The cases, with those that share an input or a group under the name of the first of them."""
-    first: dict[tuple[str, str], int] = {}
-    earlier, sessions = list(range(len(cases))), find_sessions(cases)
+def grouped(cases: Sequence[Case], similar: Similar = "group") -> list[Case]:
+    """The cases, with those that belong together under the name of the first of them."""
+    return _joined(cases, _marks(cases, similar), similar)
+
+
+def _marks(cases: Sequence[Case], similar: Similar) -> list[Marks]:
+    sessions = find_sessions(cases)
+    return [
+        {
+            "input": folded_texts(case) if similar == "group" else (case.identity,),
+            **({"group": (case.group,)} if case.group else {}),
+            **({"session": (sessions[case.id],)} if case.id in sessions else {}),
+        }
+        for case in cases
+    ]
+
+
+def _joined(cases: Sequence[Case], marks: Sequence[Marks], similar: Similar) -> list[Case]:
+    if similar == "group":
+        templates = [template_of(c, each["input"]) for c, each in zip(cases, marks, strict=True)]
+        # Where all are one question with other numbers, as in arithmetic, the numbers are the task.
+        if len(set(templates)) > 1:
+            marks = [{**m, "template": t} for m, t in zip(marks, templates, strict=True)]
+    first: dict[tuple[str, tuple[str, ...]], int] = {}
+    earlier = list(range(len(cases)))
 
     def root(index: int) -> int:
         while earlier[index] != index:
             earlier[index] = index = earlier[earlier[index]]
         return index
 
-    for index, case in enumerate(cases):
-        for mark in _marks(case, sessions):
+    for index, its in enumerate(marks):
+        for mark in its.items():
             one, other = sorted((root(first.setdefault(mark, index)), root(index)))
             earlier[other] = one
     leaders = (cases[root(index)] for index in range(len(cases)))
@@ -73,29 +100,22 @@ def grouped(cases: Sequence[Case]) -> list[Case]:
     ]
 
 
-def _marks(case: Case, sessions: Mapping[str, str]) -> list[tuple[str, str]]:
-    marks = {"input": case.identity, "group": case.group, "session": sessions.get(case.id)}
-    return [(kind, value) for kind, value in marks.items() if value]
-
-
-def audit(splits: Splits, drop: bool) -> Audited:
+def audit(splits: Splits, drop: bool, similar: Similar = "group") -> Audited:
     check_ids(every_case := [case for cases in splits.values() for case in cases])
-    sessions = find_sessions(every_case)
-    taken: dict[tuple[str, str], Case] = {}
+    marks_of = dict(zip((c.id for c in every_case), _marks(every_case, similar), strict=True))
+    taken: dict[tuple[str, tuple[str, ...]], Case] = {}
     kept: dict[Split, Sequence[Case]] = {}
     shared = []
     # The most protected split first, so that its copy is the one that stays.
     for split in reversed(SPLITS):
-        own, marks = [], {}
+        own = []
         for case in splits.get(split, ()):
-            case_marks = _marks(case, sessions)
-            if clash := next((mark for mark in case_marks if mark in taken), None):
+            if clash := next((mark for mark in marks_of[case.id].items() if mark in taken), None):
                 shared.append(f"{case.origin} has the same {clash[0]} as {taken[clash].origin}")
             else:
                 own.append(case)
-                marks.update(dict.fromkeys(case_marks, case))
-        taken.update(marks)
-        kept[split] = grouped(own)
+        taken.update({mark: case for case in own for mark in marks_of[case.id].items()})
+        kept[split] = _joined(own, [marks_of[case.id] for case in own], similar)
     if shared and not drop:
         raise AssayError(
             f"The splits overlap in {count(len(shared), 'case')}: "
@@ -103,6 +123,27 @@ def audit(splits: Splits, drop: bool) -> Audited:
             "under `data` to keep each in the most protected split."
         )
     return Audited({split: kept[split] for split in SPLITS}, shared)
+
+
+def grouping_notes(heldout: Sequence[Case]) -> list[str]:
+    """What was grouped for being alike. It quotes no held-out case."""
+    sizes, members = Counter(case.group for case in heldout), defaultdict(list)
+    for case in heldout:
+        if sizes[case.group] > 1:
+            members[template_of(case, folded_texts(case))].append(case)
+    alike = [
+        cases
+        for cases in members.values()
+        if group_count(cases) == 1 and len({case.identity for case in cases}) > 1
+    ]
+    if not alike:
+        return []
+    one, *_, other = max(alike, key=len)
+    return [
+        f"{sum(map(len, alike)):,} held-out cases are {count(len(alike), 'question')} with other "
+        f"numbers, ids or punctuation, such as {one.origin} and {other.origin}. Each question "
+        f"counts as one group. {SEPARATE}"
+    ]
 
 
 def group_count(cases: Sequence[Case]) -> int:

@@ -17,15 +17,16 @@ from labapp.accounts.roles import Visitor, require
 from labapp.base.artifacts import store
 from labapp.datasets.columns import ADDED_PARTS, Columns
 from labapp.datasets.conversations import Conversations
+from labapp.datasets.exposure import expose
 from labapp.datasets.findings import find_problems
 from labapp.datasets.giveaways import check_giveaways
 from labapp.datasets.images import Images
 from labapp.datasets.json_table import write_json_lines
-from labapp.datasets.models import Upload, Version, find_version
+from labapp.datasets.models import Exposure, Upload, Version, find_version
 from labapp.datasets.placing import placed_before, remember, split_by_ratio
 from labapp.datasets.reading import Reading, check_kind, read_table, table_cases, unsent_columns
 from labapp.datasets.rows import Hashes, Rows, as_hashes, from_bytes, text_hash
-from labapp.datasets.splits import Audited, Ratios, Splits, group_count
+from labapp.datasets.splits import Audited, Ratios, Splits, group_count, grouping_notes
 from labapp.datasets.table import Table, check_size
 from labapp.datasets.turns import LIST_OF_TURNS, parse_json, read_turns
 from methods.core.canonical import Json, digest
@@ -51,7 +52,9 @@ class Source:
 
     @classmethod
     def rewritten(cls, table: Table, reading: Reading, parts: dict[str, str]) -> "Source":
-        plain = Reading(columns=_mapped(parts), system_turns=reading.system_turns)
+        plain = Reading(
+            columns=_mapped(parts), system_turns=reading.system_turns, similar=reading.similar
+        )
         return cls(f"{_stem(table.name)}.jsonl", write_json_lines(table), plain)
 
 
@@ -101,7 +104,7 @@ def add_version(name: str, source: Source, ratios: Ratios, user: User | None) ->
     if last := Version.objects.filter(name=name).first():  # It may be the first release's.
         remember(Ratios.model_validate(last.ratios), read_version(last, ()).splits)
     cases = table_cases(table, reading.columns, conversations=conversations)
-    splits = split_by_ratio(cases, ratios, placed_before).splits
+    splits = split_by_ratio(cases, ratios, placed_before, reading.similar).splits
     if table.is_log:  # The rest of the log is not kept.
         source = Source.rewritten(table, reading, parts)
     else:
@@ -113,8 +116,18 @@ def add_version(name: str, source: Source, ratios: Ratios, user: User | None) ->
         version, _ = Version.objects.get_or_create(
             name=name, sha256=sha, defaults=facts | {"uploader": user, "notes": notes}
         )
+        Version.objects.filter(id=version.id).update(weights_guessed=False)
         remember(ratios, splits)
     return version
+
+
+def check_weights_were_chosen(version: Version) -> None:
+    if version.weights_guessed:
+        raise AssayError(
+            f"{version} weighs its cases by the column `weight`, which was chosen by its name "
+            "alone. Save the file again, and name that column only if it says how much each case "
+            "counts."
+        )
 
 
 def already_saved(version: Version, began: datetime) -> str:
@@ -144,6 +157,7 @@ def version_facts(source: Source, splits: Splits) -> dict[str, Json]:
             *find_problems(splits),
             *check_giveaways(splits),
             *_held_out_elsewhere(splits),
+            *grouping_notes(splits["heldout"]),
         ],
         "sample": [
             {
@@ -217,6 +231,8 @@ def visible_sample(version: Version) -> list[dict[str, str]]:
         for key in case.get("keys", [f"{text_hash(case['input']):x}"])
     ]
     hidden = _hidden(keys)
+    # Whoever tunes a prompt reads these, so no later split may test on them.
+    expose(Exposure.Kind.ALL_OPENED, [key for number, key in keys if number not in hidden])
     return [
         {name: case[name] for name in ("id", "input", "expected")}
         for number, case in enumerate(version.sample)

@@ -5,6 +5,7 @@ from django.template.loader import render_to_string
 from labapp.base.artifacts import store
 from labapp.console.describe import describe_run
 from labapp.evidence.context import run_context
+from labapp.evidence.opening import open_tested_cases
 from labapp.evidence.remarks import cost_in_words, notes_on
 from labapp.evidence.reports import case_rows
 from labapp.evidence.verify import verify
@@ -28,7 +29,7 @@ def facts(run_id: str) -> dict[str, Json]:
         "verdict": run.verdict or None,
         "reason": run.reason,
         "confirmation": run.result,
-        "warnings": run.measurements.warnings,
+        "warnings": run.findings,
         "files": files,
         "calls": run.usage.calls,
         "_text": describe_run(run),
@@ -38,6 +39,7 @@ def facts(run_id: str) -> dict[str, Json]:
 
 def cases(run_id: str) -> list[dict[str, Json]]:
     (run := find_run(run_id)).refuse_if_erased()
+    open_tested_cases(run, None)
     return list(case_rows(run))
 
 

@@ -22,11 +22,11 @@ async def run_aa(
     forecast: Forecast,
     progress: Callable[[int, int], None],
 ) -> Noise:
-    cases, heldout, done = experiment.aa_cases, experiment.cases("heldout"), 0
+    cases, done = experiment.aa_cases, 0
     look = await steps.record(
         "aa/look",
         None,
-        lambda: steps.journal.writer.call(lambda: 1 + looks_so_far(heldout).number),
+        lambda: steps.journal.writer.call(lambda: 1 + looks_so_far(experiment).number),
     )
     run = await evaluator.load(STAGE, STAGE, experiment.baseline, cases)
 

@@ -9,12 +9,15 @@ from django.db.models import Q
 from labapp.engine.evaluator import Evaluator, RunCase
 from labapp.engine.labelling import Sides, ask_people, scored
 from labapp.engine.live_status import LiveStatus
-from labapp.engine.ruling import design_of, rule, trial_key
+from labapp.engine.ruling import design_of, rule
+from labapp.engine.seal import Seal
 from labapp.engine.steps import RunSteps
+from labapp.engine.trials import trial_key
+from labapp.journal.journal import Journal
 from labapp.journal.models import Step
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen
-from labapp.protocols.looks import take_look, version_key
+from labapp.protocols.looks import take_look
 from labapp.protocols.models import Look
 from labapp.runs.models import SIDES, Trial
 from methods.core.bundle import Bundle
@@ -27,6 +30,7 @@ from methods.stats.pairs import change_of
 from methods.stats.stages import Ruling
 
 DOING = "Testing on the held-out cases"
+CUT_OFF_NOTICE = "notice/cut-off"
 PAIRS_REPLAYED = 1000
 """Enough to notice that requests are now made differently. Later finished pairs are skipped."""
 
@@ -35,16 +39,17 @@ async def confirm(
     frozen: Frozen,
     experiment: Experiment,
     candidate: Bundle,
-    set_aside: Sequence[int],
+    seal: Seal,
     steps: RunSteps,
     evaluator: Evaluator,
     live: LiveStatus,
 ) -> Ruling:
     journal, heldout = steps.journal, experiment.cases("heldout")
     look = await journal.writer.call(
-        partial(look_at_heldout, journal.run_id, experiment, candidate)
+        partial(take_look, journal.run_id, experiment, candidate, seal.unseen.left_out)
     )
-    design, done = design_of(frozen, heldout, set_aside, look), 0
+    design, done = design_of(frozen, heldout, look, seal.set_aside, seal.unseen), 0
+    changed = experiment.baseline.changed_paths(candidate)
     run: dict[str, RunCase] = {}
     unscored: dict[Place, Sides] = {}
     labels: list[Label] = []
@@ -74,7 +79,7 @@ async def confirm(
             evaluator.keep(tried, repeat, change, errored)
 
     async def have_labelled(stage: int) -> None:
-        given = by_place(new := await ask_people(journal, stage, unscored))
+        given = by_place(new := await ask_people(journal, stage, unscored, experiment.heldout_rows))
         for place in sorted(unscored):
             keep(place[1], scored(unscored.pop(place), given.get(place, ())))
         labels.extend(new)
@@ -88,7 +93,7 @@ async def confirm(
             if unscored:
                 await have_labelled(stage)
             if ruling := await journal.writer.call(
-                partial(rule, journal.run_id, frozen, design, stage)
+                partial(rule, journal.run_id, frozen, design, stage, changed)
             ):
                 break
     except OutOfBudget as out:
@@ -98,6 +103,7 @@ async def confirm(
     if seen:
         await record_value(steps, "confirm/look", candidate.sha256, look)
     assert ruling, "the last stage always rules"
+    await _pause_if_cut_off(journal, ruling)
     return ruling
 
 
@@ -113,10 +119,16 @@ def _shuffled(positions: Sequence[int], frozen: Frozen) -> list[tuple[int, int, 
     return order
 
 
-def look_at_heldout(run_id: str, experiment: Experiment, candidate: Bundle | None = None) -> int:
-    every_case = [case for cases in experiment.splits.values() for case in cases]
-    met = [version_key(experiment, each) for each in (experiment.baseline, candidate) if each]
-    return take_look(run_id, experiment.cases("heldout"), every_case, met)
+async def _pause_if_cut_off(journal: Journal, ruling: Ruling) -> None:
+    """Once. A higher cap could settle the verdict, and nothing else in this run can."""
+    for finding in ruling.findings:
+        if finding.code == "cut_off" and finding.effect == ruling.verdict:
+            advice = f"{finding.message} Then start a new run. Or resume, to end as inconclusive."
+
+            async def pause(advice: str = advice) -> None:
+                journal.stop_signal.pause(advice)
+
+            await journal.record(CUT_OFF_NOTICE, None, pause)
 
 
 def give_back_unseen(run_id: str) -> bool:

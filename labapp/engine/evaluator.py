@@ -124,8 +124,8 @@ class Evaluator:
                 f"{lost} of {other or 'the baseline'}'s first {FIRST_REPLIES} replies were empty, "
                 f"cut off or too long. The output cap of {model.name} (max output tokens) is "
                 f"{model.generation.max_output_tokens:,}. Raise that, or the server's context "
-                "window if the prompts were too long, and start a new run. Or resume, to score "
-                "such replies 0."
+                "window if the prompts were too long, and start a new run. Or resume, to go on "
+                "without their answers."
             )
             return lost
 

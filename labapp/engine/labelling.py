@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from labapp.datasets.exposure import expose
+from labapp.datasets.models import Exposure
+from labapp.datasets.rows import Rows
 from labapp.engine.evaluator import FinishedTrial
 from labapp.journal.journal import Journal
 from labapp.labels import models as stored
@@ -18,12 +21,16 @@ from methods.scoring.human import Label, Place, by_place, evident_lead, lead_of,
 Sides = Mapping[str, FinishedTrial]
 
 
-async def ask_people(journal: Journal, stage: int, tried: Mapping[Place, Sides]) -> list[Label]:
+async def ask_people(
+    journal: Journal, stage: int, tried: Mapping[Place, Sides], rows: Rows
+) -> list[Label]:
     """Pauses the run until each pair that needs one has a label."""
     key = f"confirm/labels/{stage}"
     differing = {place: both for place, both in sorted(tried.items()) if _evident(both) is None}
 
     async def collect() -> Json:
+        shown = rows.keys_at(position for position, _ in differing)
+        await journal.writer.call(partial(expose, Exposure.Kind.OPENED, shown))
         labels = await journal.writer.call(partial(_offer, journal.run_id, key, differing))
         if left := len(differing) - len(by_place(labels)):
             raise journal.stop_signal.pause(
@@ -52,7 +59,7 @@ def scored(both: Sides, labels: Sequence[Label]) -> Sides:
 
 def _evident(both: Sides) -> int | None:
     outcomes = (both[side].outcome for side in SIDES)
-    return evident_lead(*(Score(each.score, each.extracted, "") for each in outcomes))
+    return evident_lead(*(Score(0 if o.flaw else o.score, o.extracted, "") for o in outcomes))
 
 
 def _offer(run_id: str, key: str, differing: Mapping[Place, Sides]) -> list[Label]:

@@ -1,22 +1,27 @@
 """A measurement: the baseline alone answers the held-out cases."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
-from labapp.engine.confirmation import give_back_unseen, look_at_heldout
+from labapp.engine.confirmation import give_back_unseen
 from labapp.engine.evaluator import Evaluator
+from labapp.engine.findings import cut_off_advice
 from labapp.engine.live_status import LiveStatus
-from labapp.engine.ruling import design_of, read_trials, trial_key
+from labapp.engine.ruling import design_of
 from labapp.engine.steps import RunSteps
+from labapp.engine.trials import read_record, trial_key
 from labapp.journal.models import Step
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen, build_scorer
+from labapp.protocols.looks import take_look
 from labapp.runs.models import SIDES
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
-from methods.core.errors import AssayError, OutOfBudget
+from methods.core.errors import OutOfBudget
 from methods.core.targets import TARGET
 from methods.scoring.judges.criteria import SCORE
+from methods.stats.findings import Finding
 from methods.stats.pairs import Pair
 from methods.stats.score import Measurement, measure_alone, part_of, read_floor
 from methods.stats.stages import Ruling
@@ -31,7 +36,7 @@ async def measure(
     journal, heldout, done = steps.journal, experiment.cases("heldout"), 0
     places = _places(frozen, heldout)
     live.enter("confirm", DOING)
-    await journal.writer.call(partial(look_at_heldout, journal.run_id, experiment))
+    await journal.writer.call(partial(take_look, journal.run_id, experiment))
 
     async def one(_: int, place: tuple[int, int]) -> None:
         nonlocal done
@@ -62,12 +67,9 @@ def read_measurement(
     run_id: str, frozen: Frozen, heldout: Sequence[Case]
 ) -> tuple[Measurement, Ruling]:
     """From the recorded trials, when the run finishes and when it is verified."""
-    cases, decision = design_of(frozen, heldout, (), 1).cases, frozen.decision
-    recorded = read_trials(run_id, frozen, {}, with_checks=True)
-    try:
-        trials = [(n, recorded[trial_key(n, r, SIDE)]) for n, r in _places(frozen, heldout)]
-    except KeyError:
-        raise AssayError("some held-out trials are missing", "conflict") from None
+    cases, decision = design_of(frozen, heldout).cases, frozen.decision
+    record = read_record(run_id, frozen)
+    trials = [(n, record.trial(n, repeat, SIDE)) for n, repeat in _places(frozen, heldout)]
 
     def on(check: str) -> list[Pair]:
         return [
@@ -86,10 +88,14 @@ def read_measurement(
     floors = [read_floor(g, on(g.check), decision) for g in frozen.guardrails if g.floor]
     broken = "; ".join(str(each) for each in floors if each.status == "broken")
     reason = f"{found} It breaks a guardrail: {broken}." if broken else str(found)
+    ruling = Ruling(None, reason, guardrails=floors)
+    if cut_off := sum(trial.cut_off for _, trial in trials):
+        finding = Finding(code="cut_off", message=cut_off_advice(frozen, cut_off))
+        ruling = replace(ruling, findings=[finding])
     if frozen.baseline_alone:
-        return found, Ruling(None, reason, guardrails=floors)
+        return found, ruling
     reason = f"The candidate is the same as the baseline. {reason}"
-    return found, Ruling("discard" if broken else "inconclusive", reason, guardrails=floors)
+    return found, replace(ruling, verdict="discard" if broken else "inconclusive", reason=reason)
 
 
 def _answered_as(run_id: str) -> str:

@@ -3,53 +3,43 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-from pydantic import BaseModel
+from datetime import datetime
+from functools import partial
 
 from labapp.base.artifacts import store
 from labapp.base.database import closing_connection
 from labapp.claims import models as stored
 from labapp.datasets.splits import group_count
-from labapp.engine.cautions import find_warnings, read_checks, score_controls, tested_cases
 from labapp.engine.confirmation import DOING, confirm
+from labapp.engine.controls import control_scores
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
 from labapp.engine.lab import RunLab
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.measuring import measure
+from labapp.engine.notes import find_notes, tested_cases
+from labapp.engine.seal import Seal
 from labapp.engine.stages import Stages
+from labapp.engine.standing import findings_on_set_up
 from labapp.engine.steps import RunSteps
 from labapp.engine.trying import try_out
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen
 from labapp.protocols.measuring import only_measures
+from labapp.protocols.unseen import find_unseen
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, canonical
 from methods.core.cases import Split
 from methods.core.errors import OutOfBudget
 from methods.core.spend import Spend
 from methods.core.wording import count
-from methods.framework.measurements import ControlScore
+from methods.framework.measurements import CheckReading, ControlScore
 from methods.ledger.claims import ROOT, Claim
 from methods.ledger.ledger import Ledger
 from methods.ledger.root_claim import close_root_claim, evidence_document, open_root_claim
+from methods.stats.findings import Finding
 from methods.stats.stages import Ruling
-from methods.stats.verdict import FEWEST_GROUPS, Confirmation, Verdict
-
-
-class Seal(BaseModel):
-    """The end of a search. Once this is recorded, a resumed run never searches again."""
-
-    candidate: str | None = None
-    verdict: Verdict | None = None
-    reason: str = ""
-    """Why the run ends here. Empty when the candidate goes on to its confirmation."""
-    measures: bool = False
-    """Whether the baseline goes on alone."""
-    set_aside: list[int] = []
-    """The positions of the held-out cases that the candidate quotes."""
-    metrics: dict[str, Json]
-    claims: list[Claim]
+from methods.stats.verdict import FEWEST_GROUPS, Verdict
 
 
 @dataclass
@@ -62,6 +52,7 @@ class Pipeline:
     live: LiveStatus
     claim_events: dict[str, int]
     """How long each stored claim's history is, so that a replay does not wind it back."""
+    frozen_at: datetime
     candidate: Bundle | None = None
 
     async def run(self) -> Ruling:
@@ -79,7 +70,7 @@ class Pipeline:
                 self.frozen,
                 self.experiment,
                 self.candidate,
-                seal.set_aside,
+                seal,
                 self.steps,
                 self.evaluator,
                 self.live,
@@ -89,10 +80,10 @@ class Pipeline:
                 self.frozen, self.experiment, self.steps, self.evaluator, self.live
             )
         else:
-            ruling = Ruling(seal.verdict, seal.reason)
+            ruling = _ended_early(seal)
         if ruling.guardrails:
             self.live.report("guardrails", [each.model_dump() for each in ruling.guardrails])
-        await asyncio.to_thread(self._report_beside, ruling.confirmation)
+        await asyncio.to_thread(self._report_beside, ruling)
         if not self.experiment.method.baseline_alone:
             await self._close_root(self._ledger(seal.claims), ruling)
         elif seal.claims:
@@ -134,6 +125,9 @@ class Pipeline:
             seal.candidate = await asyncio.to_thread(store.put_bundle, candidate)
             if experiment.decision.version > 1:
                 seal.set_aside = await asyncio.to_thread(experiment.quoted, [candidate])
+            seal.unseen = await self.steps.journal.writer.call(
+                partial(find_unseen, experiment, candidate, seal.set_aside, self.frozen_at)
+            )
             seal.verdict, seal.reason = self._obstacle(candidate, set(seal.set_aside))
         return seal.model_dump(mode="json")
 
@@ -171,25 +165,27 @@ class Pipeline:
         return None, ""
 
     @closing_connection()
-    def _report_beside(self, result: Confirmation | None) -> None:
-        """The controls and the warnings. On a thread of its own, as scoring can outlast a lease."""
-        experiment, run_id = self.experiment, self.steps.journal.run_id
+    def _report_beside(self, ruling: Ruling) -> None:
+        """The controls and the findings. On a thread of its own, as scoring can outlast a lease."""
+        experiment, run_id, result = self.experiment, self.steps.journal.run_id, ruling.confirmation
         split: Split = "heldout" if result else "validation"
         cases = tested_cases(run_id, experiment) if result else experiment.cases(split)
-        scores = score_controls(
-            experiment, experiment.method.controls(experiment.cases("train")), cases
-        )
-        if scores:
-            shown = [
-                ControlScore(name=n, split=split, score=s).model_dump() for n, s in scores.items()
-            ]
-            self.live.report("controls", shown)
-        if result and (checks := read_checks(run_id, experiment)):
-            self.live.report("checks", [each.model_dump() for each in checks])
+        controls = experiment.method.controls(experiment.cases("train"))
+        scorable = cases if experiment.task.scores_replies else ()
+        if scores := control_scores(experiment.scorer, experiment.decision, controls, scorable):
+            shown = [ControlScore(name=n, split=split, score=s) for n, s in scores.items()]
+            self.live.report("controls", [each.model_dump() for each in shown])
+        if checks := [CheckReading(**dict(each)).model_dump() for each in ruling.checks]:
+            self.live.report("checks", sorted(checks, key=lambda each: each["name"]))
+        findings = list(ruling.findings)
         if result and self.candidate:
-            warnings = find_warnings(run_id, experiment, self.candidate, result, scores)
-            if warnings:
-                self.live.report("warnings", [each.model_dump() for each in warnings])
+            wrote = (
+                self.candidate.sha256 if experiment.baseline.changed_paths(self.candidate) else ""
+            )
+            findings += findings_on_set_up(self.frozen, self.live.metrics, wrote)
+            findings += find_notes(run_id, experiment, self.candidate, result, scores)
+        if findings:
+            self.live.report("warnings", [each.model_dump() for each in findings])
 
     async def _close_root(self, ledger: Ledger, ruling: Ruling) -> None:
         evidence = None
@@ -207,3 +203,12 @@ class Pipeline:
                 journal.writer.add(stored.Claim.of(journal.run_id, claim))
 
         return Ledger(journal.load, save, claims)
+
+
+def _ended_early(seal: Seal) -> Ruling:
+    findings = []
+    if seal.verdict == "invalid":
+        findings.append(Finding(code="instrument_failed", message=seal.reason, effect="invalid"))
+    elif seal.verdict == "discard":
+        findings.append(Finding(code="candidate_refused", message=seal.reason, effect="discard"))
+    return Ruling(seal.verdict, seal.reason, findings=findings)

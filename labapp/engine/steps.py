@@ -7,7 +7,7 @@ from pathlib import Path
 from django.conf import settings
 
 from labapp.engine.executor import Executor
-from labapp.engine.ruling import JUDGING
+from labapp.engine.trials import JUDGING
 from labapp.journal.caller import Caller
 from labapp.journal.meter import SharedReservation
 from methods.core.canonical import Json

@@ -65,7 +65,7 @@ def junit(run: Run, required: Check | None) -> str:
     elif required and failed:
         _add(case, "failure", type=run.verdict, message=required.why).text = _xml(run.reason)
     broken = _broken(run)
-    said = "\n".join([run.reason, *(each.message for each in run.measurements.warnings)])
+    said = "\n".join([run.reason_beside_findings, *map(str, run.findings)])
     _add(case, "system-out").text = _xml(said + (broken and f"\nBroken cases: {broken}."))
     return _document(root)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from labapp.evidence.queries import count_changes
 from labapp.runs.models import Run
-from methods.core.wording import count, one_line, undisguised
+from methods.core.wording import one_line, undisguised
 from methods.stats.verdict import points
 
 # Only where a character could mean something: `$5` alone is no formula, nor `a_b` an emphasis.
@@ -27,8 +27,8 @@ def fenced(text: str, language: str) -> str:
 
 
 def headline(run: Run) -> Iterator[str]:
-    yield f"**{(run.verdict or run.status).capitalize()}.** {escaped(run.reason)}"
-    yield from (f"**Warning.** {escaped(each.message)}" for each in run.measurements.warnings)
+    yield f"**{(run.verdict or run.status).capitalize()}.** {escaped(run.reason_beside_findings)}"
+    yield from (f"**{each.label}.** {escaped(each.message)}" for each in run.findings)
     if result := run.result:
         interval = f"{points(result.lower)} to {points(result.upper)}"
         look = f"{result.look}{'' if result.sealed else ', unsealed'}"
@@ -45,8 +45,7 @@ def headline(run: Run) -> Iterator[str]:
                 "Look": [look],
             }
         )
-        if result.set_aside:
-            yield f"Set aside {count(result.set_aside, 'held-out case')} that the candidate quotes."
+        yield from (f"Set aside {each}." for each in result.untested)
         if result.unknown:
             yield f"{result.unknown} scores are unknown, and widen the interval."
     for control in run.measurements.controls:
@@ -71,7 +70,9 @@ def slice_table(run: Run) -> Iterator[str]:
         yield "## Slices"
         yield _table(
             {
-                "Slice": [escaped(each.name) + " (worse)" * each.worse for each in slices],
+                "Slice": [
+                    escaped(each.name) + (" (worse)" if each.worse else "") for each in slices
+                ],
                 "Cases": [each.cases for each in slices],
                 "Baseline": [_percent(each.baseline) for each in slices],
                 "Candidate": [_percent(each.candidate) for each in slices],

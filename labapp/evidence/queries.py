@@ -1,19 +1,21 @@
 """What pages and API may read of a run. No hash opens anything that is not this run's."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db.models import Count, Q, QuerySet
 
 from labapp.base.artifacts import store
 from labapp.base.search import has_word, words_of
+from labapp.evidence.opening import opened_positions
 from labapp.journal.models import Step
 from labapp.protocols.cases import get_cases
-from labapp.protocols.frozen import build_task
+from labapp.protocols.frozen import Frozen, build_task
 from labapp.runs.models import TRY, Run, Trial
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.images import PREFIX, image_urls
+from methods.stats.slices import slice_names
 
 CASE_FILTERS = {
     "all": Q(),
@@ -70,6 +72,8 @@ class CasePair:
     baseline: Trial
     candidate: Trial | None
     """A measurement has none."""
+    is_open: bool = True
+    slice: str = ""
 
     @property
     def sides(self) -> list[Trial]:
@@ -77,6 +81,7 @@ class CasePair:
 
 
 def case_pairs(run: Run, candidates: Iterable[Trial]) -> list[CasePair]:
+    """With their texts. The caller records that they were opened."""
     rows = list(candidates)
     others = run.trials.filter(stage="baseline", position__in={row.position for row in rows})
     baseline = {(row.position, row.repeat): row for row in others}
@@ -84,6 +89,22 @@ def case_pairs(run: Run, candidates: Iterable[Trial]) -> list[CasePair]:
         CasePair(baseline[row.position, row.repeat], row if row.stage == "candidate" else None)
         for row in rows
     ]
+
+
+def listed_pairs(run: Run, candidates: Iterable[Trial]) -> list[CasePair]:
+    """For a list, which opens nothing: it shows the texts of those that are open already."""
+    if not (pairs := case_pairs(run, candidates)):
+        return []
+    opened, slices = opened_positions(run), _slices(run.protocol.frozen)
+    return [
+        replace(pair, is_open=n in opened, slice=slices[n])
+        for pair in pairs
+        for n in [pair.baseline.position]
+    ]
+
+
+def _slices(frozen: Frozen) -> list[str]:
+    return slice_names(get_cases(frozen.cases["heldout"]), frozen.task_class.scores_replies)
 
 
 def bundle_and_parent(run: Run, sha: str, against_parent: bool = False) -> tuple[Bundle, Bundle]:

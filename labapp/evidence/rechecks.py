@@ -6,9 +6,9 @@ from typing import cast
 
 from labapp.base.artifacts import store
 from labapp.engine.aa import STAGE
-from labapp.engine.ruling import trial_key
 from labapp.engine.smoke import ISOLATION
 from labapp.engine.stages import AA, CALIBRATION
+from labapp.engine.trials import trial_key
 from labapp.labels.calibrating import recorded_labels
 from labapp.protocols.cases import get_cases
 from labapp.protocols.experiment import sample_groups
@@ -21,7 +21,7 @@ from methods.core.concurrency import run_to_end
 from methods.core.errors import AssayError
 from methods.core.sandbox import CommandResult
 from methods.core.steps import Steps
-from methods.framework.harness import flaw_score, grade_reply
+from methods.framework.harness import grade_reply
 from methods.scoring.base import Score
 from methods.scoring.human import by_place, evident_lead, lead_of, shares, summarise
 from methods.scoring.judges.calibration import calibrate
@@ -142,7 +142,7 @@ def recheck_labelled(run: Run) -> Iterator[Recheck]:
         if trial.flaw and f"{trial.key}/target" not in recorded.replies:
             return Score(0, "", "")  # Its generated code failed before any call.
         reply = recorded.reply(f"{trial.key}/target")
-        return flaw_score(reply) or scorer.score(scorer.read(reply), "")
+        return Score(0, "", "") if reply.flaw else scorer.score(scorer.read(reply), "")
 
     for place in sorted({(trial.position, trial.repeat) for trial in trials.values()}):
         both = [trials[trial_key(*place, side)] for side in SIDES]

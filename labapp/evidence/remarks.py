@@ -6,7 +6,7 @@ from labapp.protocols.frozen import build_task
 from labapp.runs.models import Run, heldout_details
 from methods.core.bundle import Bundle
 from methods.core.spend import in_money
-from methods.core.wording import count, first_few
+from methods.core.wording import first_few
 from methods.registry import TASKS
 
 
@@ -26,10 +26,7 @@ def notes_on(run: Run) -> list[str]:
         *(result.summary for result in stages if result),
         *frozen.method_class.notes(run.metrics),
         *model_notes(run),
-        *(
-            f"Check {c.name}: {c.baseline:.1%} to {c.candidate:.1%}, on {count(c.cases, 'case')}."
-            for c in found.checks
-        ),
+        *map(str, found.checks),
         *(f"Guardrail {reading.status}: {reading}." for reading in found.guardrails),
     ]
     return [note for note in notes if note not in run.reason]

@@ -1,11 +1,20 @@
 """What a build can require of a run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from labapp.evidence.eligibility import why_unproven
 from labapp.runs.models import Run, Status
-from methods.stats.verdict import Confirmation, points
+from methods.core.errors import AssayError
+from methods.stats.findings import HARMS
+from methods.stats.gates import no_harm, no_regression, why_no_loss_could_show
+from methods.stats.guardrails import Guardrail
 
 REQUIREMENTS = ("keep", "no-regression", "no-harm")
+NO_FLOOR = (
+    "A measurement compares nothing, so any score would pass. Give it a floor, such as "
+    "guardrails: [{check: score, floor: 0.9}]."
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,13 @@ def check(run: Run, requirement: str) -> Check:
     return Check(requirement, *_is_met(run, requirement))
 
 
+def check_measurement_can_meet(requirement: str, guardrails: Sequence[Guardrail]) -> None:
+    if requirement == "keep":
+        raise AssayError("--require keep needs a candidate, and a measurement has none.")
+    if not any(guardrail.floor for guardrail in guardrails):
+        raise AssayError(f"--require {requirement} is refused. {NO_FLOOR}")
+
+
 def _is_met(run: Run, requirement: str) -> tuple[bool, str]:
     frozen, result, found = run.protocol.frozen, run.result, run.measurements
     if run.status != Status.FINISHED:
@@ -26,38 +42,21 @@ def _is_met(run: Run, requirement: str) -> tuple[bool, str]:
     if run.erased:
         return False, "The run was erased."
     if requirement == "keep":
-        return run.verdict == "keep", f"The verdict is {run.verdict or 'none'}."
+        why = why_unproven(run) if run.verdict == "keep" else None
+        said = f"The verdict is {run.verdict or 'none'}" + (f", but {why}." if why else ".")
+        return run.verdict == "keep" and not why, said
     if unsafe := [each for each in found.guardrails if each.status != "held"]:
         return False, f"The guardrail on {unsafe[0].check} is {unsafe[0].status}."
     if found.measurement:
-        return True, "There is no change to compare, and no guardrail fails."
+        return (True, "Every floor is reached.") if found.guardrails else (False, NO_FLOOR)
     if frozen.baseline and frozen.draft == frozen.baseline.sha256 and not run.candidate:
         if any(guardrail.floor for guardrail in frozen.guardrails):
             return False, "Its floors were not checked."
         return True, "The candidate is the same as the baseline."
     if not result or run.verdict == "invalid":
         return False, "The run gave no valid interval."
-    if requirement == "no-harm":
-        return _no_harm(result, frozen.decision.repeats)
-    return _no_regression(result, frozen.decision.loss_limit)
-
-
-def _no_harm(result: Confirmation, repeats: int) -> tuple[bool, str]:
-    if result.upper < 0:
-        return False, f"A loss is shown, of at least {-result.upper * 100:.1f} points."
-    if result.unknown >= (result.cases or result.groups) * repeats:
-        # Unknown scores widen the interval, so a judge that is down would pass anything.
-        return False, "Half of the scores or more are unknown, so no loss could have shown."
-    if result.lower >= 0:
-        return True, "These cases rule out a loss."
-    missed = f"{-result.lower * 100:.1f} points"
-    return True, f"No loss is shown. One of up to {missed} could have been missed."
-
-
-def _no_regression(result: Confirmation, limit: float | None) -> tuple[bool, str]:
-    lower = result.lower
-    why = (
-        f"The lower bound is {points(lower)} points, and must be at least {points(-(limit or 0))}."
-    )
-    met = lower >= -(limit or 0)
-    return met, why if met or limit is not None else f"{why} `decision.loss_limit` sets that."
+    if why := why_no_loss_could_show(result, frozen.decision):
+        return False, f"{why}, so no loss could have shown."
+    met, why = (no_harm if requirement == "no-harm" else no_regression)(result, frozen.decision)
+    harms = [each.message for each in run.findings if each.code in HARMS]
+    return (False, harms[0]) if met and harms else (met, why)

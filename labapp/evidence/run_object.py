@@ -23,13 +23,14 @@ class RunObject(TypedDict):
     progress: dict[str, Json] | None
     verdict: str | None
     reason: str
-    warnings: list[dict[str, str]]
+    warnings: list[dict[str, str | bool]]
     usage: RunUsage
     confirmation: dict[str, Json] | None
     measurement: dict[str, Json] | None
     candidate: dict[str, Json] | None
     evidence_sha256: str | None
     review: str | None
+    accepted_unproven: bool
     claims: list[dict[str, str | None]]
     metrics: dict[str, Json]
 
@@ -57,13 +58,14 @@ def run_object(run: Run) -> RunObject:
         "progress": run.progress or None,
         "verdict": run.verdict or None,
         "reason": run.reason,
-        "warnings": run.metrics.get("warnings", []),
+        "warnings": [finding.model_dump() for finding in run.findings],
         "usage": usage_object(run.usage, run.unknown_calls),
         "confirmation": run.confirmation,
         "measurement": run.metrics.get("measurement"),
         "candidate": run.candidate,
         "evidence_sha256": run.evidence_sha256 or None,
         "review": change and change.state,
+        "accepted_unproven": bool(change and change.unproven),
         "claims": [
             {name: claim.body[name] for name in ("id", "parent", "kind", "status", "statement")}
             for claim in run.claims.all()

@@ -49,7 +49,7 @@ def series_of(runs: Iterable[Run]) -> list[Series]:
     """From runs that come newest first. The series that was last measured is the first."""
     members = defaultdict(list)
     for run in runs:
-        if "measurement" in run.metrics:
+        if run.metrics.get("measurement", {}).get("score") is not None:
             members[series_key(run)].append(run)
     return [_plotted(each[:MOST_POINTS][::-1]) for each in members.values()]
 
@@ -61,6 +61,6 @@ def _plotted(runs: list[Run]) -> Series:
 
     def point(run: Run, each: Measurement) -> Point:
         x = round(14 + 82 * ((run.created - first) / span if span else 0.5), 2)
-        return Point(run, each, x, *map(height, (each.score, each.lower, each.upper)))
+        return Point(run, each, x, *map(height, (each.score or 0, each.lower, each.upper)))
 
     return Series(list(map(point, runs, found)), ticks)

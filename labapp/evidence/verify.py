@@ -28,6 +28,7 @@ from methods.core.chat import Reply
 from methods.core.errors import AssayError
 from methods.core.wording import count, first_few, shorten
 from methods.framework.harness import flaw_score
+from methods.stats.unseen import Unseen
 
 
 @dataclass(frozen=True)
@@ -132,15 +133,23 @@ def _wrong_conclusions(run: Run) -> Iterator[str]:
         return
     if frozen.is_pairwise:
         yield from _differing(recheck_labelled(run))
-    set_aside = run.steps.get(key="seal").result.get("set_aside", ())
-    design = design_of(frozen, heldout, set_aside, run.steps.get(key="confirm/look").result)
-    rulings = (rule(run.id, frozen, design, stage) for stage in range(len(design.stages)))
+    seal, look = (run.steps.get(key=key).result for key in ("seal", "confirm/look"))
+    unseen = Unseen.model_validate(seal.get("unseen", {}))
+    design = design_of(frozen, heldout, look, seal.get("set_aside", ()), unseen)
+    changed = run.sealed.changed_paths if run.sealed else []
+    rulings = (rule(run.id, frozen, design, stage, changed) for stage in range(len(design.stages)))
     ruling = next(filter(None, rulings))
     tested = (ruling.confirmation and ruling.confirmation.cases) or len(heldout)
     if run.trials.filter(stage__in=SIDES).count() > 2 * tested * frozen.decision.repeats:
         yield "it went on past the stage that settled it"
     if ruling.verdict != run.verdict:
         yield f"the recorded scores give {ruling.verdict}, not {run.verdict}"
+    if frozen.decision.version >= 3:
+        recorded, found = (
+            [[each.code, each.effect] for each in findings if each.effect != "none"]
+            for findings in (run.measurements.warnings, ruling.findings)
+        )
+        yield from _differing([("the list of findings", recorded, found)])
     readings = [each.model_dump() for each in ruling.guardrails]
     yield from _differing(
         [("the guardrails' reading", run.metrics.get("guardrails", []), readings)]

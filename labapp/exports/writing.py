@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from labapp.accounts.roles import Visitor
 from labapp.base.artifacts import store
 from labapp.evidence.manifest import artifacts_of
+from labapp.evidence.opening import open_every_case
 from labapp.evidence.verify import verify
 from labapp.exports.layout import EVIDENCE, FORMAT, INDEX, PROTOCOL, REPORT, RUN, RUN_FIELDS, TABLES
 from labapp.exports.report import html_report
@@ -15,8 +17,9 @@ from labapp.runs.models import Run
 from methods.core.canonical import Json, canonical
 
 
-def write_export(run: Run, file: IO[bytes]) -> None:
+def write_export(run: Run, file: IO[bytes], reader: Visitor | None = None) -> None:
     verify(run)
+    open_every_case(run, reader)
     hashes: dict[str, str] = {}
     with ZipFile(file, "w") as archive:
         for name, chunks in _members(run):

@@ -147,6 +147,8 @@ class Exchange:
                         journal.stop_signal.check()
                     return outcome
                 outcome = Reply(flaw=outcome.flaw)
+            if outcome.flaw == "cut_off" and self.call.has_default_cap:
+                outcome = outcome.model_copy(update={"at_default_cap": True})
             reply = self.with_cost(outcome, bill.tokens, milliseconds)
             result = reply.model_dump(mode="json", exclude_defaults=True)
             journal.history.roles_with_a_reply.add(self.role)

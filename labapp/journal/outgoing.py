@@ -45,6 +45,7 @@ class Outgoing:
     dialect: Dialect | None = None
     settled: Sequence[str] = ()
     """The model's settings that the protocol has stated, and that no rejection may change."""
+    has_default_cap: bool = False
     streams: bool | None = None
     """None leaves that to the model's setting."""
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -90,6 +91,7 @@ def _chat_call(spec: ModelSpec, live: LanguageModel, request: Request, seed: int
         tokens=dialect.tokens,
         read=read,
         dialect=dialect,
+        has_default_cap=spec.has_default_cap and not (stated and stated.max_tokens),
         settled=[REPLACES.get(name, name) for name in stated.written()] if stated else (),
     )
 

@@ -5,13 +5,17 @@ from dataclasses import fields, replace
 from pathlib import PurePath
 
 from labapp.base.artifacts import store
-from labapp.datasets.answers import cautions
 from labapp.datasets.images import Images
 from labapp.datasets.models import find_version
 from labapp.datasets.placing import placed_before, split_by_ratio
 from labapp.datasets.reading import read_table, table_cases, unsent_columns
-from labapp.datasets.splits import Audited, audit
-from labapp.datasets.versions import conversations_for, read_version
+from labapp.datasets.splits import Audited, audit, grouping_notes
+from labapp.datasets.versions import (
+    check_weights_were_chosen,
+    conversations_for,
+    read_version,
+    reading_of,
+)
 from labapp.protocols.host import HostFiles
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Data
@@ -34,6 +38,8 @@ def load_cases(
     needs_answers: bool = True,
 ) -> Audited:
     audited = _load(data, task, variables, sources, files, needs_answers)
+    notes = grouping_notes(audited.splits["heldout"])
+    audited = replace(audited, warnings=[*audited.warnings, *notes])
     if data.unanswered == "refuse":
         return audited
     bare = [c for cases in audited.splits.values() for c in cases if not c.expected.strip()]
@@ -76,16 +82,17 @@ def _load(
     drop = data.duplicates == "drop"
     if data.dataset:
         stored = read_version(version := find_version(data.dataset), variables)
-        said = [*stored.warnings, *cautions(version)]
-        audited = audit(stored.splits, drop)
-        return replace(audited, files=stored.files, warnings=said, dataset=str(version))
+        check_weights_were_chosen(version)
+        audited = audit(stored.splits, drop, reading_of(version).similar)
+        return replace(audited, files=stored.files, warnings=stored.warnings, dataset=str(version))
     if data.protocol:
         return _earlier_cases(data.protocol, task, variables)
     if data.file and data.split:
-        audited = split_by_ratio(read(data.file, ""), data.split, placed_before)
+        audited = split_by_ratio(read(data.file, ""), data.split, placed_before, data.similar)
     else:
         named = {split: name for split in SPLITS if (name := getattr(data, split))}
-        audited = audit({split: read(name, f"{split}-") for split, name in named.items()}, drop)
+        splits = {split: read(name, f"{split}-") for split, name in named.items()}
+        audited = audit(splits, drop, data.similar)
     return Audited(audited.splits, [*left_out, *audited.dropped], kept, warnings)
 
 
@@ -104,7 +111,18 @@ def _earlier_cases(sha: str, task: Task, variables: Collection[str]) -> Audited:
         if any(name not in case.variables for cases in splits.values() for case in cases):
             raise AssayError(f"data.protocol: its cases have no value for {{{{{name}}}}}.")
     files = {n: store.get(blob) for n, blob in earlier["files"].items() if task.is_sealed(n)}
-    return replace(audit(splits, drop=False), files=files)
+    if earlier["decision"].get("version", 1) >= 3:
+        return replace(
+            audit(splits, drop=False, similar="separate"), files=files
+        )  # As grouped then.
+    is_weighted = len({case.weight for case in splits.get("heldout", ())}) > 1
+    sources = FrozenProtocol.objects.filter(sha256__startswith=sha).values_list("runs__source")
+    if is_weighted and not any("weight:" in (source or "") for (source,) in sources):
+        raise AssayError(
+            "data.protocol: its cases were weighed by a column that its protocol did not name. "
+            "Give the cases again, and name the column under `columns` if it should weigh them."
+        )
+    return replace(audit(splits, drop=True), files=files)
 
 
 def put_cases(cases: Sequence[Case]) -> str:

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from labapp.base.artifacts import store
+from labapp.datasets.exposure import expose
+from labapp.datasets.models import Exposure
 from labapp.datasets.placing import remember
+from labapp.datasets.rows import Rows
 from labapp.datasets.splits import Ratios, Splits
 from labapp.protocols.cases import get_cases, put_cases
 from labapp.protocols.frozen import Frozen, FrozenBaseline, FrozenMethod, build_scorer, build_task
@@ -105,6 +109,10 @@ class Experiment:
         """The one that the scorer's judge applies, if it has a judge."""
         return self.scorer.judging() if self.confirms else None
 
+    @cached_property
+    def heldout_rows(self) -> Rows:
+        return Rows(self.cases("heldout"))
+
     @property
     def heldout_sizes(self) -> list[float]:
         return group_sizes(self.cases("heldout"), self.decision.by_cases)
@@ -143,6 +151,12 @@ def remember_splits(experiment: Experiment) -> None:
         remember(experiment.ratios, {**experiment.splits, "heldout": heldout})
 
 
+def _remember_training(experiment: Experiment) -> None:
+    used = experiment.splits if experiment.is_try else experiment.method.splits()
+    cases = [case for split in used if split != "heldout" for case in experiment.cases(split)]
+    expose(Exposure.Kind.TRAINED, Rows([*cases, *experiment.aa_cases]).every_key)
+
+
 def freeze(experiment: Experiment) -> FrozenProtocol:
     baseline = None
     if experiment.confirms:
@@ -171,6 +185,7 @@ def freeze(experiment: Experiment) -> FrozenProtocol:
         stop_after=experiment.stop_after,
     ).model_dump(mode="json")
     remember_splits(experiment)
+    _remember_training(experiment)
     protocol, _ = FrozenProtocol.objects.get_or_create(
         sha256=digest(document), defaults={"document": document}
     )

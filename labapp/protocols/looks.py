@@ -1,19 +1,23 @@
 """Counting looks at held-out rows, so that running again until it passes does not work."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import takewhile
 
 import numpy as np
 from django.db import IntegrityError, transaction
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from labapp.datasets.models import Version
 from labapp.datasets.rows import Hashes, Rows, from_bytes
+from labapp.protocols.edits import answer_keys
 from labapp.protocols.experiment import Experiment
-from labapp.protocols.models import InputSet, Look
+from labapp.protocols.models import FrozenProtocol, InputSet, Look
 from methods.core.bundle import Bundle
 from methods.core.canonical import digest, sha256
-from methods.core.cases import Case
 from methods.core.targets import TARGET
 
 IGNORED_SHARE = 0.05
@@ -23,14 +27,15 @@ IGNORED_SHARE = 0.05
 @dataclass(frozen=True)
 class Looks:
     number: int
-    """The most confirmations that have met any one row, but for the most met twentieth."""
+    """The most confirmations that any one row was in, ignoring the 5% that were in the most."""
     cases_met: int
 
 
-def _earlier(heldout: Sequence[Hashes], input_sets: Iterable[str]) -> Looks:
-    """`heldout` has each row's key in each way that a row may be known."""
-    uses, met = Counter(input_sets), np.zeros(len(heldout[0]), int)
-    for inputs in InputSet.objects.iterator(chunk_size=20):
+def _earlier(heldout: Hashes, input_sets: Iterable[str]) -> Looks:
+    """`heldout` has a column for each row, with the keys that it may be known by."""
+    uses, met = Counter(input_sets), np.zeros(heldout.shape[1], int)
+    met_sets = InputSet.objects.filter(sha256__in=Look.objects.values("inputs"))
+    for inputs in met_sets.iterator(chunk_size=20):
         met += uses[inputs.sha256] * np.isin(heldout, from_bytes(inputs.hashes)).any(axis=0)
     most_met = np.sort(met)[::-1][int(len(met) * IGNORED_SHARE) :]
     return Looks(int(most_met.max(initial=0)), int(np.count_nonzero(met)))
@@ -40,15 +45,22 @@ def _counted() -> Iterable[str]:
     return Look.objects.filter(counts=True).values_list("inputs", flat=True)
 
 
-def looks_so_far(heldout: Sequence[Case]) -> Looks:
+def looks_so_far(
+    experiment: Experiment, candidate: Bundle | None = None, left_out: Collection[int] = ()
+) -> Looks:
     """A confirmation meets the rows of all its splits: those that it learned from are not fresh."""
-    rows = Rows(heldout)
-    return _earlier([rows.loosest, rows.identities], _counted())
+    looks = _earlier(np.delete(experiment.heldout_rows.known_by, list(left_out), 1), _counted())
+    if not candidate or experiment.decision.version < 3:
+        return looks
+    # Trying one candidate on batch after batch of fresh cases would also pass in the end.
+    versions = versions_of(experiment, candidate)
+    latest = Look.objects.order_by("-sequence").values_list("versions", "kept")
+    its = (kept for tested, kept in latest if tested == versions)
+    return replace(looks, number=max(looks.number, len(list(takewhile(lambda k: not k, its)))))
 
 
 def looks_at(version: Version) -> Looks:
-    keys = from_bytes(version.heldout_hashes)
-    return _earlier([keys], _counted())
+    return _earlier(from_bytes(version.heldout_hashes)[np.newaxis], _counted())
 
 
 def version_key(experiment: Experiment, bundle: Bundle) -> str:
@@ -57,36 +69,59 @@ def version_key(experiment: Experiment, bundle: Bundle) -> str:
     return digest([replace(bundle.on(""), locked=()).sha256, target and target.fingerprint])
 
 
-def has_met(version: str, heldout: Sequence[Case]) -> bool:
+def versions_of(experiment: Experiment, candidate: Bundle | None) -> list[str]:
+    return [version_key(experiment, each) for each in (experiment.baseline, candidate) if each]
+
+
+def first_seen(experiment: Experiment, candidate: Bundle) -> datetime | None:
+    """When this very candidate was first tested, or frozen for a run or a try."""
+    version, looks = version_key(experiment, candidate), Look.objects.values_list("versions", "at")
+    protocols = FrozenProtocol.objects.annotate(text=Cast("document", TextField()))
+    frozen = protocols.filter(text__contains=candidate.sha256).values_list("frozen_at", flat=True)
+    return min([*frozen, *(at for versions, at in looks if version in versions)], default=None)
+
+
+def baseline_has_met(experiment: Experiment) -> bool:
+    """Whether this very version was run on every one of these held-out rows."""
     looks = Look.objects.filter(counts=True).values_list("inputs", "versions")
-    rows, its = Rows(heldout), [inputs for inputs, versions in looks if version in versions]
-    return _earlier([rows.loosest, rows.identities], its).cases_met == len(heldout)
+    version = version_key(experiment, experiment.baseline)
+    its = [inputs for inputs, versions in looks if version in versions]
+    met = _earlier(experiment.heldout_rows.known_by, its).cases_met
+    return met == len(experiment.cases("heldout"))
 
 
 def take_look(
-    run_id: str, heldout: Sequence[Case], every_case: Sequence[Case], versions: Sequence[str] = ()
+    run_id: str,
+    experiment: Experiment,
+    candidate: Bundle | None = None,
+    left_out: Collection[int] = (),
 ) -> int:
     """Count this run's look, once, and give its number. Measuring a version again is free."""
     while not (taken := Look.objects.filter(run_id=run_id).first()):
-        counts = len(versions) != 1 or not has_met(versions[0], heldout)
-        rows = Rows(heldout)
-        hashes = np.union1d(Rows(every_case).every_key, rows.every_key).tobytes()
-        inputs, _ = InputSet.objects.get_or_create(
-            sha256=sha256(hashes), defaults={"hashes": hashes}
+        latest = Look.objects.order_by("sequence").last()
+        counts = bool(candidate) or not baseline_has_met(experiment)
+        every_case = [case for cases in experiment.splits.values() for case in cases]
+        rows = experiment.heldout_rows
+        answered, answers = answer_keys(experiment.cases("heldout"), rows)
+        look = Look(
+            sequence=latest.sequence + 1 if latest else 1,
+            run_id=run_id,
+            inputs=_input_set(np.union1d(Rows(every_case).every_key, rows.every_key)),
+            answered=_input_set(answered),
+            answers=_input_set(answers),
+            answered_cases=int(rows.among(answered).sum()),
+            number=counts + looks_so_far(experiment, candidate, left_out).number,
+            versions=versions_of(experiment, candidate),
+            counts=counts,
         )
-        earlier = list(Look.objects.values_list("sequence", "inputs", "counts"))
-        counted = [sha for _, sha, is_counted in earlier if is_counted]
-        number = counts + _earlier([rows.loosest, rows.identities], counted).number
         try:
             with transaction.atomic():
-                Look.objects.create(
-                    sequence=max((each[0] for each in earlier), default=0) + 1,
-                    run_id=run_id,
-                    inputs=inputs,
-                    number=number,
-                    versions=list(versions),
-                    counts=counts,
-                )
+                look.save()
         except IntegrityError:
             continue  # Another confirmation came first, so count again.
     return taken.number
+
+
+def _input_set(keys: Hashes) -> InputSet:
+    hashes = keys.tobytes()
+    return InputSet.objects.get_or_create(sha256=sha256(hashes), defaults={"hashes": hashes})[0]

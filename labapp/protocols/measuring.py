@@ -1,7 +1,7 @@
 """Runs that score the baseline alone: which they are, and what they cannot take."""
 
 from labapp.protocols.experiment import Experiment
-from labapp.protocols.looks import has_met, looks_so_far, version_key
+from labapp.protocols.looks import baseline_has_met, looks_so_far
 from labapp.protocols.schema import Protocol
 from methods.core.errors import AssayError
 
@@ -29,12 +29,12 @@ def check_measurable(experiment: Experiment, protocol: Protocol) -> None:
 
 
 def measurement_warnings(experiment: Experiment) -> list[str]:
-    warnings, heldout = [], experiment.cases("heldout")
+    warnings = []
     if not experiment.method.baseline_alone:
         warnings.append("The candidate is the same as the baseline, so only floors are checked.")
-    if not has_met(version_key(experiment, experiment.baseline), heldout):
+    if not baseline_has_met(experiment):
         warnings.append(
             "This version has not met these held-out cases, so measuring it counts as look "
-            f"{looks_so_far(heldout).number + 1}. Measuring it again will not."
+            f"{looks_so_far(experiment).number + 1}. Measuring it again will not."
         )
     return warnings

@@ -22,7 +22,7 @@ class FrozenProtocol(models.Model):
 
 
 class InputSet(models.Model):
-    """The inputs of every split of a confirmed run, as 8-byte hashes."""
+    """A set of rows, as 8-byte hashes."""
 
     sha256 = models.CharField(max_length=64, primary_key=True)
     hashes = models.BinaryField()
@@ -39,6 +39,11 @@ class Look(models.Model):
     )
     run_id = models.CharField(max_length=12, unique=True)
     inputs = models.ForeignKey(InputSet, models.PROTECT)
+    # The held-out rows that had an expected answer, and the same with it, to notice later edits.
+    answered = models.ForeignKey(InputSet, models.PROTECT, null=True, related_name="+")
+    answers = models.ForeignKey(InputSet, models.PROTECT, null=True, related_name="+")
+    answered_cases = models.PositiveIntegerField(default=0)
+    kept = models.BooleanField(default=False, help_text="Whether it ended in keep.")
     number = models.PositiveIntegerField()
     versions = JsonText(default=list, help_text="A hash of each bundle, on its model, that it ran.")
     counts = models.BooleanField(default=True, help_text="Not when one is measured again.")

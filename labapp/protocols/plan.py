@@ -8,8 +8,9 @@ from labapp.catalog.prices import model_warnings
 from labapp.protocols.estimate import Estimate, estimate_calls, estimate_stages, estimate_trial
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.gateway import application_warnings
-from labapp.protocols.looks import looks_so_far
 from labapp.protocols.measuring import measurement_warnings, only_measures
+from labapp.protocols.power import Power, power_of, power_warnings
+from labapp.protocols.unseen import find_unseen
 from labapp.protocols.variants import variant_warnings
 from methods.core.address import is_address
 from methods.core.bundle import Bundle
@@ -19,50 +20,7 @@ from methods.core.wording import count, first_few
 from methods.framework.method import Work
 from methods.rendering.variables import moved_variables
 from methods.scoring.rubric import ADVISOR, JUDGE
-from methods.stats.gates import OFTEN_PASSES, OFTEN_STOPS, chance_of_passing, groups_to_pass
-from methods.stats.interval import Layout, detectable_gain, effective_groups, smallest_loss_limit
-from methods.stats.stages import SHARES_OF_ERROR
-
-COARSE_GAIN = 0.2
-
-
-class Power(BaseModel, frozen=True):
-    groups: int
-    look: int
-    detectable_gain: float | None
-    smallest_loss_limit: float | None
-    effective_groups: int
-    """How many equal groups would tell as much."""
-    cases_met: int
-    """The held-out cases that earlier confirmations have met."""
-    detectable_loss: float | None = None
-    """What `--require no-harm` stops nine times in ten. This and the next two are for gates."""
-    harmless_passes: float | None = None
-    """How often a harmless edit would stay within the loss limit."""
-    groups_enough: int | None = None
-    """For it to do so 19 times in 20."""
-
-    @property
-    def as_a_gate(self) -> list[str]:
-        said = []
-        if self.harmless_passes is not None:
-            said.append(
-                "If a rewording flips one answer in ten, a harmless edit stays within the loss "
-                f"limit {self.harmless_passes:.0%} of the time."
-            )
-        if self.groups_enough and (self.harmless_passes or 0) < OFTEN_PASSES:
-            said.append(f"About {self.groups_enough:,} groups would make that 19 times in 20.")
-        if self.detectable_loss:
-            said.append(
-                "--require no-harm passes a harmless edit, and stops a loss of "
-                f"{self.detectable_loss * 100:.0f} points 9 times in 10."
-            )
-        return said
-
-    @property
-    def shown_loss_limit(self) -> float:
-        """Rounded up, so that a user who copies it gets a limit that could pass."""
-        return math.ceil((self.smallest_loss_limit or 0) * 1000) / 1000
+from methods.stats.unseen import Unseen
 
 
 class Plan(BaseModel, frozen=True):
@@ -114,7 +72,9 @@ def make_plan(experiment: Experiment) -> Plan:
     work = experiment.method.work(experiment.cases("train"), len(experiment.cases("validation")))
     least, whole = _estimates(experiment, work)
     _check_budget(experiment, least, work.least_candidates, limits)
-    power = _power(experiment) if experiment.confirms and not only_measures(experiment) else None
+    power, unseen = None, Unseen()
+    if experiment.confirms and not only_measures(experiment):
+        power = power_of(experiment, unseen := find_unseen(experiment, experiment.named_candidate))
     priced = all(model.priced for model in experiment.models.values())
     # A run that would need more stops searching at its limit, so no figure lies beyond that.
     likely, worst = limits.scale_to_fit(whole.likely), limits.scale_to_fit(whole.worst, "calls")
@@ -137,7 +97,7 @@ def make_plan(experiment: Experiment) -> Plan:
         changes=_changes(experiment),
         needs_render_call=experiment.confirms
         and (experiment.method.uses_side_folder or bool(draft.beside)),
-        warnings=_warnings(experiment, power, limits.passed_by(whole.likely), reached),
+        warnings=_warnings(experiment, power, unseen, limits.passed_by(whole.likely), reached),
     )
 
 
@@ -217,28 +177,12 @@ def _training_reached(
     return train if reached >= train else max(0, reached - reached % work.practised_at_once)
 
 
-def _power(experiment: Experiment) -> Power:
-    heldout, decision = experiment.cases("heldout"), experiment.decision
-    groups, looks = experiment.heldout_sizes, looks_so_far(heldout)
-    alpha, on_cost = decision.alpha(1 + looks.number), decision.saves
-    alpha *= SHARES_OF_ERROR[-1] if decision.stop_early else 1
-    limits_loss = on_cost or decision.loss_limit is not None
-    limit, is_a_gate = decision.loss_limit, not on_cost and (limits_loss or not decision.sealed)
-    return Power(
-        groups=len(groups),
-        effective_groups=round(effective_groups(groups)),
-        look=1 + looks.number,
-        cases_met=looks.cases_met,
-        detectable_gain=detectable_gain(groups, alpha, 0 if on_cost else decision.minimum_effect),
-        smallest_loss_limit=smallest_loss_limit(groups, alpha) if limits_loss else None,
-        detectable_loss=detectable_gain(groups, alpha, power=OFTEN_STOPS) if is_a_gate else None,
-        harmless_passes=chance_of_passing(Layout(groups), alpha, limit) if limit else None,
-        groups_enough=groups_to_pass(groups, alpha, limit) if limit else None,
-    )
-
-
 def _warnings(
-    experiment: Experiment, power: Power | None, short_of: str | None, reached: int | None
+    experiment: Experiment,
+    power: Power | None,
+    unseen: Unseen,
+    short_of: str | None,
+    reached: int | None,
 ) -> list[str]:
     warnings = [*experiment.data_warnings, *model_warnings(experiment.models)]
     warnings += variant_warnings(experiment) + _outside_the_string(experiment)
@@ -270,22 +214,7 @@ def _warnings(
     warnings += application_warnings(experiment.models)
     if not power:
         return warnings + (measurement_warnings(experiment) if experiment.confirms else [])
-    if (power.smallest_loss_limit or 0) > (experiment.decision.loss_limit or 0):
-        warnings.append(
-            "Even the very same answers would not pass this loss_limit. These cases need one "
-            f"of at least {power.shown_loss_limit}."
-        )
-    if power.effective_groups < power.groups / 2:
-        warnings.append(
-            f"A few groups hold most of the held-out cases, so these {power.groups:,} groups tell "
-            f"as much as {power.effective_groups:,} equal ones would."
-        )
-    if not experiment.decision.saves and (power.detectable_gain or 1) > COARSE_GAIN:
-        when = f" at look {power.look}" if experiment.decision.sealed else ""
-        warnings.append(
-            f"{power.groups} held-out groups are unlikely to prove a gain of 20 points or less"
-            f"{when}. Add fresh held-out cases to see smaller ones."
-        )
+    warnings += power_warnings(experiment, power, unseen)
     if experiment.scorer.pairwise:
         pairs = count(len(experiment.cases("heldout")) * experiment.decision.repeats, "pair")
         warnings.append(
@@ -294,13 +223,13 @@ def _warnings(
         )
     if experiment.rubric and not experiment.rubric.calibration:
         warnings.append(
-            "The judge will have no certificate, so the result cannot be applied. Give the rubric "
+            "The judge will have no certificate, so the result will be no proof. Give the rubric "
             "`calibration` examples."
         )
     if experiment.stop_after:
         warnings.append(f"The run stops after {experiment.stop_after}, with no candidate.")
     elif not experiment.decision.sealed:
-        warnings.append("The result will be unsealed, and cannot be applied.")
+        warnings.append("The result will be unsealed, so it will be no proof.")
     elif not experiment.repo:
         warnings.append("The baseline is not in a repository, so the result cannot be applied.")
     if draft := experiment.named_candidate:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from labapp.catalog.models import find_model
 from labapp.datasets.giveaways import check_giveaways
-from labapp.datasets.splits import group_count
+from labapp.datasets.splits import SEPARATE, group_count
 from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.cases import load_cases
 from labapp.protocols.experiment import Experiment
@@ -35,6 +35,10 @@ from methods.stats.slices import MOST_SLICES, slice_names
 from methods.stats.verdict import FEWEST_GROUPS
 
 STAND_IN = "optimizer"
+WHAT_IS_A_GROUP = (
+    "Cases count as one if they share a group or a session, or differ only in numbers, ids or "
+    f"punctuation. {SEPARATE}"
+)
 
 
 def prepare(protocol: Protocol, sources: Sources) -> Experiment:
@@ -171,7 +175,7 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
     for split in experiment.method.splits():
         if not audited.splits[split]:
             raise AssayError(f"data: {protocol.method} needs {split} cases, and there are none.")
-    _check_groups(audited.splits["heldout"], "Cases with the same input or group count as one.")
+    _check_groups(audited.splits["heldout"], WHAT_IS_A_GROUP)
     every_case = [case for cases in audited.splits.values() for case in cases]
     experiment = with_fitting_scorer(experiment, protocol, every_case)
     experiment.task.audit(experiment.baseline, every_case, experiment.scorer)

@@ -19,6 +19,7 @@ from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.spend import Spend
 from methods.framework.measurements import Measurements
+from methods.stats.findings import Finding
 from methods.stats.verdict import Confirmation
 
 
@@ -171,6 +172,19 @@ class Run(models.Model):
     @property
     def measurements(self) -> Measurements:
         return Measurements.model_validate(self.metrics)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The weightiest first."""
+        return sorted(self.measurements.warnings, key=lambda each: -each.severity)
+
+    @property
+    def reason_beside_findings(self) -> str:
+        """For an account that lists the findings too, so that it says nothing twice."""
+        reason: str = self.reason
+        for finding in self.findings:
+            reason = reason.replace(finding.message, "")
+        return reason.strip()
 
     @property
     def has_looked(self) -> bool:

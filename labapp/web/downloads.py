@@ -7,6 +7,7 @@ from django.utils.http import content_disposition_header
 
 from labapp.accounts.roles import Visitor, require
 from labapp.base.audit.models import log
+from labapp.evidence.opening import open_tested_cases
 from labapp.evidence.reports import DOWNLOADS, spend_csv
 from labapp.exports.writing import write_export
 from labapp.gates.spending import lines
@@ -25,6 +26,7 @@ def report_download(run: Run, name: str, visitor: Visitor) -> HttpResponse:
     run.refuse_if_erased()
     if name == "cases.csv":
         log(require(visitor, "view"), "exported", run.id, "The held-out cases")
+        open_tested_cases(run, visitor)
     write, content_type = DOWNLOADS[name]
     return download(write(run).encode(errors="replace"), f"assay-{run.id}-{name}", content_type)
 
@@ -41,7 +43,7 @@ def export_download(run: Run, visitor: Visitor) -> FileResponse:
             "conflict",
         )
     file = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
-    write_export(run, file)
+    write_export(run, file, visitor)
     log(require(visitor, "view"), "exported", run.id, "The evidence")
     file.seek(0)
     return FileResponse(file, as_attachment=True, filename=f"assay-{run.id}-evidence.zip")

@@ -20,12 +20,19 @@ TONES = {
     ("good", "✓"): ("keep", "supported", "fixed", "approved", "applied", "passed", "sufficient"),
     ("bad", "✕"): ("discard", "falsified", "broken", "rejected", "failed", "invalid"),
     ("warn", "?"): ("inconclusive", "unresolved", "unknown", "weakened", "instrument_limited"),
-    ("warn", "!"): ("paused", "unverified", "unsealed", "errored", "interrupted"),
+    ("warn", "!"): (
+        "paused",
+        "unverified",
+        "unsealed",
+        "errored",
+        "interrupted",
+        "accepted_unproven",
+    ),
     ("info", "●"): ("running", "queued", "open", "waiting"),
 }
 PASSING = ("running", "queued", "paused")
 """States that a page may no longer vouch for, once it has lost touch with the server."""
-WORDS = {"waiting": "to review", "unproven": "not proven"}
+WORDS = {"waiting": "to review", "unproven": "not proven", "accepted_unproven": "unproven"}
 
 
 @register.filter

@@ -19,6 +19,6 @@ def announce(run_id: str) -> None:
         what = "a keep awaits review"
     else:
         what = run.verdict if run.status == Status.FINISHED and run.verdict else run.status
-    # A warning's words can name a held-out answer, and more people may read a channel.
-    warned = "".join(f" Warning: {each.code}." for each in run.measurements.warnings)
-    notify(f"{what}: {run.question}", run.reason + warned, run.get_absolute_url())
+    # A finding's words can name a held-out answer, and more people may read a channel.
+    said = [run.reason_beside_findings, *(f"{each.label}: {each.code}." for each in run.findings)]
+    notify(f"{what}: {run.question}", " ".join(said).strip(), run.get_absolute_url())

@@ -31,6 +31,7 @@ from labapp.journal.settling import Unsettled, refreeze
 from labapp.journal.stopping import GivesWay, Halt, LeaseLost, StopSignal
 from labapp.journal.writer import Writer
 from labapp.protocols.experiment import Experiment, thaw
+from labapp.protocols.models import Look
 from labapp.runs.models import REASONS, Run, SealedCandidate, Status
 from labapp.workers.announcing import announce
 from labapp.workers.lease import Lease
@@ -167,6 +168,7 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
             forecast=Forecast(experiment, meter, Spend(**saved.run.plan["least"]), width),
             live=live,
             claim_events=saved.claim_events,
+            frozen_at=saved.run.created,
         )
         await _finish(lease, pipeline)
     except Halt:
@@ -237,6 +239,7 @@ async def _finish(lease: Lease, pipeline: Pipeline) -> None:
         )
         run = Run.objects.get(id=lease.run_id)
         seal_evidence(run)
+        Look.objects.filter(run_id=run.id).update(kept=run.verdict == "keep")
         if candidate:
             Change.propose(run)
 

@@ -135,6 +135,8 @@ class Reply(BaseModel, frozen=True):
     """The hash of the artifact that holds an embeddings call's vectors."""
     flaw: Flaw | None = None
     """Why this is no usable answer. Such a reply scores 0 and is never adopted."""
+    at_default_cap: bool = False
+    """Whether it was cut off at a cap that nobody chose. Its score is then unknown."""
     model: str = ""
     """The name that the provider gave in its reply."""
     native: Native | None = None

@@ -86,6 +86,8 @@ class ModelSpec(Prices, frozen=True):
     """Whether its own turns go back to it as they came. The first release rewrote them."""
     alternates_turns: bool = False
     """Whether it refuses a user's turn straight after a tool's result."""
+    has_default_cap: bool = False
+    """Whether nobody chose its output cap, so that the user's application may have a higher one."""
 
     @property
     def fingerprint(self) -> str:

@@ -62,13 +62,15 @@ def flaw_score(reply: Reply) -> Score | None:
     """The bundle answers for a flawed reply: it scores 0 and stays in the denominator."""
     if not reply.flaw:
         return None
+    if reply.at_default_cap:
+        return Score(None, "", "Unknown: the reply was cut off at Assay's default output cap.")
     return Score(0.0, "", f"No usable answer: the reply was {reply.flaw.replace('_', ' ')}.")
 
 
 async def grade_reply(steps: Steps, key: str, scorer: Scorer, case: Case, reply: Reply) -> Score:
     if not (flawed := flaw_score(reply)):
         return await scorer.grade(steps, key, case, scorer.read(reply))
-    failed = dict.fromkeys(scorer.own_checks(case.expected), 0.0)
+    failed = dict.fromkeys(scorer.own_checks(case.expected), flawed.value)
     return replace(flawed, details={"checks": failed}) if failed else flawed
 
 

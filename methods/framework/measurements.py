@@ -1,7 +1,5 @@
 """What the pipeline itself reports in a run's metrics. Verdicts and approvals read it typed."""
 
-from typing import Literal
-
 from pydantic import BaseModel
 
 from methods.core.cases import Split
@@ -9,6 +7,7 @@ from methods.core.spend import dollars
 from methods.core.wording import count, first_few
 from methods.scoring.human import Labelling
 from methods.scoring.judges.calibration import Certificate
+from methods.stats.findings import Finding
 from methods.stats.guardrails import GuardrailReading
 from methods.stats.noise import Noise
 from methods.stats.score import Measurement
@@ -41,8 +40,14 @@ class Smoke(BaseModel, frozen=True):
 class CheckReading(BaseModel, frozen=True):
     name: str
     cases: int
-    baseline: float
-    candidate: float
+    baseline: float | None
+    candidate: float | None
+
+    def __str__(self) -> str:
+        moved = "unknown"
+        if self.baseline is not None and self.candidate is not None:
+            moved = f"{self.baseline:.1%} to {self.candidate:.1%}"
+        return f"Check {self.name}: {moved}, on {count(self.cases, 'case')}."
 
 
 class ControlScore(BaseModel, frozen=True):
@@ -68,21 +73,6 @@ class VariantScore(BaseModel, frozen=True):
         return dollars((self.picodollars or 0) * 1000)
 
 
-WarningCode = Literal[
-    "slice_worse",
-    "copies_training_case",
-    "gain_is_format",
-    "control_as_good",
-    "gateway_unused",
-    "instructions_unread",
-]
-
-
-class RunWarning(BaseModel, frozen=True):
-    code: WarningCode
-    message: str
-
-
 class Measurements(BaseModel, frozen=True):
     smoke: Smoke | None = None
     certificate: Certificate | None = None
@@ -94,4 +84,4 @@ class Measurements(BaseModel, frozen=True):
     variants: list[VariantScore] = []
     checks: list[CheckReading] = []
     controls: list[ControlScore] = []
-    warnings: list[RunWarning] = []
+    warnings: list[Finding] = []

@@ -83,8 +83,8 @@ class Task(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True
         """What every account of a run should say of its trials."""
         return []
 
-    def unread(self, trials: HeldOut) -> str:
-        """A warning, if part of a bundle did not reach the model."""
+    def unread(self, trials: HeldOut, changed: Collection[str] = ()) -> str:
+        """Why the run is invalid, if a file that the candidate changes never reached the model."""
         return ""
 
     def with_pins(self, pins: Mapping[str, Json]) -> Self:

@@ -40,8 +40,8 @@ def _contract(decision: Decision) -> Contract:
     return Contract(
         observable="The candidate's score minus the baseline's, by group of held-out cases.",
         decision_rule=rule,
-        uncertainty_criterion=f"A padded t interval at {decision.confidence * 100:g}% confidence, "
-        "widened for each earlier look at these cases"
+        uncertainty_criterion=f"{decision.bound_name} at {decision.confidence * 100:g}% "
+        "confidence, widened for each earlier look at these cases"
         + (", and for each stage at which it may stop." if decision.stop_early else "."),
         inconclusive_conditions="No candidate, an unfinished confirmation, or an interval that "
         "spans the threshold.",

@@ -1,31 +1,44 @@
-"""What a gate on a pull request can tell, before any case is run."""
+"""What a confirmation's numbers must be, for a build to pass."""
 
-import math
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Sequence
-from statistics import NormalDist
-
-from methods.stats.interval import ASSUMED_BROKEN, MOST_GROUPS, Layout
-
-FLIPPED = 2 * ASSUMED_BROKEN
-"""The share of answers that any rewording is assumed to flip, one way or the other."""
-OFTEN_PASSES, OFTEN_STOPS = 0.95, 0.9
+from methods.stats.decision import Decision
+from methods.stats.verdict import USUAL_LOSS_LIMIT, Confirmation, points
 
 
-def chance_of_passing(layout: Layout, alpha: float, loss_limit: float) -> float:
-    """That a harmless edit's lower bound reaches the limit."""
-    _, half = layout.expect(0, FLIPPED, alpha)
-    return NormalDist(0, math.sqrt(FLIPPED * layout.squares)).cdf(loss_limit - half)
+def _limit(decision: Decision) -> float:
+    return USUAL_LOSS_LIMIT if decision.loss_limit is None else decision.loss_limit
 
 
-def groups_to_pass(sizes: Sequence[float], alpha: float, loss_limit: float) -> int | None:
-    """How many groups like these a harmless edit needs, to pass 19 times in 20."""
-    counted = Counter(sizes)
+def why_no_loss_could_show(result: Confirmation, decision: Decision) -> str:
+    # Unknown scores widen the interval, so a judge that is down would pass anything.
+    if result.unknown >= (result.cases or result.groups) * decision.repeats:
+        return "Half of the scores or more are unknown"
+    scores = [score for score in (result.baseline, result.candidate) if score is not None]
+    if scores and max(scores) <= USUAL_LOSS_LIMIT:
+        return f"Neither side scores more than {USUAL_LOSS_LIMIT:.0%}"
+    return ""
 
-    def is_enough(groups: int) -> bool:
-        layout = Layout(counted, groups / len(sizes))
-        return chance_of_passing(layout, alpha, loss_limit) >= OFTEN_PASSES
 
-    groups = bisect_left(range(MOST_GROUPS), True, lo=len(counted) + 2, key=is_enough)
-    return groups if groups < MOST_GROUPS else None
+def no_harm(result: Confirmation, decision: Decision) -> tuple[bool, str]:
+    # A later look's interval is wider, which must never make a pass easier.
+    upper = result.upper if result.first_look_upper is None else result.first_look_upper
+    if upper < 0:
+        return False, f"A loss is shown, of at least {-upper * 100:.1f} points."
+    plain = result.plain or result
+    if round(plain.difference + _limit(decision), 9) < 0:
+        return False, (
+            f"It measures a loss of {-plain.difference * 100:.1f} points, and the limit is "
+            f"{_limit(decision) * 100:g}. `decision.loss_limit` sets that."
+        )
+    if result.lower >= 0:
+        return True, "These cases rule out a loss."
+    missed = f"{-result.lower * 100:.1f} points"
+    return True, f"No loss is shown. One of up to {missed} could have been missed."
+
+
+def no_regression(result: Confirmation, decision: Decision) -> tuple[bool, str]:
+    lower, limit = result.lower, decision.loss_limit
+    why = (
+        f"The lower bound is {points(lower)} points, and must be at least {points(-(limit or 0))}."
+    )
+    met = lower >= -(limit or 0)
+    return met, why if met or limit is not None else f"{why} `decision.loss_limit` sets that."

@@ -6,9 +6,9 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from methods.core.cases import normalise
+from methods.stats.decision import Decision
 from methods.stats.pairs import Groups, Pair
 from methods.stats.slices import read_slices
-from methods.stats.verdict import Decision
 
 
 class Guardrail(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
@@ -95,11 +95,11 @@ def is_in_doubt(
     groups, margins = Groups(pairs, decision.by_cases), []
 
     def margin(value: Callable[[Pair, float], float], bar: float) -> tuple[float, float]:
-        lower = groups.interval(lambda pair: value(pair, 0), alpha)[0]
-        return lower - bar, groups.interval(lambda pair: value(pair, 1), alpha)[1] - bar
+        lower, upper = groups.interval(value, decision, alpha)
+        return lower - bar, upper - bar
 
-    if guardrail.floor:  # A score is stretched to the range of a difference.
-        margins.append(margin(lambda p, u: 2 * p.scores(u)[1] - 1, 2 * guardrail.floor - 1))
+    if guardrail.floor:
+        margins.append(margin(Pair.stretched_score, 2 * guardrail.floor - 1))
     if guardrail.no_worse:
         margins.append(margin(Pair.difference, -guardrail.margin))
     return any(lower < 0 for lower, _ in margins) and all(upper >= 0 for _, upper in margins)
@@ -119,7 +119,7 @@ def _unread(name: str, needed: float | None) -> GuardrailReading:
 def _read_each_slice(
     guardrail: Guardrail, pairs: Sequence[Pair], decision: Decision
 ) -> GuardrailReading:
-    if not (slices := read_slices(pairs, 1 - decision.confidence)):
+    if not (slices := read_slices(pairs, decision)):
         return _unread(f"{guardrail.check} on each slice", None)
     worst = min(slices, key=lambda each: (not each.worse, each.gain))
     return GuardrailReading(

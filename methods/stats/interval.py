@@ -1,4 +1,7 @@
-"""The padded Student t interval, and what it can detect. See docs/explanation/verdicts.md."""
+"""The padded Student t interval. It guides searches and schedules, and no new verdict rests on it.
+
+Runs that were frozen with the rule's versions 1 and 2 are still verified by it.
+"""
 
 import math
 from bisect import bisect_left

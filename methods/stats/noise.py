@@ -5,9 +5,9 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
-from methods.stats.interval import detectable_gain, interval
+from methods.stats import interval, power
+from methods.stats.decision import Decision
 from methods.stats.pairs import Groups, Pair
-from methods.stats.verdict import Decision
 
 
 class Noise(BaseModel, frozen=True):
@@ -38,22 +38,21 @@ class Noise(BaseModel, frozen=True):
 
 
 def measure_noise(
-    pairs: Sequence[Pair], decision: Decision, look: int, heldout_groups: int | Sequence[float]
+    pairs: Sequence[Pair], decision: Decision, look: int, heldout_sizes: Sequence[float]
 ) -> Noise:
-    """`heldout_groups` is their number, or their sizes."""
     groups, alpha = Groups(pairs, decision.by_cases), decision.alpha(look)
     differences = groups.means(Pair.difference)
     scores = [score for pair in pairs for score in (pair.baseline, pair.candidate)]
     mean = groups.mean(lambda pair: ((pair.baseline or 0) + (pair.candidate or 0)) / 2)
     square, on_cost = fmean([d * d for d in differences], groups.sizes), decision.saves
-    gain = detectable_gain(
-        heldout_groups,
+    gain = (interval if decision.version < 3 else power).detectable_gain(
+        heldout_sizes,
         alpha,
         0 if on_cost else decision.minimum_effect,
         churn=square / decision.repeats,
         pass_fail=set(scores) <= {0, 1, None},
     )
-    lower, upper = interval(differences, decision.alpha(1), groups.sizes)
+    lower, upper = decision.interval(differences, decision.alpha(1), groups.sizes)
     return Noise(
         groups=len(differences),
         score=mean,
@@ -64,7 +63,7 @@ def measure_noise(
         upper=upper,
         unknown=scores.count(None),
         look=look,
-        heldout_groups=heldout_groups if isinstance(heldout_groups, int) else len(heldout_groups),
+        heldout_groups=len(heldout_sizes),
         detectable_gain=gain,
         # A saving needs no room above the baseline.
         passed=on_cost or (gain is not None and gain <= 1 - mean),

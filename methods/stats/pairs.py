@@ -3,10 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
-from methods.stats.interval import interval
+from methods.stats.decision import Decision
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,8 @@ class Pair:
     case: int = -1
     """Its position, which its repeats share."""
     slice: str = ""
+    most: float = 1
+    """The most that its difference counts for. It is less where the case has been seen."""
 
     def scores(self, unknown: float = 0.5) -> tuple[float, float]:
         """With `unknown` for the candidate's unknown score, and the opposite for the baseline's."""
@@ -31,6 +33,13 @@ class Pair:
     def difference(self, unknown: float = 0.5) -> float:
         before, after = self.scores(unknown)
         return after - before
+
+    def stretched_score(self, unknown: float = 0.5) -> float:
+        """The candidate's, on the scale of a difference, so that the same bounds apply."""
+        return 2 * self.scores(unknown)[1] - 1
+
+    def counted_difference(self, unknown: float = 0.5) -> float:
+        return min(self.most, self.difference(unknown))
 
     @property
     def unknowns(self) -> int:
@@ -64,8 +73,33 @@ class Groups:
     def mean(self, value: Callable[[Pair], float]) -> float:
         return fmean(self.means(value), self.sizes)
 
-    def interval(self, value: Callable[[Pair], float], alpha: float) -> tuple[float, float]:
-        return interval(self.means(value), alpha, self.sizes)
+    def interval(
+        self, value: Callable[[Pair, float], float], decision: Decision, alpha: float
+    ) -> tuple[float, float]:
+        """`value` takes a pair and an unknown score. Each bound assumes the worst for itself."""
+        worst = self.means(lambda pair: value(pair, 0))
+        best = self.means(lambda pair: value(pair, 1))
+        lower, upper = decision.interval(worst, alpha, self.sizes)
+        return lower, upper if best == worst else decision.interval(best, alpha, self.sizes)[1]
+
+
+def with_estimates(pairs: Sequence[Pair], decision: Decision) -> Sequence[Pair]:
+    """For the scores that are shown: an unknown one is taken to be like its side's known ones."""
+    if decision.version < 3 or not any(pair.unknowns for pair in pairs):
+        return pairs
+
+    def filled(scores: Sequence[float | None]) -> Sequence[float | None]:
+        known = [(s, pair.weight) for s, pair in zip(scores, pairs, strict=True) if s is not None]
+        mean = fmean(*zip(*known, strict=True)) if known else None
+        return [mean if score is None else score for score in scores]
+
+    sides = filled([p.baseline for p in pairs]), filled([p.candidate for p in pairs])
+    return [replace(p, baseline=a, candidate=b) for p, a, b in zip(pairs, *sides, strict=True)]
+
+
+def lacks_scores(estimated: Sequence[Pair], decision: Decision) -> bool:
+    """After `with_estimates`: whether a side has no known score at all."""
+    return decision.version >= 3 and bool(estimated[0].unknowns)
 
 
 def by_group(pairs: Sequence[Pair], value: Callable[[Pair], float]) -> list[float]:

@@ -10,8 +10,8 @@ from methods.stats.interval import interval, t_quantile
 
 LEAST = -10.0
 """Stands for a lower bound that does not exist, as when one group holds most of the cost."""
-COPIES = 3
-"""The fewest that hold the level on the skewed costs in benchmarks/false_keeps.py."""
+COPIES = {2: 3, 3: 6}
+"""By the rule's version. Today's is the fewest that hold the level in benchmarks/false_keeps.py."""
 
 Costs = tuple[float, float]
 """What one group cost the baseline, and the candidate."""
@@ -23,7 +23,9 @@ class Saving(BaseModel, frozen=True):
     upper: float
 
 
-def total_saving(groups: Sequence[Costs], sizes: Sequence[float], alpha: float) -> Saving:
+def total_saving(
+    groups: Sequence[Costs], sizes: Sequence[float], alpha: float, copies: int
+) -> Saving:
     """1 − the candidate's total / the baseline's, with Fieller's interval for that ratio.
 
     Rare, dear groups decide a bill, and a sample tends to hold too few of them. So beside the usual
@@ -41,8 +43,8 @@ def total_saving(groups: Sequence[Costs], sizes: Sequence[float], alpha: float) 
     ]
     best, worst = (pick(resized, key=lambda g: g[1] - ratio * g[0]) for pick in (min, max))
     padded = [*scaled, (1, 0), (1, 2)]
-    most = _ratio_bounds([*padded, *[worst] * COPIES], alpha)[1]
-    least = _ratio_bounds([*padded, *[best] * COPIES], alpha)[0]
+    most = _ratio_bounds([*padded, *[worst] * copies], alpha)[1]
+    least = _ratio_bounds([*padded, *[best] * copies], alpha)[0]
     mean = 1 - ratio
     return Saving(mean=mean, lower=min(mean, max(LEAST, 1 - most)), upper=min(1, 1 - least))
 

@@ -5,23 +5,26 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from methods.core.wording import count
+from methods.stats.decision import Decision
 from methods.stats.guardrails import Guardrail, GuardrailReading, read_guardrail
-from methods.stats.pairs import Groups, Pair
+from methods.stats.pairs import Groups, Pair, lacks_scores, with_estimates
 from methods.stats.slices import read_slices
-from methods.stats.verdict import Decision
 
 
 class Part(BaseModel, frozen=True):
     name: str
     cases: int
-    score: float
+    score: float | None
 
     def __str__(self) -> str:
+        if self.score is None:
+            return f"{self.name!r} has no known score on its {count(self.cases, 'case')}"
         return f"{self.name!r} scores {self.score:.1%} on {count(self.cases, 'case')}"
 
 
 class Measurement(BaseModel, frozen=True):
-    score: float
+    score: float | None
+    """Of the trials whose score is known. None if there are none."""
     lower: float
     upper: float
     cases: int
@@ -34,22 +37,26 @@ class Measurement(BaseModel, frozen=True):
     """The name that the target gave in its replies, or an application's version."""
 
     def __str__(self) -> str:
-        return (
-            f"It scores {self.score:.1%} on {count(self.cases, 'held-out case')} "
-            f"(between {self.lower:.1%} and {self.upper:.1%})."
-        )
+        cases = count(self.cases, "held-out case")
+        if self.score is None:
+            return f"It has no score: none of the replies to its {cases} could be rated."
+        bounds = f"between {self.lower:.1%} and {self.upper:.1%}"
+        said = f"It scores {self.score:.1%} on {cases} ({bounds})."
+        if self.unknown:
+            said += f" That leaves out {count(self.unknown, 'trial')} whose score is unknown."
+        return said
 
 
 def part_of(name: str, trials: Sequence[Pair], decision: Decision) -> Part:
-    score = Groups(trials, decision.by_cases).mean(lambda trial: trial.scores()[1])
+    shown, score = with_estimates(trials, decision), None
+    if not lacks_scores(shown, decision):
+        score = Groups(shown, decision.by_cases).mean(lambda trial: trial.scores()[1])
     return Part(name=name, cases=len(trials) // decision.repeats, score=score)
 
 
 def measure_alone(trials: Sequence[Pair], decision: Decision) -> Measurement:
-    """A score is stretched to the range of a difference, so the made-up groups score 0 and 1."""
     groups, whole = Groups(trials, decision.by_cases), part_of("", trials, decision)
-    lower = groups.interval(lambda trial: 2 * trial.scores(0)[1] - 1, decision.alpha(1))[0]
-    upper = groups.interval(lambda trial: 2 * trial.scores(1)[1] - 1, decision.alpha(1))[1]
+    lower, upper = groups.interval(Pair.stretched_score, decision, decision.alpha(1))
     return Measurement(
         score=whole.score,
         lower=(lower + 1) / 2,
@@ -58,8 +65,8 @@ def measure_alone(trials: Sequence[Pair], decision: Decision) -> Measurement:
         groups=len(groups.sizes),
         unknown=sum(trial.candidate is None for trial in trials),
         slices=[
-            Part(name=each.name, cases=each.cases, score=each.candidate or 0)
-            for each in read_slices(trials, 1 - decision.confidence)
+            Part(name=each.name, cases=each.cases, score=each.candidate)
+            for each in read_slices(trials, decision)
         ],
     )
 

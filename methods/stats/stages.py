@@ -10,13 +10,16 @@ from statistics import NormalDist
 from methods.core.canonical import digest
 from methods.core.cases import Case
 from methods.core.wording import count
+from methods.stats.decision import Decision
+from methods.stats.findings import Finding
 from methods.stats.guardrails import Guardrail, GuardrailReading, is_in_doubt, read_guardrail
 from methods.stats.pairs import Pair
-from methods.stats.slices import any_in_doubt, read_slices
-from methods.stats.verdict import FEWEST_GROUPS, Confirmation, Decision, Verdict, decide, measure
+from methods.stats.slices import Slice, any_in_doubt, compare_parts, read_slices
+from methods.stats.unseen import Unseen
+from methods.stats.verdict import FEWEST_GROUPS, Confirmation, Verdict, decide, measure
 
-SHARES_OF_ERROR = (0.04, 0.12, 0.28, 0.84)
-"""Each stage's part of the look's error. They overlap, and so together stay within it."""
+SHARES_OF_ERROR = {2: (0.04, 0.12, 0.28, 0.84), 3: (0.04, 0.08, 0.16, 0.72)}
+"""Each stage's part of the look's error, by the rule's version. Today's add up to the whole."""
 OUT_OF_REACH = 0.05
 """From halfway, a confirmation stops when its chance of still reaching keep is below this."""
 
@@ -33,6 +36,8 @@ class Ruling:
     statistical: bool = False
     """Whether the interval gave the verdict, rather than a broken rule or instrument."""
     guardrails: Sequence[GuardrailReading] = ()
+    findings: Sequence[Finding] = ()
+    checks: Sequence[Slice] = ()
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,12 @@ class Design:
     seed: int = 1
     guardrails: Sequence[Guardrail] = ()
     set_aside: int = 0
+    unseen: Unseen = Unseen()  # noqa: RUF009  It is frozen.
+
+    def alpha(self, stage: int) -> float:
+        decision = self.decision
+        share = SHARES_OF_ERROR[decision.version][stage] if decision.stop_early else 1
+        return decision.alpha(self.look) * share
 
     @cached_property
     def stages(self) -> list[list[int]]:
@@ -61,29 +72,35 @@ class Design:
             weight = math.fsum(self.cases[position].weight for position in positions[group])
             return -weight, digest([self.seed, group])
 
-        groups, stages = sorted(positions, key=order), len(SHARES_OF_ERROR)
+        groups, stages = sorted(positions, key=order), len(SHARES_OF_ERROR[self.decision.version])
         return [[p for group in groups[n::stages] for p in positions[group]] for n in range(stages)]
 
-    def rule(self, stage: int, read: ReadPairs) -> Ruling | None:
-        """The ruling once that stage is done, counting from 0. None when the next must follow."""
-        decision = self.decision
-        alpha = decision.alpha(self.look) * (SHARES_OF_ERROR[stage] if decision.stop_early else 1)
+    def rule(self, stage: int, read: ReadPairs, checks: Mapping[str, int] = {}) -> Ruling | None:
+        """What the interval allows after that stage, from 0. None when the next must follow.
+
+        `checks` are the named ones, each with the number of cases that have it.
+        """
+        decision, alpha = self.decision, self.alpha(stage)
         result = measure(read(SCORE), decision, self.look, alpha)
-        result = result.model_copy(update={"set_aside": self.set_aside})
+        left_out = {"set_aside": self.set_aside, "seen_before": len(self.unseen.left_out)}
+        result = result.model_copy(update=left_out)
         readings = [read_guardrail(each, read(each.check), decision) for each in self.guardrails]
-        ruling = Ruling(*decide(result, decision), result, True, readings)
+        parts = compare_parts({name: pairs for name in checks if (pairs := read(name))}, decision)
+        ruling = Ruling(*decide(result, decision), result, True, readings, checks=parts)
         if stage == len(self.stages) - 1:
-            return _guard(ruling)
+            return ruling
         # Costs have no upper bound, so one untested case could still undo a saving.
         if result.groups < FEWEST_GROUPS or (decision.saves and ruling.verdict == "keep"):
             return None
         is_open = ruling.verdict == "inconclusive"
         if is_open and not self._keep_is_out_of_reach(result, stage, alpha):
             return None
-        if ruling.verdict != "discard" and self._in_doubt(result, read, alpha):
+        if ruling.verdict != "discard" and (
+            self._in_doubt(result, read, alpha) or any_in_doubt(parts, checks, decision)
+        ):
             return None
         stopped = result.model_copy(update={"stopped_early": True})
-        ruling = _guard(replace(ruling, confirmation=stopped))
+        ruling = replace(ruling, confirmation=stopped)
         why = f"It stopped early, after {result.cases:,} of {count(len(self.cases), 'case')}"
         if ruling.verdict == "keep":
             why += ", so the gain is likely to be overstated"
@@ -97,7 +114,7 @@ class Design:
         # A build that gates on the loss limit needs the narrowest interval.
         if done < 0.5 or (loss_is_open and not decision.saves):
             return False
-        last = normal.inv_cdf(1 - decision.alpha(self.look) * SHARES_OF_ERROR[-1])
+        last = normal.inv_cdf(1 - self.alpha(-1))
 
         def chance(estimate: float, lower: float, bar: float) -> float:
             """Of passing the bar at the last stage, if the rest of the cases are like these."""
@@ -110,22 +127,11 @@ class Design:
         return min(chances) < OUT_OF_REACH
 
     def _in_doubt(self, result: Confirmation, read: ReadPairs, alpha: float) -> bool:
-        error = 1 - self.decision.confidence
+        decision = self.decision
         sizes = Counter(case.slice for case in self.cases.values() if case.slice)
-        return any_in_doubt(result.slices, sizes, error) or any(
-            any_in_doubt(read_slices(read(each.check), error), sizes, error)
+        return any_in_doubt(result.slices, sizes, decision) or any(
+            any_in_doubt(read_slices(read(each.check), decision), sizes, decision)
             if each.each_slice
-            else is_in_doubt(each, read(each.check), self.decision, alpha)
+            else is_in_doubt(each, read(each.check), decision, alpha)
             for each in self.guardrails
         )
-
-
-def _guard(ruling: Ruling) -> Ruling:
-    if broken := "; ".join(str(each) for each in ruling.guardrails if each.status == "broken"):
-        reason = f"The candidate breaks a guardrail: {broken}."
-        return replace(ruling, verdict="discard", reason=reason, statistical=False)
-    unsure = ", ".join(each.check for each in ruling.guardrails if each.status == "unknown")
-    if unsure and ruling.verdict == "keep":
-        reason = f"The candidate is ahead, but unknown scores leave a guardrail open: {unsure}."
-        return replace(ruling, verdict="inconclusive", reason=reason, statistical=False)
-    return ruling

@@ -2,61 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel
 
 from methods.core.wording import count
-from methods.stats.interval import groups_to_settle, interval, level
-from methods.stats.pairs import Groups, Pair
-from methods.stats.saving import Saving, mean_saving, total_saving
+from methods.stats import interval, power
+from methods.stats.decision import Decision
+from methods.stats.pairs import Groups, Pair, lacks_scores, with_estimates
+from methods.stats.saving import COPIES, Saving, mean_saving, total_saving
 from methods.stats.slices import Slice, read_slices
 
 Verdict = Literal["keep", "discard", "inconclusive", "invalid"]
 FEWEST_GROUPS = 10
 USUAL_LOSS_LIMIT = 0.05
-
-
-class Decision(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
-    minimum_effect: float = Field(0, ge=0, lt=1)
-    """The gain that the lower bound must exceed. 0.05 is five points."""
-    confidence: float = Field(0.95, ge=0.5, le=0.9999)
-    repeats: int = Field(1, ge=1, le=100)
-    """Trials of each held-out case. They are averaged, and never add to the sample size."""
-    sealed: bool = True
-    """False for regression checks and exploration. Such a result cannot be applied."""
-    objective: Literal["quality", "cost", "latency"] = "quality"
-    """With `cost` or `latency`, the candidate must save on the target's calls."""
-    loss_limit: float | None = Field(None, ge=0, le=1)
-    """How much quality may be lost for a saving."""
-    weigh: Literal["cases", "groups"] = "cases"
-    """With `groups`, each group counts once, however many cases it has."""
-    stop_early: bool = False
-    """Confirm in four stages, and stop at one that settles the verdict."""
-    version: Literal[1, 2] = 2
-    """Set when the protocol is frozen. A run is always ruled on as it was then."""
-
-    @model_validator(mode="after")
-    def _cost_needs_a_loss_limit(self) -> Self:
-        if self.saves and self.loss_limit is None:
-            raise ValueError(f"objective: {self.objective} needs a loss_limit, such as 0.05")
-        return self
-
-    @property
-    def saves(self) -> bool:
-        return self.objective != "quality"
-
-    @property
-    def by_cases(self) -> bool:
-        return self.weigh == "cases" and self.version > 1
-
-    @property
-    def threshold(self) -> float:
-        """What the lower bound of the gain in quality must reach."""
-        return -(self.loss_limit or 0) if self.saves else self.minimum_effect
-
-    def alpha(self, look: int) -> float:
-        return level(self.confidence, look if self.sealed else 1)
 
 
 class Scores(BaseModel, frozen=True):
@@ -65,10 +24,15 @@ class Scores(BaseModel, frozen=True):
     difference: float
 
 
+class Plain(BaseModel, frozen=True):
+    difference: float
+    lower: float
+
+
 class Confirmation(BaseModel, frozen=True):
     groups: int
     baseline: float | None
-    """This and the next are None where people compared the replies."""
+    """This and the next are None where people compared the replies, or no score is known."""
     candidate: float | None
     difference: float
     lower: float
@@ -90,6 +54,14 @@ class Confirmation(BaseModel, frozen=True):
     set_aside: int = 0
     """Held-out cases that were not tested, because the candidate quotes them."""
     stopped_early: bool = False
+    seen_before: int = 0
+    """Held-out cases that were not tested, because they had been trained on or all read."""
+    opened: int = 0
+    """Tested cases on which no gain counts, because they had been read or given a new answer."""
+    plain: Plain | None = None
+    """Where there are such cases: the result if gains on them counted."""
+    first_look_upper: float | None = None
+    """The upper bound at the first look's level, by which a gate tests for harm."""
 
     def without_scores(self) -> "Confirmation":
         """Preferences give a difference, and say nothing of how good either side is."""
@@ -103,6 +75,14 @@ class Confirmation(BaseModel, frozen=True):
         return any(each.worse for each in self.slices)
 
     @property
+    def untested(self) -> list[str]:
+        why = {
+            "that the candidate quotes": self.set_aside,
+            "that had been trained on or read": self.seen_before,
+        }
+        return [f"{count(n, 'held-out case')} {which}" for which, n in why.items() if n]
+
+    @property
     def tested(self) -> str:
         if self.cases is None:
             return count(self.groups, "held-out group")
@@ -110,11 +90,13 @@ class Confirmation(BaseModel, frozen=True):
         return count(self.cases, "held-out case") + grouped
 
 
-def _scores(groups: Groups) -> Scores:
+def _scores(pairs: Sequence[Pair], decision: Decision, by_cases: bool) -> Scores:
+    shown = with_estimates(pairs, decision)
+    groups, is_unscored = Groups(shown, by_cases), lacks_scores(shown, decision)
     return Scores(
-        baseline=groups.mean(lambda pair: pair.scores()[0]),
-        candidate=groups.mean(lambda pair: pair.scores()[1]),
-        difference=groups.mean(Pair.difference),
+        baseline=None if is_unscored else groups.mean(lambda pair: pair.scores()[0]),
+        candidate=None if is_unscored else groups.mean(lambda pair: pair.scores()[1]),
+        difference=groups.mean(Pair.counted_difference),
     )
 
 
@@ -123,13 +105,11 @@ def measure(
 ) -> Confirmation:
     """`alpha` is a stage's error on each side, in place of the look's."""
     alpha, groups = alpha or decision.alpha(look), Groups(pairs, decision.by_cases)
-    differences, unknown = groups.means(Pair.difference), sum(pair.unknowns for pair in pairs)
-    lower, upper = interval(differences, alpha, groups.sizes)
-    if unknown:
-        lower = groups.interval(lambda pair: pair.difference(0), alpha)[0]
-        upper = groups.interval(lambda pair: pair.difference(1), alpha)[1]
+    differences = groups.means(Pair.difference)
+    lower, upper = groups.interval(Pair.difference, decision, alpha)
+    to_settle = interval.groups_to_settle if decision.version < 3 else power.groups_to_settle
     result = Confirmation(
-        **dict(_scores(groups)),
+        **dict(_scores(pairs, decision, decision.by_cases)),
         groups=len(differences),
         lower=lower,
         upper=upper,
@@ -137,48 +117,70 @@ def measure(
         sealed=decision.sealed,
         fixed=sum(difference > 0 for difference in differences),
         broken=sum(difference < 0 for difference in differences),
-        unknown=unknown,
-        groups_to_settle=groups_to_settle(
-            differences, alpha, decision.minimum_effect, groups.sizes
-        ),
-        saving=_saving(groups, decision, alpha) if decision.saves else None,
+        unknown=sum(pair.unknowns for pair in pairs),
+        groups_to_settle=to_settle(differences, alpha, decision.minimum_effect, groups.sizes),
+        saving=saving_of(pairs, decision, alpha) if decision.saves else None,
     )
     if decision.version == 1:
         return result
-    weighed = groups if decision.by_cases else Groups(pairs, by_cases=True)
-    return result.model_copy(
-        update={
-            "cases": len(pairs) // decision.repeats,
-            "by_cases": _scores(weighed)
-            if weighed is not groups and len(set(weighed.sizes)) > 1
-            else None,
-            "slices": read_slices(pairs, 1 - decision.confidence),
-        }
-    )
+    added: dict[str, object] = {
+        "cases": len(pairs) // decision.repeats,
+        "slices": read_slices(pairs, decision),
+    }
+    if not decision.by_cases and len(set(groups.weights)) > 1:
+        added["by_cases"] = _scores(pairs, decision, by_cases=True)
+    if decision.version >= 3:
+        first = decision.alpha(1)
+        added["first_look_upper"] = (
+            upper if alpha == first else groups.interval(Pair.difference, decision, first)[1]
+        )
+    if opened := {pair.case for pair in pairs if pair.most < 1}:
+        # The upper bound stays: that gains prove nothing does not show that there are none.
+        gain = Groups(with_estimates(pairs, decision), decision.by_cases).mean(Pair.difference)
+        added["opened"], added["plain"] = len(opened), Plain(difference=gain, lower=lower)
+        added["lower"] = groups.interval(Pair.counted_difference, decision, alpha)[0]
+    return result.model_copy(update=added)
 
 
-def _saving(groups: Groups, decision: Decision, alpha: float) -> Saving:
+def saving_of(pairs: Sequence[Pair], decision: Decision, alpha: float) -> Saving:
+    groups = Groups(pairs, decision.by_cases)
     sides = groups.totals(lambda p: p.baseline_cost), groups.totals(lambda p: p.candidate_cost)
     costs = list(zip(*sides, strict=True))
     if decision.version == 1:
         return mean_saving(costs, alpha)
-    return total_saving(costs, groups.weights, alpha)
+    return total_saving(costs, groups.weights, alpha, COPIES[decision.version])
 
 
 def points(share: float) -> str:
     return f"{share * 100:+.1f}".replace("-", "−")
 
 
-def decide(result: Confirmation, decision: Decision) -> tuple[Verdict, str]:
-    """The statistical verdict, and its reason in one sentence."""
+def _change(result: Confirmation) -> str:
     change = (
         f"{points(result.difference)} points on {result.tested} "
         f"(between {points(result.lower)} and {points(result.upper)})"
     )
     if by_cases := result.by_cases:
         change += f", with each group counted once; by cases, it is {points(by_cases.difference)}"
-    if result.saving and decision.loss_limit is not None:
-        return _decide_on_cost(result, result.saving, decision, change)
+    return change
+
+
+def describe(result: Confirmation, decision: Decision) -> str:
+    """What was measured, as a clause that passes no judgement."""
+    if not (saving := result.saving):
+        return f"the score moves {_change(result)}"
+    what = "time" if decision.objective == "latency" else "cost"
+    return (
+        f"it saves {saving.mean:.0%} of the {what} (between {saving.lower:.0%} and "
+        f"{saving.upper:.0%}), and quality moves {_change(result)}"
+    )
+
+
+def decide(result: Confirmation, decision: Decision) -> tuple[Verdict, str]:
+    """What the interval alone allows, and why, in one sentence. Findings may lower it."""
+    if result.saving:
+        return _decide_on_cost(result, result.saving, decision)
+    change = _change(result)
     bar = f" by over {decision.minimum_effect * 100:g} points" if decision.minimum_effect else ""
     if result.lower > decision.minimum_effect:
         return "keep", f"The candidate is better{bar}: {change}."
@@ -190,19 +192,12 @@ def decide(result: Confirmation, decision: Decision) -> tuple[Verdict, str]:
 
 
 def _decide_on_cost(
-    result: Confirmation, saving: Saving, decision: Decision, change: str
+    result: Confirmation, saving: Saving, decision: Decision
 ) -> tuple[Verdict, str]:
-    floor, on_time = decision.threshold, decision.objective == "latency"
-    both = (
-        f"it saves {saving.mean:.0%} of the {'time' if on_time else 'cost'} "
-        f"(between {saving.lower:.0%} and {saving.upper:.0%}), "
-        f"and quality moves {change}"
-    )
+    floor, both = decision.threshold, describe(result, decision)
     if result.lower >= floor and saving.lower > decision.minimum_effect:
-        return (
-            "keep",
-            f"The candidate is {'faster' if on_time else 'cheaper'} within the loss limit: {both}.",
-        )
+        better = "faster" if decision.objective == "latency" else "cheaper"
+        return "keep", f"The candidate is {better} within the loss limit: {both}."
     if result.upper < floor:
         return "discard", f"The candidate loses too much quality: {both}."
     if saving.upper <= decision.minimum_effect:
@@ -211,11 +206,13 @@ def _decide_on_cost(
 
 
 def _what_would_settle(result: Confirmation) -> str:
-    if result.groups_to_settle is None:
-        return "the difference is too small for any practical number of cases to settle"
-    more = result.groups_to_settle - result.groups
-    if more <= 0:
+    if result.opened:
+        return "only cases that nobody has read can show a gain"
+    more = (result.groups_to_settle or 0) - result.groups
+    if more <= 0 and result.unknown:
         return f"{result.unknown:,} unknown scores keep it open"
+    if more <= 0:
+        return "the difference is too small for any practical number of cases to settle"
     rounded = round(more, 1 - int(math.log10(more)))
     unit = "" if result.cases in (None, result.groups) else " groups"
     return f"about {rounded:,} more{unit} like them would settle it"

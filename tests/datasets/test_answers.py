@@ -49,8 +49,9 @@ def test_a_log_is_answered_in_the_browser_and_then_run(project, client, logged):
     assert (second.parent, second.members_sha256) == (first, first.members_sha256)
     assert not any(answers_in(first)["heldout"].values())
     run = project.run(data={"dataset": "log", "unanswered": "drop"})
-    assert run.verdict == "keep"
-    assert "opened for answering, by ada" in str(run.plan)
+    # Its draft may have been written with those cases in mind.
+    assert (run.verdict, run.result.plain.lower > 0) == ("inconclusive", True)
+    assert "opened by ada" in str(run.plan)
     assert "The old prompt" not in project.provider.requests[0].text
 
 

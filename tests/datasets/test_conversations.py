@@ -87,7 +87,7 @@ def test_a_conversation_shares_its_group_with_those_that_go_on_from_it():
     assert first.group == second.group != other.group
     with pytest.raises(AssayError, match="row 2 has the same session as"):
         audit({"train": cases[1:], "heldout": cases[:1]}, drop=False)
-    many = [[user("Hi"), assistant("Yes?"), user(str(n))] for n in range(6)]
+    many = [[user("Hi"), assistant("Yes?"), user(asked)] for asked in "abcdef"]
     assert group_count(grouped(cases_of(*({"messages": t} for t in [[user("Hi")], *many])))) == 7
 
 

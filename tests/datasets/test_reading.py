@@ -106,7 +106,6 @@ def far_cell():
         ("a.csv", "input,expected\na,b\nc", "row 3: the column 'expected' is missing"),
         ("a.csv", "input,expected\n,b", "row 2: the input"),
         ("a.csv", "input,expected\na,b\ninput,expected", "row 3: the header is repeated"),
-        ("a.csv", "input,expected,weight\na,b,nan", "row 2: the weight"),
         ("a.jsonl", '{"input": "a", "expected": "b"}\n{"input": ', "row 2: not valid JSON"),
         ("a.jsonl", '{"input": "a", "input": "b"}', "appears twice"),
         ("a.jsonl", '["a", "b"]', "must be a JSON object"),
@@ -118,7 +117,7 @@ def far_cell():
         ("a.xlsx", far_cell(), "past the limit"),
         ("a.pdf", "x", "not of a kind"),
     ],
-    ids=range(21),
+    ids=range(20),
 )
 def test_a_message_names_file_row_and_cause(name, data, message):
     with pytest.raises(AssayError, match=message) as refusal:

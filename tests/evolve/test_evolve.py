@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from labapp.approvals.eligibility import why_unproven
 from labapp.base.artifacts import store
+from labapp.evidence.eligibility import why_unproven
 from labapp.evidence.verify import verify
 from methods.core.bundle import Bundle
 from methods.core.cases import Case

@@ -43,7 +43,7 @@ def test_the_gain_that_aa_calls_detectable_is_usually_detected(chance):
             for n in range(groups)
         ]
 
-    gain = measure_noise(pairs(2000, 0), decision, 1, 100).detectable_gain
+    gain = measure_noise(pairs(2000, 0), decision, 1, [1] * 100).detectable_gain
 
     def power(gain):
         verdicts = [decide(measure(pairs(100, gain), decision, 1), decision) for _ in range(200)]
@@ -63,7 +63,8 @@ def test_a_better_candidate_that_breaks_a_guardrail_is_discarded(project):
     assert (run.verdict, run.change.state) == ("discard", "unproven")
     assert "answered is 75.0%, and must be at least 100.0%" in run.reason
     verify(run)
-    assert project.run(guardrails=[{"check": "answered", "floor": 0.75}]).verdict == "keep"
+    lenient = project.run(guardrails=[{"check": "answered", "floor": 0.75}])
+    assert [each.code for each in lenient.findings] == ["slice_worse"]
 
 
 def test_a_guardrail_may_name_a_criterion(project):

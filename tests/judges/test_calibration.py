@@ -1,8 +1,9 @@
 import pytest
 import yaml
 
-from labapp.approvals.eligibility import why_unproven
+from labapp.evidence.eligibility import why_unproven
 from labapp.evidence.manifest import seal_evidence
+from labapp.evidence.requirements import check
 from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
 from methods.core.errors import AssayError
@@ -99,7 +100,7 @@ def test_a_judge_that_invents_quotes_earns_no_certificate(project):
 def test_without_calibration_the_run_says_so_and_cannot_be_applied(project):
     run = project.run(scorer=RUBRIC | {"calibration": None}, aa=False)
     assert (run.verdict, run.change.state) == ("keep", "unproven")
-    assert "no certificate" in run.reason
+    assert "no certificate" in run.findings[0].message and not check(run, "keep").met
     assert any("no certificate" in warning for warning in run.plan["warnings"])
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from labapp.approvals.eligibility import why_unproven
+from labapp.evidence.eligibility import why_unproven
 from labapp.evidence.manifest import seal_evidence
 from labapp.evidence.reports import markdown_report
 from labapp.evidence.verify import verify
@@ -119,6 +119,7 @@ def test_the_worse_side_is_discarded_and_a_cut_reply_loses_unseen(project, accou
         cut = "with care" in seen.system and seen.last.endswith("1")
         return Say(BETTER, "length") if cut else one_in(4)(seen)
 
+    project.model("scripted", max_output_tokens=500)
     run = waiting(project, script=script)
     assert Standing.of(run).pairs == 15
     label_all(run, account("runner"), WORSE)

@@ -9,8 +9,7 @@ from labapp.evidence.builds import summary
 from labapp.evidence.requirements import check
 from labapp.evidence.verify import verify
 from methods.core.errors import AssayError
-from methods.stats.gates import chance_of_passing, groups_to_pass
-from methods.stats.interval import Layout
+from methods.stats.power import chance_of_passing, groups_to_pass
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Http
 from tests.support.world import PROMPT, QUEUES, colour_of, tickets
@@ -25,7 +24,7 @@ def test_the_recipe_passes_a_harmless_edit_and_stops_a_loss_of_ten_points():
 
 def test_the_plan_says_how_often_a_harmless_edit_passes(project):
     simulated = gate_rates(150, 0, draws=500).no_regression
-    assert chance_of_passing(Layout(150), 0.025, 0.05) == pytest.approx(simulated, abs=0.07)
+    assert chance_of_passing([1] * 150, 0.025, 0.05) == pytest.approx(simulated, abs=0.07)
     enough = groups_to_pass([1] * 40, 0.025, 0.05)
     assert gate_rates(enough, 0, draws=200).no_regression == pytest.approx(0.95, abs=0.04)
     said = project.propose(decision=UNSEALED | {"loss_limit": 0.05}).plan.power.as_a_gate

@@ -24,16 +24,16 @@ def test_one_version_gets_a_score_slices_floors_pages_and_evidence(project, clie
     shown = json.loads(done.stdout)
     found, run = shown["measurement"], find_run(shown["id"])
     assert (done.returncode, shown["verdict"], len(project.provider.requests)) == (4, None, 40)
-    # By hand: 11 of 42 with the two made-up cases, give or take 2.02 standard errors.
-    assert [round(found[n], 3) for n in ("score", "lower", "upper")] == [0.25, 0.123, 0.401]
+    # Clopper and Pearson's interval for 10 of 40.
+    assert [round(found[n], 3) for n in ("score", "lower", "upper")] == [0.25, 0.127, 0.412]
     assert {each["name"] for each in found["slices"] if each["score"]} == {"general"}
     assert [each.status for each in run.measurements.guardrails] == ["broken", "held"]
     assert verify(run).recomputed_scores == len(list(csv.DictReader(io.StringIO(cases_csv(run)))))
     assert assay("export", run.id, project.folder / "it.zip").returncode == 0
     assert assay("verify", project.folder / "it.zip").returncode == 0
     client.force_login(account("viewer"))
-    assert "12.3%" in client.get(run.get_absolute_url()).text
-    for page in ("cases/", "trial/?key=confirm/case/7/0/baseline"):
+    assert "12.7%" in client.get(run.get_absolute_url()).text
+    for page in ("trial/?key=confirm/case/7/0/baseline", "cases/"):
         assert "heldout7 about" in client.get(f"/runs/{run}/{page}").text
     assert client.get(f"/api/v1/runs/{run}/cases/").json()["results"][0]["candidate"] is None
     assert "scores 100.0% on 10 cases" in client.get(f"/runs/{run}/report.md").text

@@ -80,7 +80,7 @@ def test_a_judge_and_a_function_can_each_score_an_output(project):
     run = insulting(project, MODELS | {"judge": "scripted"}, scorer=both, guardrails=GUARDED)
     scores = {each.name: (each.baseline, each.candidate) for each in run.measurements.checks}
     assert scores == {"label": (0.25, 0.25), "reply": (1, 0)}
-    assert "no certificate" in run.reason and verify(run)
+    assert "no certificate" in str(run.findings) and verify(run)
     with pytest.raises(AssayError, match="not registered in ASSAY_SCORERS"):
         propose(run.source, Sources(None))
 

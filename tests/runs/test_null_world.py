@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.world import tickets
+from tests.support.world import spelled, tickets
 
 SEARCHES = 60
 
@@ -16,7 +16,7 @@ def test_searches_that_find_only_noise_are_not_kept(project):
     for seed in range(SEARCHES):
         # Fresh cases each time, so that every search gets the first, most lenient look.
         for split, number in {"train": 6, "validation": 6, "heldout": 30}.items():
-            cases = tickets(f"{split}-{seed}-", number)
+            cases = tickets(f"{split}{spelled(seed)}", number)
             project.cases(split, [case | {"expected": "yes"} for case in cases])
         baseline = {"text": {"prompt.md": "Answer."}}
         runs.append(project.run("fewshot", seed=seed, options={"k": [1, 2]}, baseline=baseline))

@@ -16,6 +16,14 @@ def tickets(split, number):
     ]
 
 
+def spelled(number):
+    """A word for each number. Cases that differ only in digits would count as one."""
+    return "".join(
+        ["ba", "ce", "di", "fo", "gu", "ka", "le", "mi", "no", "pu"][int(digit)]
+        for digit in str(number)
+    )
+
+
 def colour_of(text):
     return next(colour for colour in QUEUES if f"the {colour} form" in text)
 

@@ -47,7 +47,7 @@ def test_a_worse_or_a_dearer_model_is_discarded(shop, model, words):
 def test_a_target_that_reports_no_usage_does_not_make_a_dearer_model_look_cheap(shop):
     shop.provider.script = lambda s: Say(by_model(s), usage=s.body["model"] == "dear" or None)
     run = shop.run(candidate={"model": "dear"}, decision=LENIENT)
-    assert (run.verdict, "40 held-out calls gave no usage" in run.reason) == ("inconclusive", True)
+    assert (run.verdict, "40 of 80 held-out trials gave no" in run.reason) == ("inconclusive", True)
     verify(run)
 
 

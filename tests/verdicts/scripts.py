@@ -1,6 +1,7 @@
 """A world in which each case says how the baseline and the candidate will answer it."""
 
 from tests.support.provider import Say
+from tests.support.world import spelled
 
 OLD, NEW = "Answer briefly.\n", "Answer with care.\n"
 SIDES = {"baseline": {"text": {"p.md": OLD}}, "candidate": {"text": {"p.md": NEW}}}
@@ -8,8 +9,17 @@ SIDES = {"baseline": {"text": {"p.md": OLD}}, "candidate": {"text": {"p.md": NEW
 
 def planted(number, old, new, expected="yes", name="case", **columns):
     return [
-        {"input": f"{name} {n} | {old} | {new}", "expected": expected, **columns}
+        {"input": f"{name} {spelled(n)} | {old} | {new}", "expected": expected, **columns}
         for n in range(number)
+    ]
+
+
+def always_right(number, old="", new="", **columns):
+    """Half are yes and half no, so no constant answer does as well. `old` and `new` are costs."""
+    return [
+        case
+        for answer in ("yes", "no")
+        for case in planted(number // 2, answer + old, answer + new, answer, **columns)
     ]
 
 

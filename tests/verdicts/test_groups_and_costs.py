@@ -8,15 +8,20 @@ from labapp.evidence.verify import verify
 from labapp.runs.models import SIDES
 from tests.judges.scripts import SPECIFIC, fenced_part, rating
 from tests.support.provider import Say
-from tests.verdicts.scripts import as_planted, compare, planted, settings_for
+from tests.support.world import spelled
+from tests.verdicts.scripts import always_right, as_planted, compare, planted, settings_for
 
 COST = {"objective": "cost", "loss_limit": 0.2}
 
 
 def customers():
     """Three large customers lose every ticket, and forty small ones gain theirs."""
-    large = [planted(30, "yes", "no", name=f"large {n}", group=f"large {n}") for n in range(3)]
-    small = [planted(1, "no", "yes", name=f"small {n}", group=f"small {n}") for n in range(40)]
+    large = [
+        planted(30, "yes", "no", name=f"large {spelled(n)}", group=f"large {n}") for n in range(3)
+    ]
+    small = [
+        planted(1, "no", "yes", name=f"small {spelled(n)}", group=f"small {n}") for n in range(40)
+    ]
     return [case for cases in large + small for case in cases]
 
 
@@ -40,14 +45,14 @@ def test_counting_groups_once_shows_the_figure_by_cases_too(project):
 
 
 def test_a_candidate_that_is_dearer_in_all_is_no_saving(project):
-    cases = planted(90, "yes*100", "yes*60") + planted(10, "yes*100", "yes*1000")
+    cases = always_right(90, "*100", "*60") + always_right(10, "*100", "*1000")
     run = compare(project, cases, decision=COST)
     assert run.verdict != "keep"
     assert run.confirmation["saving"]["mean"] == pytest.approx(-0.54, abs=0.005)
 
 
 def test_a_real_saving_is_kept_and_verifies(project):
-    run = compare(project, planted(40, "yes*100", "yes*60"), decision=COST)
+    run = compare(project, always_right(40, "*100", "*60"), decision=COST)
     assert (run.verdict, round(run.confirmation["saving"]["mean"], 2)) == ("keep", 0.4)
     assert verify(run).recomputed_scores
 
@@ -82,7 +87,7 @@ def test_latency_is_the_time_of_the_targets_calls(project, slow, verdict):
 
     project.model("scripted", concurrency=64)
     decision = {"objective": "latency", "loss_limit": 0.3}
-    settings = settings_for(project, planted(20, "yes", "yes"), decision=decision)
+    settings = settings_for(project, always_right(20), decision=decision)
     project.provider.script = script
     run = project.run(**settings)
     assert run.verdict == verdict and "of the time" in run.reason, run.reason

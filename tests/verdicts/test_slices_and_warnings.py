@@ -3,6 +3,7 @@ import json
 import pytest
 
 from labapp.evidence.reports import markdown_report
+from labapp.evidence.requirements import REQUIREMENTS, check
 from labapp.evidence.verify import verify
 from methods.core.errors import AssayError
 from tests.support.project import assay
@@ -17,12 +18,13 @@ def never_urgent():
     ]
 
 
-def test_a_lost_class_is_a_warning_wherever_the_verdict_is_shown(project, client, account):
+def test_a_lost_class_is_a_discard_wherever_the_verdict_is_shown(project, client, account):
     run = compare(project, never_urgent())
-    assert (run.verdict, codes(run)) == ("keep", ["slice_worse"])
+    assert (run.verdict, codes(run)) == ("discard", ["slice_worse"])
     said = "went from 100.0% to 0.0% on 10 cases"
     shown = json.loads(assay("show", run.id, "--json").stdout)
-    assert said in shown["warnings"][0]["message"]
+    assert said in shown["warnings"][0]["message"] and shown["warnings"][0]["effect"] == "discard"
+    assert not any(check(run, requirement).met for requirement in REQUIREMENTS)
     assert [(each["name"], each["worse"]) for each in shown["confirmation"]["slices"]] == [
         ("normal", False),
         ("low", False),
@@ -40,7 +42,7 @@ def test_a_guardrail_makes_it_a_discard(project, scope):
     run = compare(
         project, never_urgent(), guardrails=[{"check": "score", "no_worse": True, **scope}]
     )
-    assert run.verdict == "discard" and "rgent" in run.reason
+    assert run.verdict == "discard" and "rgent" in run.reason and "guardrail_broken" in codes(run)
 
 
 def test_a_guardrail_on_a_slice_that_no_case_is_in_is_refused(project):

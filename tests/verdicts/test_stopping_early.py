@@ -3,7 +3,7 @@ import pytest
 from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
 from tests.support.provider import Http
-from tests.verdicts.scripts import as_planted, compare, planted, settings_for
+from tests.verdicts.scripts import always_right, as_planted, compare, planted, settings_for
 
 EARLY = {"stop_early": True}
 
@@ -38,8 +38,8 @@ def test_it_goes_on_while_a_guardrail_is_in_doubt(project):
 
 
 def test_a_saving_is_never_kept_before_its_last_case(project):
-    decision = EARLY | {"objective": "cost", "loss_limit": 0.5}
-    run = compare(project, planted(120, "yes*100", "yes*20"), decision=decision)
+    decision = EARLY | {"objective": "cost", "loss_limit": 0.3}
+    run = compare(project, always_right(120, "*100", "*20"), decision=decision)
     assert (run.verdict, run.confirmation["cases"]) == ("keep", 120)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from labapp.base.artifacts import store
+from labapp.evidence.opening import open_tested_cases
 from labapp.extensions.rewrite.turns import (
     SPLIT_OF,
     Attempt,
@@ -43,6 +44,8 @@ def export_of(run: Run, profile: str | None = None, heldout: bool = False) -> Ex
     if is_scored(run):
         bundle = _teacher(run, profile)
         attempts = list(_attempts(run, bundle, heldout))
+        if heldout:
+            open_tested_cases(run, None)
     else:
         bundle, attempts = NO_PROMPTS, replayed(run)
         if profile and attempts and profile != attempts[0].profile:

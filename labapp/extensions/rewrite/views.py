@@ -1,5 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 
+from labapp.evidence.opening import open_cases
 from labapp.extensions.rewrite.export import training_lines
 from labapp.extensions.rewrite.listing import Listing
 from labapp.extensions.rewrite.turns import check_has_rewrites
@@ -14,6 +15,8 @@ def turns(request: HttpRequest, run: Run) -> Context:
     listing = Listing(run, request.GET.get("split", ""))
     only_failures = request.GET.get("show") == "fallbacks"
     page = page_of(request, listing.positions(only_failures))
+    if listing.split == "heldout":
+        open_cases(run, page, request.user)
     shown = {"listing": listing, "only_failures": only_failures, "page": page}
     return shown | {"turns": listing.turns(list(page))}
 

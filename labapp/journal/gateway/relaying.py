@@ -55,9 +55,9 @@ class Relayed:
 
 
 def relay(endpoint: Endpoint, api: str, data: bytes, headers: Mapping[str, str]) -> Relayed:
-    dialect, live = DIALECTS[api], endpoint.live
+    dialect, live, spec = DIALECTS[api], endpoint.live, endpoint.spec
     try:
-        confined = confine(endpoint.spec, api, from_json(data))
+        confined = confine(spec, api, from_json(data))
         body, turns = confined.body, dialect.conversation(confined.body)
         canonical(body)  # It must bear being recorded.
         options = body.get("stream_options", {})
@@ -81,6 +81,8 @@ def relay(endpoint: Endpoint, api: str, data: bytes, headers: Mapping[str, str])
         tokens=dialect.tokens,
         read=read,
         dialect=dialect,
+        has_default_cap=spec.has_default_cap
+        and confined.bound.output == spec.generation.max_output_tokens,
         settled=PROGRAMS_OWN,
         streams=bool(body.get("stream")),
         headers={name: headers[name] for name in PASSED_HEADERS if name in headers},

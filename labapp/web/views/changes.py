@@ -16,16 +16,17 @@ from labapp.approvals.corrections import (
     source_texts,
 )
 from labapp.approvals.dependents import dependents_of
-from labapp.approvals.eligibility import why_unproven
 from labapp.approvals.models import Change, State, change_of, find_change
 from labapp.approvals.reviewing import APPROVABLE, REJECTABLE, barred_approver
 from labapp.base.audit.models import Entry
 from labapp.catalog.models import Repository, find_repository
-from labapp.evidence.queries import case_pairs, matching_cases
+from labapp.evidence.eligibility import why_unacceptable, why_unproven
+from labapp.evidence.queries import matching_cases
 from labapp.evidence.remarks import render_call
 from labapp.runs.models import Run
 from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, run_page
 from labapp.web.unsent import back_to
+from labapp.web.views.evidence import pairs_context
 from methods.core.diff import diff_bundles
 
 BROKEN_SHOWN = 10
@@ -51,8 +52,7 @@ def changes(request: HttpRequest) -> HttpResponse:
 def review(request: HttpRequest, run: Run) -> Context:
     broken = matching_cases(run, "broken")
     context = change_context(change_of(run))
-    context |= {"pairs": case_pairs(run, broken[:BROKEN_SHOWN]), "broken_count": broken.count()}
-    return context
+    return context | pairs_context(run, broken[:BROKEN_SHOWN]) | {"broken_count": broken.count()}
 
 
 @allowed("view")
@@ -68,7 +68,8 @@ def act(request: HttpRequest, change_id: str, action: str) -> HttpResponse:
     change = find_change(change_id)
     with refusals_as_messages(request):
         reason, branch = request.POST.get("reason", ""), request.POST.get("branch", "").strip()
-        messages.success(request, act_on(change, action, request.user, reason, branch))
+        accepts = "accept_unproven" in request.POST
+        messages.success(request, act_on(change, action, request.user, reason, branch, accepts))
         return redirect(change)
     return back_to(request, change)
 
@@ -140,13 +141,15 @@ def change_context(change: Change) -> dict[str, Any]:
     before, after = change.bundles
     diffs = diff_bundles(before, after)
     beside = [diff.path for diff in diffs if diff.path not in after.prompts]
+    unacceptable = change.run and why_unacceptable(change.run)
     return {
+        "why_unacceptable": unacceptable,
         "change": change,
         "diffs": diffs,
         "render_call": change.run and render_call(change.run, after),
         "generated_code": [path for path in beside if path.endswith(".py") and path in after.files],
         "why_unproven": change.run and why_unproven(change.run),
-        "can_approve": change.state in APPROVABLE,
+        "can_approve": change.state in APPROVABLE and not unacceptable,
         "barred": barred_approver(change, change.repository),
         "can_reject": change.state in REJECTABLE,
         "dependents": dependents_of(change) if change.state == State.APPLIED else [],

@@ -1,19 +1,23 @@
 """From a verdict down to one request: cases, trials and steps."""
 
+from collections.abc import Iterable
+
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, redirect
+from django.views.decorators.http import require_POST
 
 from labapp.evidence import queries
+from labapp.evidence.opening import open_cases, open_steps
 from labapp.evidence.queries import (
     CASE_FILTERS,
     case_counts,
-    case_pairs,
+    listed_pairs,
     matching_cases,
     visible_steps,
 )
 from labapp.fields import storable
 from labapp.journal.inspection import step_object
-from labapp.runs.models import SIDES, Run, find_run
+from labapp.runs.models import SIDES, Run, Trial, find_run
 from labapp.web.downloads import download
 from labapp.web.helpers import Context, allowed, page_of, run_page
 from methods.core.images import media_type
@@ -29,11 +33,27 @@ def cases(request: HttpRequest, run: Run) -> Context:
     page = page_of(request, matching_cases(run, show, request.GET.get("q", "").strip()))
     counts = case_counts(run)
     return {
+        **pairs_context(run, page),
         "page": page,
-        "pairs": case_pairs(run, page),
         "show": show,
         "filters": [(name, counts[f"n_{name}"]) for name in CASE_FILTERS],
     }
+
+
+def pairs_context(run: Run, trials: Iterable[Trial]) -> Context:
+    pairs = listed_pairs(run, trials)
+    return {"pairs": pairs, "unopened": {p.baseline.position for p in pairs if not p.is_open}}
+
+
+@require_POST
+@allowed("view")
+def open_listed(request: HttpRequest, run_id: str) -> HttpResponse:
+    (run := find_run(run_id)).refuse_if_erased()
+    tested = set(matching_cases(run).values_list("position", flat=True))
+    asked = request.POST.getlist("position")
+    open_cases(run, [n for n in tested if str(n) in asked], request.user)
+    back = request.POST.get("next", "")
+    return redirect(back if back.startswith(run.get_absolute_url()) else run)
 
 
 @run_page("runs/trial.html")
@@ -42,6 +62,7 @@ def trial(request: HttpRequest, run: Run) -> Context:
     if trials[0].stage in SIDES:
         pair = {"position": trials[0].position, "repeat": trials[0].repeat}
         trials = list(run.trials.filter(stage__in=SIDES, **pair).order_by("stage"))
+    open_steps(run, [trials[0].key], request.user)
     sides = []
     for each in trials:
         steps = list(
@@ -55,7 +76,7 @@ def trial(request: HttpRequest, run: Run) -> Context:
 def trials(request: HttpRequest, run: Run) -> Context:
     """Those of one part of the search, such as an attempt."""
     under = storable(request.GET.get("under", ""))
-    found = queries.visible_trials(run).filter(key__startswith=under).order_by("id")
+    found = run.trials.exclude(stage__in=SIDES).filter(key__startswith=under).order_by("id")
     return {"page": page_of(request, found), "under": under}
 
 
@@ -78,6 +99,7 @@ def steps(request: HttpRequest, run: Run) -> Context:
 @run_page("runs/step.html")
 def step(request: HttpRequest, run: Run) -> Context:
     found = get_object_or_404(visible_steps(run), key=request.GET.get("key", ""))
+    open_steps(run, [found.key], request.user)
     return {"step": step_object(found)}
 
 

@@ -4,6 +4,7 @@ import re
 
 from django.http import Http404, HttpRequest
 
+from labapp.evidence.opening import open_steps
 from labapp.evidence.queries import visible_steps, visible_trials
 from labapp.journal.gateway.transcript import last_try, rounds
 from labapp.journal.models import Step
@@ -20,6 +21,8 @@ def transcript(request: HttpRequest, run: Run) -> Context:
         raise Http404
     within = agent.rpartition("/")[0]
     back = {"within": within, "trial": visible_trials(run).filter(key=within).first()}
+    if visible_steps(run).filter(key__startswith=f"{agent}/").exists():
+        open_steps(run, [agent], request.user)
     return back | _turns(request, run, agent)
 
 

@@ -32,6 +32,11 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--header-row", metavar="N", type=int, help="from 1; 0 if there is none")
     parser.add_argument("--separator", metavar="C", help="one character, or tab")
     parser.add_argument("--system-turns", choices=["drop", "keep"], help="default drop")
+    parser.add_argument(
+        "--similar",
+        choices=["group", "separate"],
+        help="cases that differ only in numbers, ids or punctuation; default group",
+    )
     columns = parser.add_argument_group("columns", "One given as '' means that there is none.")
     for part in Columns.model_fields:
         columns.add_argument(f"--{part}", metavar="COLUMN")

@@ -21,4 +21,4 @@ class Command(RunCommand):
         log(None, "exported", run.id, "The evidence")
         say(f"Wrote {options.file}, with evidence {run.evidence_sha256}.")
         if "heldout" in run.protocol.frozen.cases:
-            say("It holds the held-out cases, so keep it from whoever tunes against them.")
+            say("It holds the held-out cases, so they count as read for any prompt written later.")

@@ -9,6 +9,7 @@ from labapp.console.command import AssayCommand, note
 from labapp.console.describe import describe_plan
 from labapp.console.results import add_result_options, give_result, print_run, refusal_written
 from labapp.console.watching import work_here
+from labapp.evidence.requirements import check_measurement_can_meet
 from labapp.journal.settling import adaptations_of
 from labapp.lifecycle.controls import propose, start, start_here
 from labapp.protocols.experiment import freeze
@@ -36,6 +37,8 @@ class Command(AssayCommand):
             print_run(start(source, sources, author)[0].id, options.json)
             return 0
         proposal = propose(source, sources, author)
+        if options.require and proposal.experiment.method.baseline_alone:
+            check_measurement_can_meet(options.require, proposal.experiment.guardrails)
         lease = start_here(proposal, freeze(proposal.experiment), author)
         note(f"{describe_plan(proposal)}\n\nRun {lease.run_id} has started.\n")
         del proposal  # The worker loads its own copy of the cases.

@@ -1,0 +1,138 @@
+"""The plan's account of what its held-out cases can prove."""
+
+import math
+
+from pydantic import BaseModel
+
+from labapp.datasets.exposure import readers_of
+from labapp.datasets.rows import as_hashes
+from labapp.protocols.experiment import Experiment
+from labapp.protocols.looks import looks_so_far
+from methods.core.cases import group_sizes
+from methods.core.wording import count, first_few
+from methods.stats.interval import effective_groups
+from methods.stats.power import (
+    OFTEN_PASSES,
+    OFTEN_STOPS,
+    chance_of_passing,
+    detectable_gain,
+    groups_to_pass,
+    smallest_loss_limit,
+)
+from methods.stats.stages import SHARES_OF_ERROR
+from methods.stats.unseen import Unseen
+
+COARSE_GAIN = 0.2
+
+
+class Power(BaseModel, frozen=True):
+    groups: int
+    look: int
+    detectable_gain: float | None
+    smallest_loss_limit: float | None
+    effective_groups: int
+    """How many equal groups would tell as much."""
+    cases_met: int
+    """The held-out cases that earlier confirmations have met."""
+    cases_that_count: int
+    """The held-out cases on which a gain still proves something."""
+    detectable_loss: float | None = None
+    """What `--require no-harm` stops nine times in ten. This and the next two are for gates."""
+    harmless_passes: float | None = None
+    """How often a harmless edit would stay within the loss limit."""
+    groups_enough: int | None = None
+    """For it to do so 19 times in 20."""
+
+    @property
+    def as_a_gate(self) -> list[str]:
+        said = []
+        if self.harmless_passes is not None:
+            said.append(
+                "If a rewording flips one answer in ten, a harmless edit stays within the loss "
+                f"limit {self.harmless_passes:.0%} of the time."
+            )
+        if self.groups_enough and (self.harmless_passes or 0) < OFTEN_PASSES:
+            said.append(f"About {self.groups_enough:,} groups would make that 19 times in 20.")
+        if self.detectable_loss:
+            said.append(
+                "--require no-harm passes a harmless edit, and stops a loss of "
+                f"{self.detectable_loss * 100:.0f} points 9 times in 10."
+            )
+        return said
+
+    @property
+    def shown_loss_limit(self) -> float:
+        """Rounded up, so that a user who copies it gets a limit that could pass."""
+        return math.ceil((self.smallest_loss_limit or 0) * 1000) / 1000
+
+
+def power_of(experiment: Experiment, unseen: Unseen) -> Power:
+    heldout, decision, left_out = (
+        experiment.cases("heldout"),
+        experiment.decision,
+        unseen.left_out,
+    )
+    tested = [case for n, case in enumerate(heldout) if n not in left_out]
+    groups, counting = (
+        group_sizes(tested, decision.by_cases),
+        len(tested) - len(unseen.opened | unseen.edited),
+    )
+    looks = looks_so_far(experiment, experiment.named_candidate, left_out)
+    alpha, on_cost = decision.alpha(1 + looks.number), decision.saves
+    alpha *= SHARES_OF_ERROR[decision.version][-1] if decision.stop_early else 1
+    limits_loss = on_cost or decision.loss_limit is not None
+    limit, is_a_gate = decision.loss_limit, not on_cost and (limits_loss or not decision.sealed)
+    gain = detectable_gain(groups, alpha, 0 if on_cost else decision.minimum_effect)
+    # Only the gain that falls on the other cases counts.
+    gain = gain * len(tested) / counting if gain and counting else None
+    harm = detectable_gain(groups, decision.alpha(1), power=OFTEN_STOPS) if is_a_gate else None
+    return Power(
+        groups=len(groups),
+        effective_groups=round(effective_groups(groups)),
+        look=1 + looks.number,
+        cases_met=looks.cases_met,
+        cases_that_count=counting,
+        detectable_gain=gain if gain and gain <= 1 else None,
+        smallest_loss_limit=smallest_loss_limit(groups, alpha) if limits_loss else None,
+        detectable_loss=harm,
+        harmless_passes=chance_of_passing(groups, alpha, limit) if limit else None,
+        groups_enough=groups_to_pass(groups, alpha, limit) if limit else None,
+    )
+
+
+def power_warnings(experiment: Experiment, power: Power, unseen: Unseen) -> list[str]:
+    warnings = (
+        [_seen(experiment, power, unseen)]
+        if unseen.left_out | unseen.opened | unseen.edited
+        else []
+    )
+    warnings += [unseen.removal] if unseen.removed else []
+    if (power.smallest_loss_limit or 0) > (experiment.decision.loss_limit or 0):
+        warnings.append(
+            "Even the very same answers would not pass this loss_limit. These cases need one "
+            f"of at least {power.shown_loss_limit}."
+        )
+    if power.effective_groups < power.groups / 2:
+        warnings.append(
+            f"A few groups hold most of the held-out cases, so these {power.groups:,} groups tell "
+            f"as much as {power.effective_groups:,} equal ones would."
+        )
+    if not experiment.decision.saves and (power.detectable_gain or 1) > COARSE_GAIN:
+        when = f" at look {power.look}" if experiment.decision.sealed else ""
+        warnings.append(
+            f"{power.groups} held-out groups are unlikely to prove a gain of 20 points or less"
+            f"{when}. Add fresh held-out cases to see smaller ones."
+        )
+    return warnings
+
+
+def _seen(experiment: Experiment, power: Power, unseen: Unseen) -> str:
+    heldout = count(len(experiment.cases("heldout")), "held-out case")
+    said = [f"Of {heldout}, {power.cases_that_count:,} can still show a gain."]
+    if unseen.left_out:
+        said.append(f"{len(unseen.left_out):,} were trained on or read, and are set aside.")
+    said += unseen.discounts()
+    keys = experiment.heldout_rows.keys_at([*unseen.left_out, *unseen.opened])
+    if readers := readers_of(as_hashes(keys)):
+        said.append(f"They were opened by {first_few(readers)}.")
+    return " ".join([*said, "Add fresh cases, or have a reviewer accept the change as unproven."])
