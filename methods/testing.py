@@ -21,7 +21,7 @@ from methods.ledger.root_claim import open_root_claim
 from methods.rendering.checks import CandidateRules
 from methods.scoring.base import Scorer
 from methods.scoring.text import Exact
-from methods.stats.verdict import Decision
+from methods.stats.decision import Decision
 from methods.tasks.prompt import PromptTask
 
 Model = Callable[[Request], str | Reply]

@@ -63,7 +63,7 @@ class Rows:
         self.identities = as_hashes(int(case.identity[:16], 16) for case in cases)
         loosest = [as_hashes(keys[0] for keys in form) for form in forms]
         self.loosest = loosest[0]
-        self.known_by = np.array([*loosest, self.identities])
+        self.known_by: Hashes = np.array([*loosest, self.identities])
         """A column for each case, with the keys to look it up by."""
 
     @property
@@ -74,8 +74,7 @@ class Rows:
         return [key for n in positions for key in (*self.keys[n], int(self.identities[n]))]
 
     def among(self, keys: Hashes) -> Mask:
-        found: Mask = np.isin(self.known_by, keys).any(axis=0)
-        return found
+        return np.asarray(np.isin(self.known_by, keys).any(axis=0))
 
 
 def _telling_keys(rows: Sequence[Sequence[str]]) -> list[list[int]]:

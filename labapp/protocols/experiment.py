@@ -28,8 +28,8 @@ from methods.rendering.quoting import quoted_positions
 from methods.scoring.answers import acceptable_answers
 from methods.scoring.base import Scorer
 from methods.scoring.rubric import Rubric
+from methods.stats.decision import Decision
 from methods.stats.guardrails import Guardrail
-from methods.stats.verdict import Decision
 
 NO_BASELINE = CandidateRules(Bundle((), {}), (), 0)
 

@@ -15,8 +15,8 @@ from methods.framework.method import Method
 from methods.framework.task import Task
 from methods.registry import METHODS, SCORERS, TASKS
 from methods.scoring.base import Scorer
+from methods.stats.decision import Decision
 from methods.stats.guardrails import Guardrail
-from methods.stats.verdict import Decision
 
 
 class FrozenMethod(BaseModel, frozen=True):

@@ -17,8 +17,8 @@ from methods.core.settings import Section, read_yaml, validate
 from methods.core.spend import Budget
 from methods.core.wording import suggest
 from methods.rendering.checks import USUAL_MAX_BYTES
+from methods.stats.decision import Decision
 from methods.stats.guardrails import Guardrail
-from methods.stats.verdict import Decision
 
 
 def _inside(written: str) -> str:

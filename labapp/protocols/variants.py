@@ -10,7 +10,8 @@ from methods.core.errors import AssayError
 from methods.core.targets import TARGET, target_role
 from methods.dialects.spec import ModelSpec
 from methods.framework.method import Method
-from methods.stats.verdict import USUAL_LOSS_LIMIT, Decision
+from methods.stats.decision import Decision
+from methods.stats.verdict import USUAL_LOSS_LIMIT
 
 LONGEST_NAME = 40
 """It is part of a role's name."""

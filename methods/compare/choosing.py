@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from methods.framework.lab import Validation
-from methods.stats.verdict import Decision
+from methods.stats.decision import Decision
 
 
 def most_promising(

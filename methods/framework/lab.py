@@ -16,7 +16,7 @@ from methods.core.steps import Steps
 from methods.framework.harness import Outcome
 from methods.framework.heats import Heat
 from methods.ledger.ledger import Ledger
-from methods.stats.verdict import Decision
+from methods.stats.decision import Decision
 
 if TYPE_CHECKING:
     from methods.framework.method import Method

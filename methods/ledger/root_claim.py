@@ -3,7 +3,8 @@
 from methods.ledger.claims import ROOT, Closed, Contract
 from methods.ledger.conditions import Condition
 from methods.ledger.ledger import Ledger
-from methods.stats.verdict import Confirmation, Decision, Verdict, decide
+from methods.stats.decision import Decision
+from methods.stats.verdict import Confirmation, Verdict, decide
 
 EVIDENCE = "confirmation.json"
 STEP = "confirm"

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from scipy.stats import binom, binomtest
 
 from methods.stats.bound import Sample
+from methods.stats.decision import Decision
 from methods.stats.interval import level
 from methods.stats.pairs import Pair
 from methods.stats.power import detectable_gain
-from methods.stats.verdict import Decision, decide, measure
+from methods.stats.verdict import decide, measure
 
 
 def pairs(fixed, broken, groups):

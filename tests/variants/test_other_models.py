@@ -13,7 +13,7 @@ from methods.compare.method import Compare
 from methods.core.errors import AssayError
 from methods.core.spend import Spend
 from methods.framework.lab import Validation
-from methods.stats.verdict import Decision
+from methods.stats.decision import Decision
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Http, Say
 from tests.variants.scripts import LENIENT, by_model

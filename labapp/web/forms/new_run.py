@@ -15,7 +15,7 @@ from methods.core.errors import AssayError
 from methods.core.settings import read_yaml
 from methods.core.spend import Budget
 from methods.registry import METHODS, SCORERS, USUAL_METHOD, USUAL_OPTIONS
-from methods.stats.verdict import Decision
+from methods.stats.decision import Decision
 
 PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
 VERSIONS_OFFERED = 100

@@ -21,7 +21,7 @@ from methods.core.spend import Budget
 from methods.core.wording import one_line, shorten
 from methods.registry import METHODS, USUAL_TASK, WRITTEN_METHOD
 from methods.rendering.checks import CandidateRules
-from methods.stats.verdict import Decision
+from methods.stats.decision import Decision
 
 BRIEF = Path(__file__).with_name("describe.md")
 SHOWN_DIFF = 20_000
