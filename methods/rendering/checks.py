@@ -44,10 +44,7 @@ class CandidateRules:
     """Of the run's rules, under which it resumes. Version 1 let a change break a file's syntax.
     Version 2 let it break front matter, or empty a prompt."""
     by_a_person: bool = False
-    """A person may add or drop a variable, and change a locked file. A method may not.
-
-    A person's control condition may also be empty. `emptied_prompts` checks what may ship.
-    """
+    """A person may add or drop a variable, and change a locked file. A method may not."""
 
     def problems(self, candidate: Bundle, cut_off_replies: Iterable[str] = ()) -> list[str]:
         """Why this candidate may not be evaluated; empty when it may."""
@@ -56,6 +53,14 @@ class CandidateRules:
             return problems + self._text_problems(candidate, cut_off_replies)
         except AssayError as error:
             return [*problems, error.message.rstrip(".")]
+
+    def shipping_problems(
+        self, candidate: Bundle, cut_off_replies: Iterable[str] = ()
+    ) -> list[str]:
+        """Why it may not be confirmed. An empty prompt may only be measured, as a control."""
+        if (problems := self.problems(candidate, cut_off_replies)) or self.version < 3:
+            return problems
+        return emptied_prompts(self.baseline, candidate)
 
     def check(self, candidate: Bundle, cut_off_replies: Iterable[str] = ()) -> None:
         if problems := self.problems(candidate, cut_off_replies):
@@ -96,8 +101,6 @@ class CandidateRules:
         for path in self.baseline.prompts:
             problems += self._prompt_problems(candidate, path)
         problems += untested_changes(self.baseline, candidate)
-        if self.version > 2 and not self.by_a_person:
-            problems += emptied_prompts(self.baseline, candidate)
         old, new = prompt_text(self.baseline), prompt_text(candidate)
         for reply in map(one_line, cut_off_replies):
             if len(reply) >= SHORTEST_TELLING_TEXT and reply in new and reply not in old:
@@ -106,12 +109,12 @@ class CandidateRules:
 
     def _prompt_problems(self, candidate: Bundle, path: str) -> list[str]:
         baseline, texts = self.baseline, (self.baseline.text(path), candidate.text(path))
-        is_emptied_whole = is_emptied(baseline, candidate, path)
-        if not is_emptied_whole and (question := filling_question(baseline, candidate, path)):
+        is_control = self.by_a_person and is_emptied(baseline, candidate, path)
+        if not is_control and (question := filling_question(baseline, candidate, path)):
             return [question]
         problems = variable_problems(baseline, candidate, path, self.by_a_person)
         if self.version > 1 and (broken := syntax_problem(path, *texts)):
             problems.append(broken)
-        if self.version > 2 and not is_emptied_whole:
+        if self.version > 2 and not is_control:
             problems += filter(None, [front_matter_problem(path, *texts, self.by_a_person)])
         return problems

@@ -106,7 +106,7 @@ def test_trim_takes_out_what_is_idle_and_keeps_what_was_never_read(project, sett
     settings["options"] = {"keep_untested": False}
     run = project.run("trim", **settings, decision={"loss_limit": 0.5})
     found = [(part["status"], part["removed"]) for part in run.metrics["trim"]["parts"]]
-    assert found == [("untested", True), ("protected", False), ("frame", False), ("unread", False)]
+    assert found == [("untested", True), ("unsure", False), ("frame", False), ("unread", False)]
     assert run.verdict == "keep", run.reason
     assert run.usage.input_tokens == project.provider.input_tokens
 

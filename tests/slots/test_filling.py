@@ -21,7 +21,7 @@ ALL = f"{JSON} Be 100% sure, for $5."
 
 def problems(baseline, text, **rules):
     candidate = baseline.with_text(baseline.prompts[0], text)
-    return "; ".join(CandidateRules(baseline, **rules).problems(candidate))
+    return "; ".join(CandidateRules(baseline, **rules).shipping_problems(candidate))
 
 
 @pytest.mark.parametrize(
