@@ -84,9 +84,8 @@ def test_evolve_is_killed_resumes_and_says_what_reached_the_model(
     assert (run.verdict, run.result.baseline, run.result.candidate) == ("keep", 0, 1), run.reason
     assert run.unknown_calls and 20 < len(provider.requests) <= run.usage.calls <= 90
     assert run.steps.filter(key__endswith="/try/2").exists() and verify(run)
-    [warning] = run.measurements.warnings
-    assert "The candidate's sums/SKILL.md never reached the model" in warning.message
     said = " ".join(describe_run(run).split())
+    assert "The candidate's sums/SKILL.md never reached the model" in said
     assert "The agent tested is mine (a command, fingerprint" in said
     assert "The candidate's AGENTS.md reached the model whole in 10 of 10 trials" in said
 
