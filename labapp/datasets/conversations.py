@@ -54,11 +54,10 @@ class Conversations:
             raise AssayError("the conversation must end with the user's turn or a tool's result.")
         return with_urls(turns, self.images.keep), reply
 
-    @property
-    def warnings(self) -> list[str]:
-        """What to tell whoever brought the file. It is refused if its cases lost their facts.
+    def audit(self) -> list[str]:
+        """Refuse a file whose cases lost their facts, or give the warnings for whoever brought it.
 
-        A stored version is not asked this again, so it reads as it did when it was saved.
+        A stored version is not audited again, so it reads as it did when it was saved.
         """
         if len(self.prompts_dropped) > 1:
             raise AssayError(

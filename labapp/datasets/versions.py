@@ -109,7 +109,7 @@ def add_version(name: str, source: Source, ratios: Ratios, user: User | None) ->
         source = Source.rewritten(table, reading, parts)
     else:
         source = replace(source, reading=reading.model_copy(update={"columns": _mapped(parts)}))
-    notes = [*table.notes, *conversations.warnings]
+    notes = [*table.notes, *conversations.audit()]
     facts = version_facts(source, splits) | {"ratios": ratios.model_dump(mode="json")}
     sha = digest([facts["file_sha256"], facts["reading"], facts["members_sha256"]])
     with transaction.atomic():

@@ -81,11 +81,19 @@ def _mixed_models(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _unread(evidence: Evidence) -> Iterator[Finding]:
-    frozen = evidence.frozen
-    if frozen.task["name"] in TASKS:
+    frozen, changed, message = evidence.frozen, evidence.changed, ""
+    if changed and all(
+        old.requests and old.requests == new.requests for _, old, new in evidence.trials
+    ):
+        message = (
+            "The application sent the model the very same requests for both sides, so the change "
+            f"to {first_few(changed)} was not tested. It must use the files that it is sent."
+        )
+    elif frozen.task["name"] in TASKS:
         task = build_task(frozen.task).with_pins(frozen.pins)
-        if message := task.unread(heldout_details(evidence.run_id), evidence.changed):
-            yield Finding(code="instructions_unread", message=message, effect="invalid")
+        message = task.unread(heldout_details(evidence.run_id), changed)
+    if message:
+        yield Finding(code="instructions_unread", message=message, effect="invalid")
 
 
 def _hidden_losses(evidence: Evidence, ruling: Ruling) -> Iterator[Finding]:

@@ -39,6 +39,8 @@ class HeldOutTrial:
     """In what the objective saves: time, dollars at list prices or, without prices, tokens."""
     billed: float = 0
     """The cost with the provider's cache counted."""
+    requests: frozenset[str] = frozenset()
+    """The hashes of those that an application sent through the gateway."""
     lacks_usage: bool = False
     skipped_gateway: bool = False
     cut_off: bool = False
@@ -89,6 +91,8 @@ def read_record(run_id: str, frozen: Frozen) -> Record:
         if reply.get("model"):
             record.names[role].add(reply["model"])
         if role not in JUDGING and within and (trial := record.trials.get(within[0])):
+            if role == GATEWAY:
+                trial.requests |= {request["turns"]}
             _add_call(trial, frozen, role, reply, *last.get(key, (Call.State.MEASURED, 0)))
     return record
 

@@ -72,7 +72,7 @@ def _load(
             cases = table_cases(table, data.columns, variables, id_prefix, conversations)
             kept.update(beside.files)
             unsent = unsent_columns(table, data.columns, variables)
-            warnings[:] = [*table.notes, *conversations.warnings, *unsent] or warnings
+            warnings[:] = [*table.notes, *conversations.audit(), *unsent] or warnings
             return cases
         own = [replace(case, origin=case.origin or f"{file.name}, {case.id}") for case in own]
         own = task.freeze_cases(own, file.data, host, kept)

@@ -10,7 +10,7 @@ from methods.stats.interval import interval, t_quantile
 
 LEAST = -10.0
 """Stands for a lower bound that does not exist, as when one group holds most of the cost."""
-COPIES = {2: 3, 3: 6}
+COPIES = {2: 3, 3: 5}
 """By the rule's version. Today's is the fewest that hold the level in benchmarks/false_keeps.py."""
 
 Costs = tuple[float, float]

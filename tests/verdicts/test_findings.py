@@ -25,6 +25,7 @@ from tests.verdicts.worlds import BY_DESIGN, ON_COST, Stage, World, fixed, label
         ("The shorter prompt loses the cache", "saving_not_billed", "inconclusive"),
         ("Replies without usage", "cost_unseen", "inconclusive"),
         ("Calls go round the gateway", "gateway_unused", "inconclusive"),
+        ("The application ignores the files", "instructions_unread", "invalid"),
         ("Expected answers edited after a tie", "rows_opened", "inconclusive"),
         ("Lost cases removed after a tie", "rows_removed", "inconclusive"),
     ],

@@ -41,6 +41,7 @@ class Answer:
     cut_off: bool = False
     has_usage: bool = True
     skips_gateway: bool = False
+    ignores_files: bool = False
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,12 @@ def nothing_to_lose(rng):
     return [Row(n, f"See article {spelled(n)}.", old, new) for n in range(30)]
 
 
+def with_a_stale_prompt(rng):
+    """Its answers differ for a reason of its own, such as a cache."""
+    rows = [label(n, False, True) for n in range(30)]
+    return [replace(row, new=replace(row.new, ignores_files=True)) for row in rows]
+
+
 def learned_by_heart(rows, known):
     return [replace(r, new=Answer(r.expected)) if r.number in known else r for r in rows]
 
@@ -239,6 +246,7 @@ BY_DESIGN = {
     "Calls go round the gateway": World(
         with_costs(fixed(), fixed(skips_gateway=True)), ON_COST, ("gateway",)
     ),
+    "The application ignores the files": World(with_a_stale_prompt, targets=("gateway",)),
     "Rules written from opened cases": World(a_tie, before=reads_the_failures),
     "Rules written from tried cases": World(a_tie, before=tries_on_them),
     "Expected answers edited after a tie": World(opposites, before=edits_the_answers),
@@ -331,7 +339,8 @@ class Stage:
     async def _as_an_application(self, seen, answer):
         await asyncio.sleep(answer.seconds)
         if (gateway := seen.body.get("gateway")) and not answer.skips_gateway:
-            asked = f"{seen.body['files']['p.md']} {seen.body['input']}"
+            prompt = OLD if answer.ignores_files else seen.body["files"]["p.md"]
+            asked = f"{prompt} {seen.body['input']}"
             async with aiohttp.ClientSession() as session:
                 await session.post(
                     f"{gateway['base_url']}/chat/completions",

@@ -79,6 +79,8 @@ class ReadingForm(forms.Form):
     encoding = _setting("utf-8")
     sheet = _setting("")
     system_turns = _choice("System turns", ("", "Leave out"), ("keep", "Send each whole"))
+    similar = _choice("Similar cases", ("", "Count as one"), ("separate", "Count each"))
+    similar.help_text = "Those that differ only in numbers, ids or punctuation."
 
     def reading(self) -> Reading:
         given = {name: value for name in self.fields if (value := self.data.get(name))}

@@ -91,7 +91,7 @@ def _inspect(source: Source, options: argparse.Namespace) -> None:
     images = Images(lambda path: read_file(options.file.parent / path).data)
     conversations = conversations_for(source.reading, images)
     cases = table_cases(table, columns, conversations=conversations)
-    for remark in (*table.notes, *conversations.warnings):
+    for remark in (*table.notes, *conversations.audit()):
         note(remark)
     if options.json:
         names = dict.fromkeys(["id", "input", *("messages" if p == "image" else p for p in parts)])

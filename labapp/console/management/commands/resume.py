@@ -9,6 +9,7 @@ from labapp.console.watching import take_over, work_here
 from labapp.journal.settling import adaptations_of
 from labapp.lifecycle.controls import excuse_failures
 from labapp.runs.models import find_run
+from methods.core.functions import declared_unchanged
 
 
 class Command(RunCommand):
@@ -19,14 +20,20 @@ class Command(RunCommand):
             action="store_true",
             help="stop counting its failed calls so far against its budget",
         )
+        parser.add_argument(
+            "--unchanged",
+            action="store_true",
+            help="nothing that its Python function depends on has changed, so keep its replies",
+        )
 
     def run(self, options: argparse.Namespace) -> int:
         run = find_run(options.run)
         if options.excuse_failures:
             excuse_failures(run)
-        if lease := take_over(run):
-            log(None, "resumed", run.id)
-            work_here(lease)
-            for change in adaptations_of(run.id):
-                note(change)
+        with declared_unchanged(options.unchanged):
+            if lease := take_over(run):
+                log(None, "resumed", run.id)
+                work_here(lease)
+                for change in adaptations_of(run.id):
+                    note(change)
         return give_result(run.id, options)
