@@ -147,7 +147,7 @@ class Pipeline:
     def _obstacle(self, candidate: Bundle, quoted: set[int]) -> tuple[Verdict | None, str]:
         """What stands between this candidate and its look, if anything does."""
         rules = replace(self.experiment.rules, by_a_person=bool(self.experiment.conditions))
-        if problems := rules.problems(candidate, self.steps.caller.cut_off_replies):
+        if problems := rules.shipping_problems(candidate, self.steps.caller.cut_off_replies):
             return "discard", f"The candidate was not tested, because {'; '.join(problems)}."
         left = [case for n, case in enumerate(self.experiment.cases("heldout")) if n not in quoted]
         if group_count(left) < FEWEST_GROUPS:

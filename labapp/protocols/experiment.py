@@ -1,7 +1,7 @@
 """An experiment: a protocol with everything that it names loaded and checked."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from labapp.base.artifacts import store
@@ -165,6 +165,8 @@ def freeze(experiment: Experiment) -> FrozenProtocol:
             repo=experiment.repo,
             protected=list(experiment.rules.protected),
             max_bytes=experiment.rules.max_bytes,
+            unknown_filling=list(experiment.baseline.unknown_filling),
+            rules_version=experiment.rules.version,
         )
     document = Frozen(
         question=experiment.question,
@@ -196,7 +198,10 @@ def thaw(frozen: Frozen) -> Experiment:
     rules = NO_BASELINE
     if baseline := frozen.baseline:
         bundle = store.get_bundle(baseline.sha256)
-        rules = CandidateRules(bundle, baseline.protected, baseline.max_bytes)
+        bundle = replace(bundle, unknown_filling=tuple(baseline.unknown_filling))
+        rules = CandidateRules(
+            bundle, baseline.protected, baseline.max_bytes, baseline.rules_version
+        )
     return Experiment(
         question=frozen.question,
         method=frozen.method.thaw(),

@@ -52,6 +52,10 @@ class FrozenBaseline(BaseModel, frozen=True):
     repo: str | None
     protected: list[str]
     max_bytes: int
+    unknown_filling: list[str] = []
+    """The prompts to which no candidate may add a brace, since nothing says how they are filled."""
+    rules_version: int = 2
+    """Of the checks on candidates. The first two releases froze none."""
 
 
 class Frozen(BaseModel, frozen=True):

@@ -186,7 +186,7 @@ def _warnings(
 ) -> list[str]:
     warnings = [*experiment.data_warnings, *model_warnings(experiment.models)]
     warnings += variant_warnings(experiment) + _outside_the_string(experiment)
-    warnings += _one_of_several(experiment)
+    warnings += _one_of_several(experiment) + _needs_braces(experiment)
     if quoted := experiment.set_aside:
         where = first_few([case.origin for case in quoted], 3, "; ")
         warnings.append(
@@ -260,6 +260,17 @@ def _one_of_several(experiment: Experiment) -> list[str]:
     return [
         f"{method.name} will change only {changed[0]}. If the step that is scored reads another "
         "file, name that under baseline.change."
+    ]
+
+
+def _needs_braces(experiment: Experiment) -> list[str]:
+    unknown = experiment.baseline.unknown_filling
+    searches = experiment.confirms and experiment.method.writes == "prompt text"
+    if not (unknown and searches and any("{" in c.expected for c in experiment.cases("train"))):
+        return []
+    return [
+        f"The expected answers hold braces, and no candidate may add one to {first_few(unknown)} "
+        "until baseline.template says how your application fills it."
     ]
 
 

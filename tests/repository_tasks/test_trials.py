@@ -213,3 +213,14 @@ def test_freeze_refuses_a_bad_task(project, changes, message):
     prepare(project, task(0, **changes))
     with pytest.raises(AssayError, match=message):
         project.propose(**SETTINGS)
+
+
+@pytest.mark.parametrize(("solution_has_it", "score"), [(False, 0), (True, 1)])
+def test_an_agent_cannot_configure_the_tests_away(project, solution_has_it, score):
+    hidden = {"hidden.sh": "test -f tests/conftest.py || grep -qx 42 answer.txt"}
+    solved = {"answer.txt": "42\n"} | ({"tests/conftest.py": ""} if solution_has_it else {})
+    entry = task(
+        0, verifier={"command": "sh hidden.sh", "files": hidden}, solution={"files": solved}
+    )
+    _, trial = tried(project, entry, "mkdir tests; touch tests/conftest.py")
+    assert trial.score == score

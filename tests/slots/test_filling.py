@@ -10,6 +10,7 @@ from methods.core.errors import AssayError
 from methods.rendering.checks import CandidateRules
 from methods.rendering.placing import with_block
 from methods.slots.files import written
+from tests.evolve.scripts import with_optimizer
 from tests.slots.test_applying import approved
 from tests.slots.test_templates import bundle, sent
 from tests.support.project import PROMPT_FILE
@@ -107,6 +108,15 @@ def test_the_plan_asks_and_apply_doubles_the_braces(project, account, entry):
     assert not project.git("diff", "HEAD~2")
 
 
+@pytest.mark.parametrize(("template", "verdict"), [(None, "inconclusive"), ("format", "keep")])
+def test_a_method_adds_no_brace_unasked(project, template, verdict):
+    script = project.provider.script
+    project.provider.script = with_optimizer(lambda text, _: text + RULES + JSON, script)
+    baseline = {"repo": "app", "files": [PROMPT_FILE], "template": template}
+    run = project.run("evolve", baseline=baseline)
+    assert (run.verdict, bool(run.candidate)) == (verdict, bool(template)), run.reason
+
+
 def test_pasted_text_may_gain_braces(project):
     project.propose(baseline={"text": {"p.md": PROMPT}}, candidate={"text": {"p.md": JSON}})
 
@@ -147,3 +157,8 @@ def test_an_empty_prompt_is_refused_except_as_a_control(project):
     project.propose(options={"no_instructions": True})
     turns = {"rules.md": PROMPT, "ask.md": "Ticket: {{input}}"}
     project.propose(baseline={"text": turns}, candidate={"text": {"ask.md": "{{input}}"}})
+
+
+def test_an_empty_control_is_never_confirmed(project):
+    run = project.run(options={"no_instructions": True, "confirm": "none"})
+    assert run.verdict == "discard" and f"it empties {PROMPT_FILE}" in run.reason

@@ -22,6 +22,7 @@ VERSIONS_OFFERED = 100
 SET_BY_ASSAY = ("name", "version", "location", "source_sha256")
 # Choosing one of these brings other fields, so the form is drawn again.
 REDRAWS = {"hx-post": ""}
+CHOOSE_SCORER = ("", "Choose from the cases")
 GROUPS = ("options", "scorer", "decision")
 TICKED = ("other_models", "found")
 
@@ -99,7 +100,7 @@ class NewRunForm(forms.Form):
     )
     dataset = forms.ChoiceField(label="Data set")
     scorer = forms.ChoiceField(
-        choices=[("", "Choose from the cases"), *((n, n) for n in SCORERS)],
+        choices=[CHOOSE_SCORER, *((n, n) for n in SCORERS)],
         required=False,
         widget=forms.Select(REDRAWS),
         help_text="The plan says which was chosen. For free text or lists, name one.",

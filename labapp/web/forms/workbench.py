@@ -12,8 +12,8 @@ from labapp.datasets.models import Version
 from labapp.lifecycle.drafting import as_yaml
 from labapp.lifecycle.rebasing import Texts
 from labapp.lifecycle.trying import MOST_CASES, USUAL_CASES
-from labapp.web.forms.new_run import PASTED_FILE, VERSIONS_OFFERED
-from methods.registry import SCORERS, USUAL_SCORER, WRITTEN_METHOD
+from labapp.web.forms.new_run import CHOOSE_SCORER, PASTED_FILE, VERSIONS_OFFERED
+from methods.registry import SCORERS, WRITTEN_METHOD
 
 NAME_ALONE = {"name"}
 
@@ -21,7 +21,7 @@ NAME_ALONE = {"name"}
 class SetupForm(forms.Form):
     target = forms.ChoiceField(label="Model")
     dataset = forms.ChoiceField(label="Data set", help_text="Drafts meet only its training cases.")
-    scorer = forms.ChoiceField(initial=USUAL_SCORER)
+    scorer = forms.ChoiceField(required=False)
     calls = forms.IntegerField(
         label="Most calls", initial=2000, min_value=1, help_text="For the run that proves a draft."
     )
@@ -43,7 +43,8 @@ class SetupForm(forms.Form):
             "repo": Repository.objects.values_list("name", flat=True),
         }
         for name, choices in offered.items():
-            self.fields[name].choices = [(str(c), str(c)) for c in choices]  # type: ignore[attr-defined]
+            unnamed = [CHOOSE_SCORER] if name == "scorer" else []
+            self.fields[name].choices = unnamed + [(str(c), str(c)) for c in choices]  # type: ignore[attr-defined]
 
     def clean(self) -> None:
         data = self.cleaned_data
@@ -61,7 +62,7 @@ class SetupForm(forms.Form):
                 "models": {"target": data["target"]},
                 "baseline": pasted if data["text"].strip() else committed,
                 "data": {"dataset": data["dataset"]},
-                "scorer": data["scorer"],
+                **({"scorer": data["scorer"]} if data["scorer"] else {}),
                 "budget": {"calls": data["calls"]},
             }
         )

@@ -15,6 +15,12 @@ from methods.tasks.repository.entries import SNAPSHOT, FrozenTask, Tree
 
 MAX_DIFFED_BYTES = 500_000
 """Matching lines takes more than linear time, so a larger file is only named."""
+RUNNER_FILES = (
+    *("conftest.py", "pytest.ini", ".pytest.ini", "tox.ini", "setup.cfg", "pyproject.toml"),
+    *("sitecustomize.py", "usercustomize.py", "pytest.py", "unittest.py"),
+    *("jest.config.*", "vitest.config.*", ".mocharc.*", ".rspec", "phpunit.xml*"),
+)
+"""A test runner reads these by itself, so any of them could make it skip the verifier's tests."""
 
 
 def changed_paths(before: Workspace, after: Workspace) -> list[str]:
@@ -40,6 +46,18 @@ def write_patch(before: Workspace, after: Workspace, load: Callable[[str], bytes
     return "".join(lines())
 
 
+def with_runner_as_it_was(task: FrozenTask, work: Workspace) -> Workspace:
+    """Undoes changes to a test runner's own files, unless the solution changes them too."""
+    start, solved = task.start.files, task.solved.files
+    undone = {
+        path: start.get(path)
+        for path in changed_paths(Workspace(start), work)
+        if start.get(path) == solved.get(path)
+        and any(fnmatch(PurePosixPath(path).name, pattern) for pattern in RUNNER_FILES)
+    }
+    return work.with_hashes(undone) if undone else work
+
+
 @dataclass(frozen=True)
 class Bench:
     mounts: Sequence[str]
@@ -63,6 +81,7 @@ class Bench:
     ) -> CommandResult:
         """The verifier or one of its named checks, with its files laid over the work."""
         argv = task.checks[check] if check else task.command
+        work = with_runner_as_it_was(task, work)
         return await self.run(steps, key, argv, await self.lay(steps, task.hidden, work))
 
     def check_names(self, case: Case) -> list[str]:
