@@ -26,7 +26,7 @@ class ModelObject(s.ModelSerializer[LanguageModel]):
 
     class Meta:
         model = LanguageModel
-        exclude = ["id", "identity", "set_by"]
+        exclude = ["id", "identity", "set_by", "rerouted"]
         extra_kwargs = {"base_url": {"required": False}}
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:

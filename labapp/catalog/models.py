@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
+from django.utils import timezone
 
 from labapp.base.lookup import find
 from labapp.base.paths import with_home
@@ -191,6 +192,15 @@ class LanguageModel(models.Model):
         default=5, validators=between(0, 20), help_text="Of one call, before the run pauses."
     )
 
+    rerouted = models.DateTimeField(
+        null=True,
+        blank=True,
+        editable=False,
+        help_text="When its URL, headers, query or key variable last changed.",
+    )
+
+    ROUTE = ("base_url", "headers", "query", "api_key_env")
+    """No part of its fingerprint, though each can lead to another model."""
     RULES = ("monthly_usd", "requests_per_minute", "input_price", "output_price")
     """A change to one is logged. Prices are among them, since a cap counts in them."""
 
@@ -206,6 +216,11 @@ class LanguageModel(models.Model):
             # Its first name, so that removing it and adding it again clears no month's spend.
             taken = LanguageModel.objects.filter(identity=self.name).exists()
             self.identity = f"{self.name[:80]}~{secrets.token_hex(6)}" if taken else self.name
+        stored = LanguageModel.objects.filter(pk=self.pk).first()
+        if not stored or any(getattr(stored, name) != getattr(self, name) for name in self.ROUTE):
+            self.rerouted = timezone.now()
+            if fields := kwargs.get("update_fields"):
+                kwargs["update_fields"] = [*fields, "rerouted"]
         super().save(*args, **kwargs)
         spec, latest = self.spec(), self.fingerprints.first()
         if not latest or latest.sha256 != spec.fingerprint:

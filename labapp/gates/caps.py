@@ -1,6 +1,6 @@
 """Monthly caps in dollars: a model's, a person's and the team's."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -12,7 +12,9 @@ from labapp.base.audit.models import log, subject_of
 from labapp.base.lookup import as_refusal
 from labapp.catalog.models import LanguageModel
 from labapp.gates.models import Cap, Charge, this_month, total
+from methods.core.errors import AssayError
 from methods.core.spend import PICO, in_money, money
+from methods.dialects.spec import ModelSpec
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,29 @@ def set_cap(person: User | None, usd: str | None, by: User | None) -> None:
         log(by, "changed", subject, "monthly_usd, from {} to {}".format(*shown))
 
 
+def why_uncounted(model: LanguageModel, spec: ModelSpec, caps: Sequence[Ceiling]) -> str:
+    """Why a model may not be called under these caps. Empty if it may.
+
+    A Python function is let through: it runs in its owner's program, and can be given no prices.
+    """
+    if not caps or spec.priced or model.is_function:
+        return ""
+    return (
+        f"{caps[0].whose} has a monthly cap, which cannot count {model.name}: it has no prices for "
+        f"this run. Set both (0 if it is free) with `assay model edit {model.name} --input-price "
+        "USD --output-price USD`, and start a new run. Or lift the cap, and resume."
+    )
+
+
 def cap_warnings(
     models: Collection[LanguageModel], author: User | None, likely: int
 ) -> Iterator[str]:
-    """`likely` is the whole run's picodollars, on all of its models."""
+    """`likely` is the whole run's picodollars. Raises for a model that a cap could not count."""
     shared = over_person(author.pk if author else None)
+    for model in models:
+        # An application may yet take its prices from the gateway's model.
+        if not model.application and (why := why_uncounted(model, model.spec(), shared)):
+            raise AssayError(why)
     paid = [model for model in models if model.input_price or model.output_price]
     for ceiling in [*shared, *(each for model in paid for each in of_model(model))]:
         left = max(0, ceiling.picodollars - ceiling.spent)
@@ -91,5 +111,5 @@ def cap_warnings(
                 "meet it, and then pause."
             )
     for model in models if shared else ():
-        if not model.spec().priced:
-            yield f"{model.name} has no prices, so its calls count towards no monthly cap."
+        if model.is_function:
+            yield f"A monthly cap counts only what {model.name} asks through models.gateway."

@@ -18,7 +18,7 @@ from methods.core.spend import Spend
 from methods.core.steps import FALLBACK
 from methods.core.targets import is_target
 from methods.dialects.embeddings import unpack_vectors
-from methods.dialects.spec import worst_spend
+from methods.dialects.tokens import Tokens
 
 BYTES_PER_REPLY_TOKEN = 6
 """Room for a reply inside a later prompt, whose bound counts bytes."""
@@ -80,9 +80,10 @@ class Caller:
         worst, replies, endpoints = Spend(), 0, {}
         for key, role, request in calls:
             exchange = self._chat(key, role, request, None)
-            spec, bound = exchange.endpoint.spec, exchange.bound
+            spec, expected = exchange.endpoint.spec, exchange.endpoint.expectation
+            bound = expected.worst(exchange.bound).tokens
             if key not in self.journal.history.steps:
-                worst += worst_spend(spec, bound.input + replies, bound.output)
+                worst += expected.worst(Tokens(bound.input + replies, bound.output)).spend
                 endpoints[spec.name] = exchange.endpoint
             replies += bound.output * BYTES_PER_REPLY_TOKEN * piped
         async with AsyncExitStack() as stack:

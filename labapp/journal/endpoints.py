@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from labapp.catalog.models import LanguageModel
+from labapp.gates.caps import why_uncounted
+from labapp.journal.expecting import Expectation
 from labapp.journal.function_provider import FunctionProvider
 from labapp.journal.gate import Gate
 from labapp.journal.models import Step
 from labapp.journal.provider import Provider
 from methods.core.errors import AssayError
 from methods.dialects.spec import ModelSpec
-from methods.dialects.tokens import Tokens
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Endpoint:
     gate: Gate
     provider: Provider | FunctionProvider = field(init=False)
     pinned_name: str = field(init=False)
-    most_used: Tokens = field(default=Tokens(0, 0), init=False)
+    expectation: Expectation = field(init=False)
 
     def __post_init__(self) -> None:
         if (host := self.live.spec().provider) != self.spec.provider:
@@ -34,26 +35,19 @@ class Endpoint:
                 f"{self.live.name} was frozen as another kind of endpoint. Change it back and "
                 "resume, or start a new run."
             )
-        if self.live.monthly_usd is not None and not self.spec.priced:
-            raise AssayError(
-                f"{self.live.name} has a monthly cap, and this run was frozen without its prices. "
-                "Lift the cap and resume, or start a new run."
-            )
+        if why := why_uncounted(self.live, self.spec, self.gate.caps):
+            raise AssayError(why)
         self.provider = (
             FunctionProvider(self.live, self.spec)
             if self.live.is_function
             else Provider(self.live, self.spec.generation.api)
         )
         self.pinned_name = self.spec.expected_name
+        self.expectation = Expectation(self.spec)
 
     @property
     def live(self) -> LanguageModel:
         return self.gate.model
-
-    def expect_up_to(self, used: Tokens) -> None:
-        """An application has no cap to reserve by, so its dearest call so far stands in for one."""
-        most = self.most_used
-        self.most_used = Tokens(max(most.input, used.input), max(most.output, used.output))
 
 
 def first_names(run_id: str, models: Mapping[str, ModelSpec]) -> dict[str, str]:

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from labapp.gates.caps import why_uncounted
 from labapp.journal import advice
 from labapp.journal.charging import Bill, charge, overrun
 from labapp.journal.endpoints import Endpoint
@@ -59,8 +60,15 @@ class Exchange:
 
     @cached_property
     def bound(self) -> Tokens:
-        bound, most = self.call.bound(), self.endpoint.most_used
-        return Tokens(max(bound.input, most.input), max(bound.output, most.output))
+        return self.call.bound()
+
+    @property
+    def could_pass_a_limit(self) -> bool:
+        """Whether a bill above its reservation could pass a budget or a cap."""
+        spec, limits = self.endpoint.spec, self.journal.meter.limits.amounts
+        if spec.application and "tokens" in limits:
+            return True
+        return "usd" in limits or bool(self.endpoint.gate.caps)
 
     @property
     def seconds_left(self) -> float:
@@ -111,13 +119,27 @@ class Exchange:
                 await self.endpoint.gate.close_for(wait)
             await journal.stop_signal.sleep(min(wait, journal.meter.seconds_left()))
 
+    async def _reserve(self) -> Bill:
+        journal, endpoint, expected = self.journal, self.endpoint, self.endpoint.expectation
+        if why := why_uncounted(endpoint.live, endpoint.spec, endpoint.gate.caps):
+            raise journal.stop_signal.pause(why)  # The cap was set while the run went on.
+        while True:
+            if is_cautious := self.could_pass_a_limit:
+                await expected.wait_for_room()
+            journal.stop_signal.check()
+            worst = expected.worst(self.bound)
+            await (self.hold.draw if self.hold else journal.meter.reserve)(worst.spend)
+            # While it waited for the meter, another call may have left, or brought a higher bill.
+            if (expected.has_room or not is_cautious) and worst == expected.worst(self.bound):
+                return worst
+            journal.meter.settle(worst.spend, Spend())
+
     async def attempt(self) -> Answered | Failure:
         journal, endpoint, spec = self.journal, self.endpoint, self.endpoint.spec
-        worst = Bill.worst(spec, Call.State.RESERVED, self.bound)
         number = journal.history.attempts.get(self.key, 0) + 1
-        journal.stop_signal.check()
-        await (self.hold.draw if self.hold else journal.meter.reserve)(worst.spend)
-        cost, useful = Spend(), False
+        worst = await self._reserve()
+        endpoint.expectation.begin_call()
+        cost, useful, replied = Spend(), False, False
         try:
             month = await endpoint.gate.admit(worst.picodollars)
             cost = worst.spend
@@ -129,14 +151,13 @@ class Exchange:
 
             outcome = response.failure or self._pinned(await self.call.read(response.document))
             failure = outcome if isinstance(outcome, Failure) else None
-            bill = charge(spec, self.call, worst, response.document, failure)
+            bill = charge(spec, endpoint.live.preset, self.call, worst, response.document, failure)
             if failure and bill.state == Call.State.REJECTED and self._unsettles(failure):
                 bill = Bill(Call.State.ADAPTED)
             cost = bill.spend
             endpoint.gate.settle(month, worst.picodollars, cost.picodollars)
-            if spec.application:
-                endpoint.expect_up_to(bill.tokens)
-            elif why := overrun(spec, endpoint.live.name, bill, worst):
+            endpoint.expectation.learn(bill)
+            if not spec.application and (why := overrun(spec, endpoint.live.name, bill, worst)):
                 journal.stop_signal.pause(why)
             settled = self.row(number, bill, str(failure or ""))
             if isinstance(outcome, Failure):
@@ -149,23 +170,25 @@ class Exchange:
                 outcome = Reply(flaw=outcome.flaw)
             if outcome.flaw == "cut_off" and self.call.has_default_cap:
                 outcome = outcome.model_copy(update={"at_default_cap": True})
-            reply = self.with_cost(outcome, bill.tokens, milliseconds)
+            reply = self.with_cost(outcome, bill, milliseconds)
             result = reply.model_dump(mode="json", exclude_defaults=True)
             journal.history.roles_with_a_reply.add(self.role)
             step = journal.step(self.key, "call", self.request, result)
             useful = True
+            replied = bill.state != Call.State.REJECTED
             return reply, journal.writer.commit(settled, step)
         except OutOfBudget:
             useful = True  # Nothing failed: an application's own calls met the limit.
             raise
         finally:
             journal.meter.settle(worst.spend, cost, useful)
+            endpoint.expectation.end_call(replied)
 
     def row(self, attempt: int, bill: Bill, error: str = "") -> Call:
         used, spec = bill.tokens, self.endpoint.spec
         saved = 0
         if used.cached or used.cache_write:
-            saved = spec.bill(used.uncached()) - bill.picodollars
+            saved = int((spec.bill(used.uncached()) - spec.bill(used)) * bill.factor)
         return Call(
             run_id=self.journal.run_id,
             key=self.key,
@@ -180,7 +203,9 @@ class Exchange:
             error="; ".join(filter(None, [error, bill.remark])),
         )
 
-    def with_cost(self, reply: Reply, used: Tokens, milliseconds: int) -> Reply:
+    def with_cost(self, reply: Reply, bill: Bill, milliseconds: int) -> Reply:
+        used, spec = bill.tokens, self.endpoint.spec
+        surcharge = bill.picodollars - spec.bill(used) if bill.state == Call.State.MEASURED else 0
         return reply.model_copy(
             update={
                 "input_tokens": used.input,
@@ -188,7 +213,8 @@ class Exchange:
                 "cached_tokens": used.cached,
                 "cache_write_tokens": used.cache_write,
                 "reasoning_tokens": used.reasoning,
-                "picodollars": self.endpoint.spec.bill(used.uncached()),
+                "picodollars": spec.bill(used.uncached()),
+                "surcharge": max(0, surcharge),
                 "milliseconds": milliseconds,
             }
         )

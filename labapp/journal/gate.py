@@ -28,12 +28,13 @@ class Gate:
         model: LanguageModel,
         earlier: Sequence[Charge],
         person_id: int | None,
+        shared_caps: Sequence[Ceiling],
     ) -> None:
         """`earlier` is what other workers have charged for this run."""
         self.model = model
         self._journal = journal
         self._person_id = person_id
-        self._caps: list[Ceiling] = []  # They come with the first slot.
+        self.caps = [*of_model(model), *shared_caps]
         self._spent = {c.month: c.picodollars for c in earlier if c.model == model.identity}
         self._in_flight: dict[str, int] = {}
         self._slots, self._spacing = Slots(), Spacing()
@@ -56,7 +57,7 @@ class Gate:
 
     async def admit(self, picodollars: int) -> str:
         """Wait until a call may start, charge its worst case, and give the month charged."""
-        if self.model.requests_per_minute is None and not self._caps:
+        if self.model.requests_per_minute is None and not self.caps:
             await self._wait_until_open()
             return self._charge(this_month(), picodollars, picodollars)
         async with self._admitting:
@@ -91,7 +92,7 @@ class Gate:
         try:
             while not journal.stop_signal.is_sent:
                 occupied = max(slots.size, slots.in_use)
-                terms, self._caps = await journal.writer.call(
+                terms, self.caps = await journal.writer.call(
                     partial(self._renew, occupied, slots.demand())
                 )
                 self.model = terms.model
@@ -143,7 +144,7 @@ class Gate:
 
     async def _first_passed(self, month: str, picodollars: int) -> tuple[Ceiling, int] | None:
         """A cap that the charges pass, and what has been spent under it for good."""
-        for cap in self._caps if picodollars else ():
+        for cap in self.caps if picodollars else ():
             so_far = partial(sharing.month_so_far, cap, month)
             charged, in_flight = await self._journal.writer.call(so_far)
             if charged > cap.picodollars:

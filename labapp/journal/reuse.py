@@ -1,13 +1,17 @@
 """A try repeats no call that an earlier try has made of the same model.
 
-An application or a Python function is always called again, since its code may have changed.
+An application or a Python function is always called again, since its code may have changed. So is
+a call whose reply was empty, refused or cut off, since the next may be whole.
 """
 
-from django.db.models import Q, TextField
+import json
+
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
+from labapp.catalog.models import LanguageModel
+from labapp.gates.models import registered
 from labapp.journal.models import Step
-from labapp.protocols.models import FrozenProtocol
 from labapp.runs.models import TRY, Run
 
 
@@ -25,19 +29,21 @@ def earlier_replies(run_id: str) -> dict[tuple[str, str], str]:
     for bundle in (frozen.baseline.sha256, frozen.draft):
         under |= Q(key__startswith=try_prefix(bundle))
     calls = Step.objects.filter(under, kind="call", run__method=TRY)
-    protocols = FrozenProtocol.objects.filter(sha256__in=calls.values("run__protocol"))
+    tries = Run.objects.filter(id__in=calls.values("run")).select_related("protocol")
     same_model = {
-        (protocol.sha256, role)
-        for protocol in protocols
-        for role, model in protocol.frozen.models.items()
-        if role in frozen.models
-        and model.fingerprint == frozen.models[role].fingerprint
-        and not model.application
+        (earlier.id, role)
+        for role, model in frozen.models.items()
+        if not model.application
+        for earlier in _since_rerouted(tries, registered(run_id, model.name))
+        if earlier.protocol.frozen.models.get(role) == model
     }
-    result = Cast("result", TextField())
-    rows = calls.values_list("run__protocol", "request", "key", "request_sha256", result)
+    rows = calls.values_list("run", "request", "key", "request_sha256", Cast("result", TextField()))
     return {
         (key, sha256): reply
-        for protocol, request, key, sha256, reply in rows.iterator()
-        if (protocol, request["role"]) in same_model
+        for earlier, request, key, sha256, reply in rows.iterator()
+        if (earlier, request["role"]) in same_model and not json.loads(reply).get("flaw")
     }
+
+
+def _since_rerouted(tries: QuerySet[Run], model: LanguageModel) -> QuerySet[Run]:
+    return tries.filter(created__gte=model.rerouted) if model.rerouted else tries

@@ -19,10 +19,13 @@ from labapp.engine.live_status import LiveStatus
 from labapp.engine.pipeline import Pipeline
 from labapp.engine.steps import RunSteps
 from labapp.evidence.manifest import seal_evidence
+from labapp.gates.caps import Ceiling, over_person
 from labapp.gates.models import Charge, registered
 from labapp.journal.caller import Caller
+from labapp.journal.charging import Bill
 from labapp.journal.endpoints import connect, first_names
 from labapp.journal.excuses import excused, failed_spend
+from labapp.journal.expecting import dearest_bills
 from labapp.journal.gate import Gate
 from labapp.journal.journal import History, Journal
 from labapp.journal.lately import answered_lately
@@ -109,6 +112,8 @@ class SavedState:
     pinned_names: Mapping[str, str]
     working_roles: set[str]
     charges: Sequence[Charge]
+    caps: Sequence[Ceiling]
+    bills: Mapping[str, Sequence[Bill]]
     trials: set[str]
     claim_events: dict[str, int]
 
@@ -128,6 +133,8 @@ class SavedState:
                 pinned_names=first_names(run_id, experiment.models),
                 working_roles=answered_lately(experiment.models),
                 charges=list(Charge.objects.filter(run_id=run_id)),
+                caps=over_person(run.author_id),
+                bills={role: dearest_bills(run_id, role) for role in experiment.models},
                 trials=set(run.trials.values_list("key", flat=True)),
                 claim_events={claim.name: len(claim.body["history"]) for claim in run.claims.all()},
             )
@@ -148,13 +155,16 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
         for role in saved.working_roles:
             journal.queues[role].needs_no_head_start()
         gates = {
-            name: Gate(journal, model, saved.charges, saved.run.author_id)
+            name: Gate(journal, model, saved.charges, saved.run.author_id, saved.caps)
             for name, model in saved.models.items()
         }
         try:
             endpoints = connect(experiment.models, gates, saved.pinned_names)
         except AssayError as error:
             raise Halt("paused", error.message) from None
+        for role, bills in saved.bills.items():
+            for bill in bills:
+                endpoints[role].expectation.learn(bill)
         writer.beat = _heartbeat(lease, journal, live, interrupt, started)
         await writer.call(writer.beat)  # A stop may have been asked of a worker that died.
         executor = Executor(journal, experiment.pins, endpoints.keys())

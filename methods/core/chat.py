@@ -148,6 +148,8 @@ class Reply(BaseModel, frozen=True):
     reasoning_tokens: int = 0
     picodollars: int = 0
     """As if nothing were cached, so that no comparison turns on whose prompt was warm."""
+    surcharge: int = Field(0, exclude_if=lambda given: not given)
+    """The picodollars that were billed above the registered prices, for a tier or as a fee."""
     milliseconds: int = 0
     traffic: Traffic | None = None
     """An application's calls through the gateway. The tokens and the cost are then theirs."""
@@ -160,4 +162,4 @@ class Reply(BaseModel, frozen=True):
     def spend(self) -> Spend:
         calls = 1 + (self.traffic.calls if self.traffic else 0)
         tokens = self.input_tokens + self.output_tokens
-        return Spend(calls, tokens, self.picodollars, 0, self.milliseconds)
+        return Spend(calls, tokens, self.picodollars + self.surcharge, 0, self.milliseconds)

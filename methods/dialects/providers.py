@@ -24,6 +24,20 @@ class Preset:
     """Whether it takes Anthropic's cache marks in Chat Completions."""
     cuts_to_window: bool = False
     """Whether it cuts a prompt to its context window, and says nothing."""
+    states_cost: bool = False
+    """Whether its `usage.cost` is known to be the whole bill, even where that is below the list."""
+
+
+@dataclass(frozen=True)
+class Tier:
+    """A way of serving a call that costs more. Requests and replies name it by the same field."""
+
+    parameter: str
+    values: tuple[str, ...]
+    factor: str
+    """Times the standard price."""
+    by_model: Mapping[str, str] = field(default_factory=dict)
+    """Other factors, by a pattern of the model's id."""
 
 
 LOCAL = {"concurrency": 2, "timeout": 600}
@@ -64,6 +78,7 @@ PRESETS = {
         "OPENROUTER_API_KEY",
         "openrouter",
         marks_in_chat=True,
+        states_cost=True,
     ),
     "groq": Preset("Groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "groq"),
     "mistral": Preset(
@@ -80,6 +95,14 @@ PRESETS = {
     "llama.cpp": Preset("llama.cpp", "http://127.0.0.1:8080/v1", settings=LOCAL),
 }
 UNKNOWN = Preset("", "")
+
+TIERS = (
+    Tier("service_tier", ("priority", "fast"), "2", {r"gpt-5\.5": "2.5"}),
+    Tier("service_tier", ("ultrafast",), "6"),
+    Tier("speed", ("fast",), "2", {r"opus-4[.-][67]": "6"}),
+    Tier("inference_geo", ("us",), "1.1"),
+)
+"""OpenAI's and Anthropic's. They apply at any address, since proxies pass these fields on."""
 
 ALTERNATES_TURNS = re.compile(r"[sx]tral", re.IGNORECASE)
 """Mistral's models, whoever serves them, refuse a user's turn straight after a tool's result."""

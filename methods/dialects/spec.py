@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_seri
 
 from methods.core.canonical import Json, digest
 from methods.core.spend import Spend
+from methods.dialects.billing import tier_factor
 from methods.dialects.tokens import Tokens
 
 Api = Literal["chat", "responses", "messages"]
@@ -98,6 +99,11 @@ class ModelSpec(Prices, frozen=True):
     def priced(self) -> bool:
         return self.input_price is not None and self.output_price is not None
 
+    @property
+    def requested_factor(self) -> Decimal:
+        """Times its prices, for the service tier that its extra body asks for."""
+        return tier_factor(self.model, self.generation.extra_body)
+
     def bill(self, used: Tokens) -> int:
         long, usual = self.long_prompt_prices, self._charge(used)
         return max(usual, long._charge(used)) if long and used.input > long.above else usual
@@ -122,8 +128,10 @@ class ModelSpec(Prices, frozen=True):
 
 
 def call_spend(model: ModelSpec, input_tokens: int, output_tokens: int) -> Spend:
-    return Spend(1, input_tokens + output_tokens, model.picodollars(input_tokens, output_tokens))
+    price = model.picodollars(input_tokens, output_tokens) * model.requested_factor
+    return Spend(1, input_tokens + output_tokens, math.ceil(price))
 
 
 def worst_spend(model: ModelSpec, input_tokens: int, output_tokens: int) -> Spend:
-    return Spend(1, input_tokens + output_tokens, model.dearest(input_tokens, output_tokens))
+    price = model.dearest(input_tokens, output_tokens) * model.requested_factor
+    return Spend(1, input_tokens + output_tokens, math.ceil(price))

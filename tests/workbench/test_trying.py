@@ -119,3 +119,26 @@ def test_from_a_prompts_history_through_the_workbench_to_a_run(project, account,
     expect(page.locator("#verdict")).to_contain_text("The candidate is better")
     assert Run.objects.filter(method="compare").count() == 2
     assert yaml.safe_load(Run.objects.first().source)["candidate"] == {"text": {PROMPT_FILE: draft}}
+
+
+def test_an_empty_reply_is_asked_for_again(project):
+    project.provider.script = lambda seen: ""
+    tried(project, PROMPT + RULES, cases=2)
+    project.provider.script = scripted_model
+    assert [tried(project, cases=2)["usage"]["calls"] for _ in range(2)] == [4, 0]
+
+
+def test_a_model_that_has_changed_is_never_answered_from_old_replies(project):
+    tried(project, PROMPT + RULES, cases=1)
+    model = project.model("scripted")
+    changes = {
+        "revision": "2",
+        "model": "next",
+        "expected_name": "next",
+        "headers": {"X-Deployment": "blue"},
+        "base_url": f"{project.provider.url}/other",
+    }
+    for name, value in changes.items():
+        setattr(model, name, value)
+        model.save()
+        assert tried(project, cases=1)["usage"]["calls"] == 2, name

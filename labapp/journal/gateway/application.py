@@ -16,11 +16,10 @@ from methods.core.chat import Reply
 from methods.core.gateway import GATEWAY, Access
 from methods.core.spend import Spend
 from methods.dialects.failures import Failure
-from methods.dialects.tokens import Tokens
 
 SUMMED = (
     *("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens"),
-    *("reasoning_tokens", "picodollars"),
+    *("reasoning_tokens", "picodollars", "surcharge"),
 )
 
 
@@ -35,6 +34,10 @@ class ThroughGateway(Exchange):
         # What it reports is what the gateway has charged already.
         free = replace(self.call, bound=lambda: NO_TOKENS, tokens=lambda _: NO_TOKENS)
         object.__setattr__(self, "call", free)
+
+    @property
+    def could_pass_a_limit(self) -> bool:
+        return False  # Each of its model calls is reserved by itself.
 
     async def attempt(self) -> Answered | Failure:
         async with self.journal.stop_signal.unbroken():
@@ -57,7 +60,7 @@ class ThroughGateway(Exchange):
             raise
         return response
 
-    def with_cost(self, reply: Reply, used: Tokens, milliseconds: int) -> Reply:
+    def with_cost(self, reply: Reply, bill: Bill, milliseconds: int) -> Reply:
         session = self.sessions[-1]
         cost = {name: sum(getattr(each, name) for each in session.replies) for name in SUMMED}
         own = max(0, milliseconds - round(session.seconds_held_up() * 1000))
