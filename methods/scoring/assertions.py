@@ -11,10 +11,11 @@ from methods.core.errors import AssayError
 from methods.core.settings import Section, read_yaml, validate
 from methods.core.structured import json_texts
 from methods.core.wording import first_few, shorten
-from methods.scoring.documents import differences, parse_answer, schema_errors, sound_schema
+from methods.scoring.documents import differences, parse_answer
 from methods.scoring.judges.criteria import ANSWERED, SCORE, CheckName, Words
 from methods.scoring.patterns import compiles, last_match
 from methods.scoring.reading import Reading
+from methods.scoring.schemas import schema_errors, sound_schema
 
 MOST_CHECKS = 100
 Text = Annotated[str, Field(min_length=1)]
@@ -106,12 +107,12 @@ def _as_json(answer: str, faults: Callable[[Json], list[str]]) -> str:
         return f"it is not JSON ({error})"
 
 
-def _unfit(answer: str, schema: Json) -> str:
-    return _as_json(answer, lambda value: schema_errors(schema, value))
+def _unfit(answer: str, schema: Json, reading: Reading) -> str:
+    return _as_json(answer, lambda value: schema_errors(schema, value, reading.version))
 
 
-def _none_fits(answer: str, schema: Json) -> str:
-    faults = [_unfit(text, schema) for text in json_texts(answer)] or ["it has no JSON"]
+def _none_fits(answer: str, schema: Json, reading: Reading) -> str:
+    faults = [_unfit(text, schema, reading) for text in json_texts(answer)] or ["it has no JSON"]
     return faults[-1] if all(faults) else ""
 
 
@@ -143,8 +144,8 @@ FAULTS: Mapping[str, Callable[[str, Json, Reading], str]] = {
     "equals_json": lambda answer, wanted, _: _as_json(
         answer, lambda value: list(differences(value, wanted, "$", False))
     ),
-    "json_schema": lambda answer, schema, _: _unfit(answer, schema),
-    "contains_json": lambda answer, schema, _: _none_fits(answer, schema),
+    "json_schema": _unfit,
+    "contains_json": _none_fits,
     "min_length": _bound("characters", least=True),
     "max_length": _bound("characters", least=False),
     "min_words": _bound("words", least=True),

@@ -14,7 +14,8 @@ from methods.core.chat import Reply, Shape
 from methods.core.steps import Steps
 from methods.core.wording import shorten
 from methods.scoring import first_release
-from methods.scoring.patterns import compiles, last_match, within_a_run
+from methods.scoring.background import in_background
+from methods.scoring.patterns import compiles, last_match
 
 if TYPE_CHECKING:
     from methods.scoring.rubric import Rubric
@@ -74,8 +75,7 @@ class Scorer(
 
     async def grade(self, steps: Steps, key: str, case: Case, answer: str) -> Score:
         """Score within a run. Scorers that have outside effects take their steps here."""
-        with within_a_run():
-            return self.score(answer, case.expected)
+        return await in_background(self.score, answer, case.expected)
 
     def roles(self) -> set[str]:
         """The models that it calls."""

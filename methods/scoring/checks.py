@@ -1,6 +1,5 @@
 """The `checks` scorer: several assertions for each case, and no single expected answer."""
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
@@ -13,10 +12,10 @@ from methods.core.errors import AssayError
 from methods.core.settings import InputFile
 from methods.core.steps import Steps
 from methods.scoring.assertions import MOST_CHECKS, Check, read_checks
+from methods.scoring.background import in_background
 from methods.scoring.base import Score, Scorer
 from methods.scoring.judges.calibration import Example
 from methods.scoring.judges.criteria import Criterion
-from methods.scoring.patterns import within_a_run
 from methods.scoring.reading import Reading, reading_of
 from methods.scoring.rubric import JUDGE, Rubric
 
@@ -97,13 +96,12 @@ class Checks(Scorer, frozen=True):
         return self.compare(self._work(answer), expected)
 
     async def grade(self, steps: Steps, key: str, case: Case, answer: str) -> Score:
-        with within_a_run():
-            work, judged = await asyncio.to_thread(self._work, answer), {}
-            for number, check in enumerate(self._all(case.expected)):
-                if check.rubric and (rubric := self.judging()):
-                    asked = replace(case, expected=check.rubric)
-                    judged[number] = await rubric.grade(steps, f"{key}/check/{number}", asked, work)
-            return await asyncio.to_thread(self._total, work, case.expected, judged)
+        work, judged = await in_background(self._work, answer), {}
+        for number, check in enumerate(self._all(case.expected)):
+            if check.rubric and (rubric := self.judging()):
+                asked = replace(case, expected=check.rubric)
+                judged[number] = await rubric.grade(steps, f"{key}/check/{number}", asked, work)
+        return await in_background(self._total, work, case.expected, judged)
 
     def compare(self, answer: str, expected: str) -> Score:
         if self.times_judged(expected):

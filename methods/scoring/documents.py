@@ -16,6 +16,7 @@ from methods.core.wording import first_few, shorten
 from methods.scoring import first_release
 from methods.scoring.base import MISMATCH, Score
 from methods.scoring.matcher import Matcher
+from methods.scoring.schemas import schema_errors, sound_schema
 
 # Backticks inside a string close nothing.
 FENCED = regex.compile(r"""(?i)(?<!`)(`{3,}+)(?:json[5c]?)?((?:"(?:[^"\\\n]|\\.)*+"?|[^`"])*+)\1""")
@@ -115,42 +116,6 @@ class JsonMatch(JsonScorer, frozen=True):
         )
 
 
-def schema_errors(schema: Json, document: Json) -> list[str]:
-    from jsonschema.validators import validator_for
-    from referencing import Registry
-
-    # With an empty registry, a $ref to a URL is an error and never a request.
-    validator = validator_for(schema)(schema, registry=Registry())
-    return [f"{e.json_path}: {shorten(e.message, 200)}" for e in validator.iter_errors(document)]
-
-
-def _references(schema: Json) -> Iterator[str]:
-    if isinstance(schema, dict) and isinstance(schema.get("$ref"), str):
-        yield schema["$ref"]
-    if isinstance(schema, dict | list):
-        for member in schema.values() if isinstance(schema, dict) else schema:
-            yield from _references(member)
-
-
-def sound_schema(schema: dict[str, Json]) -> dict[str, Json]:
-    from jsonschema import SchemaError
-    from jsonschema.validators import validator_for
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
-
-    try:
-        validator_for(schema).check_schema(schema)
-        resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-        for reference in _references(schema):
-            resolver.lookup(reference)
-    except SchemaError as error:
-        raise ValueError(f"not a valid JSON schema: {error.message}") from None
-    except Unresolvable:
-        raise ValueError(f"{reference!r} does not point into the schema itself") from None
-    return schema
-
-
 class JsonSchema(JsonScorer, frozen=True):
     """The answer is JSON that fits a schema. The expected answer is not used, and may be empty."""
 
@@ -161,4 +126,6 @@ class JsonSchema(JsonScorer, frozen=True):
         return None
 
     def compare(self, answer: str, expected: str) -> Score:
-        return self._score(answer, lambda text: schema_errors(self.fits, parse_answer(text, float)))
+        return self._score(
+            answer, lambda text: schema_errors(self.fits, parse_answer(text, float), self.version)
+        )

@@ -2,12 +2,18 @@
 
 import asyncio
 import inspect
+import math
+import os
 import pkgutil
 import runpy
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import SupportsFloat
+
+from pydantic import Field
 
 from methods.core.canonical import Json, sha256
 from methods.core.cases import Case
@@ -17,10 +23,18 @@ from methods.core.functions import (
     Function,
     call_blocking,
     find_function,
+    handed,
+    in_a_thread,
     is_declared_unchanged,
 )
 from methods.core.steps import Steps
+from methods.scoring.background import unless_stopped
 from methods.scoring.base import Score, Scorer
+from methods.scoring.child import Child
+from methods.scoring.patterns import within_a_run
+
+AT_ONCE = min(32, (os.cpu_count() or 1) + 4)
+_loading = threading.Lock()
 
 
 def load_function(location: str) -> tuple[Function, str]:
@@ -46,6 +60,41 @@ class Replays:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
+class Calls:
+    """A scorer's calls in one run."""
+
+    def __init__(self) -> None:
+        self.places = asyncio.Semaphore(AT_ONCE)
+        self._child: Child | None = None
+
+    def child(self, name: str) -> Child:
+        """The process that they are made in. It is killed when the run's event loop ends."""
+        if not self._child:
+            self._child = Child(f"{__name__}:{_score_in_child.__name__}", f"the scorer {name}")
+            self._until_loop_ends = asyncio.create_task(asyncio.sleep(math.inf))
+            self._until_loop_ends.add_done_callback(self._close)
+        return self._child
+
+    def _close(self, _: object) -> None:
+        if self._child:
+            self._child.close()
+        self._child = None
+
+
+def _score_in_child(settings: str, answer: str, expected: str) -> Score:
+    with _loading:
+        scorer = _scorer_of(settings)
+    with within_a_run():
+        return scorer.score(answer, expected)
+
+
+@cache
+def _scorer_of(settings: str) -> "PythonFunction":
+    scorer = PythonFunction.model_validate_json(settings)
+    scorer._function  # noqa: B018  Loaded once, before several threads want it.
+    return scorer
+
+
 class PythonFunction(Scorer, frozen=True):
     """Your own `function(answer, expected)`, which gives a score or `(score, feedback)`."""
 
@@ -53,6 +102,8 @@ class PythonFunction(Scorer, frozen=True):
     """A name from ASSAY_SCORERS or, on the command line, `module:name` or `file.py:name`."""
     recheck: bool = True
     """Resume only if it repeats its recorded scores. Turn off for one whose scores vary."""
+    timeout_seconds: float = Field(600, gt=0, allow_inf_nan=False)
+    """The run stops if the function takes longer than this on one answer."""
     location: str = ""
     """Set when the protocol is frozen."""
     source_sha256: str = ""
@@ -70,7 +121,7 @@ class PythonFunction(Scorer, frozen=True):
             nonlocal is_new
             is_new = self._replays.has_new_scores = True
             await self._check_replays()
-            score = await asyncio.to_thread(self.score, answer, case.expected)
+            score = await self._score_in_time(answer, case.expected)
             return [score.value, score.extracted, score.feedback]
 
         recorded = await steps.record(f"{key}/score", self.source_sha256, call, kind="score")
@@ -90,7 +141,7 @@ class PythonFunction(Scorer, frozen=True):
         async with self._replays.lock:
             while self._replays.waiting:
                 answer, expected, before = self._replays.waiting[0]
-                now = (await asyncio.to_thread(self.score, answer, expected)).value
+                now = (await self._score_in_time(answer, expected)).value
                 if now != before:
                     raise AssayError(
                         f"The scorer {self.function} now gives {now:g} to an answer that it gave "
@@ -99,6 +150,33 @@ class PythonFunction(Scorer, frozen=True):
                         "conflict",
                     )
                 self._replays.waiting.pop(0)
+
+    async def _score_in_time(self, answer: str, expected: str) -> Score:
+        async def score() -> Score:
+            async with self._calls.places:
+                # Not on the loop's pool, which the run would wait for as it ends.
+                scoring = in_a_thread(partial(self._scoring(), answer, expected))
+                try:
+                    return await asyncio.wait_for(
+                        asyncio.wrap_future(scoring), self.timeout_seconds
+                    )
+                except TimeoutError:
+                    raise AssayError(
+                        f"The scorer {self.function} took more than its `timeout_seconds` of "
+                        f"{self.timeout_seconds:g} on an answer of {len(answer):,} characters."
+                    ) from None
+
+        with within_a_run():
+            return await unless_stopped(score())
+
+    def _scoring(self) -> Callable[[str, str], Score]:
+        if handed(self.function) or self.location.startswith("__main__:"):
+            return self.score  # It belongs to this program, and may use any of its objects.
+        return partial(self._calls.child(self.function).call, self.model_dump_json())
+
+    @cached_property
+    def _calls(self) -> Calls:
+        return Calls()
 
     @cached_property
     def _function(self) -> Function:

@@ -1,6 +1,5 @@
 """What the scorers share that match a reply against an expected answer."""
 
-import asyncio
 from dataclasses import replace
 from typing import ClassVar
 
@@ -11,7 +10,6 @@ from methods.scoring.answers import acceptable_answers
 from methods.scoring.base import Score, Scorer
 from methods.scoring.dressing import bare, gist
 from methods.scoring.fences import with_backtick_fences
-from methods.scoring.patterns import within_a_run
 
 SHORT = 2000
 """Characters. So few are compared in less time than it takes to hand them to a thread."""
@@ -44,11 +42,9 @@ class Matcher(Scorer, frozen=True):
         return best
 
     async def grade(self, steps: Steps, key: str, case: Case, answer: str) -> Score:
-        with within_a_run():
-            if self.is_quick and not self.pattern and len(answer + case.expected) < SHORT:
-                return self.score(answer, case.expected)
-            # A slow pattern or formula must not hold up the calls that are in flight.
-            return await asyncio.to_thread(self.score, answer, case.expected)
+        if self.is_quick and not self.pattern and len(answer + case.expected) < SHORT:
+            return self.score(answer, case.expected)
+        return await super().grade(steps, key, case, answer)
 
     def _fenced_alike(self, answer: str) -> str:
         return answer if self.version < 3 else with_backtick_fences(answer)

@@ -1,16 +1,23 @@
 """Running a user's regular expression on a model's text."""
 
+import re
+import threading
 from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache, partial
 
 import regex
 
 from methods.core.errors import AssayError
+from methods.core.functions import in_a_thread
+from methods.scoring.child import Child
 
 RUN_SECONDS = 10
 _seconds = ContextVar("seconds", default=20.0 * RUN_SECONDS)
 """Outside a run the limit is far longer, so that what a run could score can be verified."""
+_one_search = threading.Lock()
 
 LEADING_RUN = regex.compile(
     r"""(?P<flags>\(\?[ims]+\))?
@@ -44,12 +51,47 @@ def last_match(pattern: str, text: str) -> str | None:
     try:
         matches = list(regex.finditer(_once_per_run(pattern), text, timeout=_seconds.get()))
     except TimeoutError:
-        # The clock may decide that there is no score, but never which score there is.
-        raise AssayError(
-            f"The pattern {pattern!r} backtracks too much to finish on a text of {len(text):,} "
-            "characters. Begin it with fixed text, such as 'Answer:', and nest no repeats."
-        ) from None
+        raise _too_slow(pattern, text) from None
     return captured(matches[-1]) if matches else None
+
+
+def occurs(pattern: str, text: str) -> bool:
+    try:
+        return bool(regex.search(_once_per_run(pattern), text, timeout=_seconds.get()))
+    except TimeoutError:
+        raise _too_slow(pattern, text) from None
+
+
+def occurs_by_re(pattern: str, text: str) -> bool:
+    """For runs frozen with `re`, whose `\\w` differs. Only killing its process can stop it."""
+    with _one_search:
+        searching = in_a_thread(partial(_re_process().call, pattern, text))
+        if not wait([searching], _seconds.get()).done or searching.exception():
+            timed_out = not searching.done()
+            _re_process().close()
+            _re_process.cache_clear()
+            if timed_out:
+                raise _too_slow(pattern, text)
+        return bool(searching.result())
+
+
+@cache
+def _re_process() -> Child:
+    child = Child(f"{__name__}:{_re_search.__name__}", "a schema's patterns")
+    child.call("", "")  # The time that it takes to start is not a pattern's.
+    return child
+
+
+def _re_search(pattern: str, text: str) -> bool:
+    return bool(re.search(pattern, text))
+
+
+def _too_slow(pattern: str, text: str) -> AssayError:
+    """The clock may decide that there is no score, but never which score there is."""
+    return AssayError(
+        f"The pattern {pattern!r} backtracks too much to finish on a text of {len(text):,} "
+        "characters. Begin it with fixed text, such as 'Answer:', and nest no repeats."
+    )
 
 
 def captured(match: regex.Match[str]) -> str:

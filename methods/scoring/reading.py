@@ -1,6 +1,7 @@
 """How checks compare and count words."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from methods.scoring.passages import has_passage, opens_with
 from methods.scoring.words import composed, fold, word_count
@@ -8,6 +9,8 @@ from methods.scoring.words import composed, fold, word_count
 
 class Reading:
     """Code point by code point, as version 2 of the scorers has it."""
+
+    version: ClassVar[int] = 2
 
     def normal(self, text: str) -> str:
         return text
@@ -29,6 +32,7 @@ class Reading:
 class WordReading(Reading):
     """As a person reads: in whole words, in any script, however an accent is encoded."""
 
+    version: ClassVar[int] = 3
     within_words: bool = False
 
     def normal(self, text: str) -> str:

@@ -10,11 +10,11 @@ from methods.core.cases import Case
 from methods.core.errors import AssayError
 from methods.core.records import read_entries
 from methods.core.steps import Steps
+from methods.scoring.background import in_background
 from methods.scoring.base import Score, Scorer
 from methods.scoring.judges.calibration import Example
 from methods.scoring.judges.criteria import REGRESSION, VERIFIER, Criterion, quality
 from methods.scoring.judges.judge import Item, Judge, Judgement, prompts
-from methods.scoring.patterns import within_a_run
 
 JUDGE, ADVISOR = "judge", "advisor"
 
@@ -95,8 +95,7 @@ class Rubric(Scorer, frozen=True):
         raise AssayError("A rubric scores only within a run, where its judge can be called.")
 
     async def grade(self, steps: Steps, key: str, case: Case, answer: str) -> Score:
-        with within_a_run():
-            work = self._extracted(answer) or ""
+        work = (await in_background(self._extracted, answer) or "") if self.pattern else answer
         return await self.assess(steps, key, case, work.strip(), {})
 
     async def assess(
