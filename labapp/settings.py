@@ -56,7 +56,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "rest_framework",
     "rest_framework.authtoken",
-    "django.contrib.admin",
+    "labapp.web.admin_site.Config",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -141,7 +141,7 @@ AUTH_PASSWORD_VALIDATORS = [
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "rest_framework.authentication.TokenAuthentication",
+        "labapp.api.tokens.TokenIfAnyHeader",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["labapp.api.access.HasRole"],
@@ -170,7 +170,10 @@ _LOG_LEVEL = env.str("ASSAY_LOG_LEVEL", "WARNING").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "filters": {"run": {"()": "labapp.base.process.AddRun"}},
+    "filters": {
+        "run": {"()": "labapp.base.process.AddRun"},
+        "secrets": {"()": "labapp.base.redacting.Redact"},
+    },
     "formatters": {
         "plain": {"format": "%(asctime)s %(levelname)s run=%(run)s %(name)s: %(message)s"},
         "json": {
@@ -184,7 +187,7 @@ LOGGING = {
         "stderr": {
             "class": "logging.StreamHandler",
             "level": _LOG_LEVEL,
-            "filters": ["run"],
+            "filters": ["run", "secrets"],
             "formatter": "json" if env.bool("ASSAY_LOG_JSON", False) else "plain",
         }
     },

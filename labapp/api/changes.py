@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from typing import Any, cast
 
 import django_filters
@@ -12,8 +13,9 @@ from rest_framework.response import Response
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
 from labapp.approvals.actions import ACTIONS, act_on
-from labapp.approvals.corrections import propose_correction
+from labapp.approvals.corrections import propose_correction, shown_bundles
 from labapp.approvals.models import Change
+from labapp.approvals.personal_data import personal_data_in
 from methods.core.diff import diff_bundles
 
 
@@ -80,4 +82,8 @@ class Changes(Reviewable):
     @extend_schema(responses=OpenApiTypes.OBJECT)
     @action(detail=True)
     def diff(self, request: Request, pk: str) -> Response:
-        return Response({"diff": "\n".join(map(str, diff_bundles(*self.get_object().bundles)))})
+        """The diff, and the personal data and secrets that it would add to git."""
+        change = self.get_object()
+        diff = "\n".join(map(str, diff_bundles(*shown_bundles(change))))
+        found = [asdict(each) for each in personal_data_in(change)]
+        return Response({"diff": diff, "personal_data": found})

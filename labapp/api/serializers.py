@@ -47,6 +47,9 @@ class Reason(s.Serializer[Any]):
 
 class Approval(Reason):
     accept_unproven = s.BooleanField(default=False, help_text="For a run that is no proven keep.")
+    accept_personal_data = s.BooleanField(
+        default=False, help_text="For a change whose `diff` lists personal data or secrets."
+    )
 
 
 class NewBranch(s.Serializer[Any]):
@@ -139,7 +142,10 @@ class ReviewObject(s.ModelSerializer[Review]):
 
     class Meta:
         model = Review
-        fields = ["reviewer", "approved", "reason", "candidate_sha256", "evidence_sha256", "at"]
+        fields = [
+            *("reviewer", "approved", "reason", "candidate_sha256", "evidence_sha256", "at"),
+            "personal_data",
+        ]
 
 
 class CommitObject(s.ModelSerializer[Commit]):
@@ -175,10 +181,8 @@ class NewCorrection(s.Serializer[Any]):
     files = s.DictField(child=s.CharField(trim_whitespace=False, allow_blank=True))
     sources = s.ListField(child=s.CharField())
     base = s.CharField(
-        default="",
-        allow_blank=True,
         help_text="The hash of the commit at which you read the files. If they have changed "
-        "since, the correction is refused. Empty: HEAD.",
+        "since, the correction is refused.",
     )
 
 

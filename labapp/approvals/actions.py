@@ -15,12 +15,13 @@ def act_on(
     reason: str = "",
     branch: str = "",
     accept_unproven: bool = False,
+    accept_personal_data: bool = False,
 ) -> str:
     """Do it, and say what happened."""
     how = "."
     if action == "approve":
         assert visitor, "a review needs a reviewer"
-        approve(change, visitor, reason, accept_unproven)
+        approve(change, visitor, reason, accept_unproven, accept_personal_data)
         how = ", as unproven." if change.unproven else "."
     elif action == "reject":
         assert visitor, "a review needs a reviewer"

@@ -14,7 +14,7 @@ from labapp.approvals.dependents import dependents_of, left_untested
 from labapp.approvals.message import author_of, commit_message
 from labapp.approvals.models import Change, Commit, Review, State
 from labapp.approvals.places import Place
-from labapp.approvals.reviewing import check_evidence, evidence_hash
+from labapp.approvals.reviewing import check_evidence, check_personal_data, evidence_hash
 from labapp.approvals.whereabouts import Whereabouts
 from labapp.base.audit.models import log
 from labapp.catalog.git import Git, short_name
@@ -89,6 +89,7 @@ def _approval(change: Change) -> Review:
 
 def _check_approval(change: Change, approval: Review) -> None:
     check_evidence(change, change.unproven)
+    check_personal_data(change, bool(approval.personal_data))
     if (approval.candidate_sha256, approval.evidence_sha256) != (
         change.after,
         evidence_hash(change),

@@ -11,6 +11,7 @@ from labapp.approvals.models import Change, State
 from labapp.base.artifacts import store
 from labapp.base.audit.models import log
 from labapp.base.notices import notify
+from labapp.base.redacting import has_secret, is_secret_file, redact
 from labapp.catalog.git import Git
 from labapp.catalog.models import find_repository
 from labapp.protocols.bundles import load_baseline, load_draft
@@ -38,9 +39,9 @@ def propose_correction(
     title: str,
     files: Mapping[str, str],
     sources: Sequence[str],
-    base: str = "",
+    base: str,
 ) -> Change:
-    """`base` is the commit at which the author read the files. Without it, that is HEAD."""
+    """`base` is the commit at which the author read the files."""
     author, registered = require(visitor, "run"), find_repository(repository)
     if not title.strip() or not sources:
         raise AssayError("A correction needs a summary, and the source files that justify it.")
@@ -48,8 +49,7 @@ def propose_correction(
     settings = validate(Baseline, {"repo": repository, "files": list(draft.text or ())})
     before = load_baseline(settings, Sources(None), as_files=True)
     _check_single(settings.prompts, before)
-    if base:
-        _check_base(registered.git, base, before)
+    _check_base(registered.git, base, before)
     after = load_draft(draft, before, Sources(None))
     if not (changed := before.changed_paths(after)):
         raise AssayError("The correction changes nothing.")
@@ -57,6 +57,10 @@ def propose_correction(
     for path in changed:
         if COLLISION.search(after.text(path)) and not COLLISION.search(before.text(path)):
             raise AssayError(f"{path} still has the marks <<<<<<< yours and >>>>>>> theirs.")
+    for path in changed:
+        _check_no_secret(path, before.text(path), after.text(path))
+    for path in filter(is_secret_file, sources):
+        raise AssayError(f"{path} is a file for secrets, so it cannot be a source.")
     if circular := sorted(set(sources) & set(map(file_of, changed))):
         raise AssayError(f"{circular[0]} cannot be the source of its own correction.")
     blobs = _sources(registered.git, sources)
@@ -84,6 +88,14 @@ def _check_single(paths: Sequence[str], bundle: Bundle) -> None:
     if several := [path for path in paths if path not in bundle.prompts]:
         inside = [path for path in bundle.prompts if path.startswith(several[0])]
         raise AssayError(f"{several[0]} is a list of messages. Name one: {first_few(inside)}.")
+
+
+def _check_no_secret(path: str, *texts: str) -> None:
+    if any(map(has_secret, texts)):
+        raise AssayError(
+            f"{path} holds a key or a password, and every viewer can read a correction. Edit it in "
+            "git instead."
+        )
 
 
 def _check_base(git: Git, base: str, current: Bundle) -> None:
@@ -151,9 +163,34 @@ def committed_text(repository: str, path: str) -> str:
     settings = validate(Baseline, {"repo": repository, "files": [path]})
     bundle = load_baseline(settings, Sources(None), as_files=True)
     _check_single(settings.prompts, bundle)
-    return bundle.text(bundle.prompts[0])
+    _check_no_secret(path, text := bundle.text(bundle.prompts[0]))
+    return text
 
 
 def source_texts(change: Change) -> dict[str, str]:
-    """The sources as they were when the correction was written."""
-    return {path: store.get(sha).decode(errors="replace") for path, sha in change.sources.items()}
+    """The sources as they were when the correction was written, without their secrets."""
+    sources = change.sources.items()
+    return {path: _without_secrets(path, store.get(sha)).decode() for path, sha in sources}
+
+
+def shown_bundles(change: Change) -> tuple[Bundle, Bundle]:
+    """A correction that an earlier release took may be of a file with secrets."""
+    if change.run_id:
+        return change.bundles
+
+    def shown(bundle: Bundle) -> Bundle:
+        files = {
+            path: _without_secrets(path, data)
+            for path, data in bundle.files.items()
+            if is_secret_file(file_of(path)) or has_secret(data.decode(errors="replace"))
+        }
+        return bundle.with_files(files)
+
+    before, after = map(shown, change.bundles)
+    return before, after
+
+
+def _without_secrets(path: str, data: bytes) -> bytes:
+    if is_secret_file(file_of(path)):
+        return f"A file for secrets, of {len(data):,} bytes. It is not shown.\n".encode()
+    return redact(data.decode(errors="replace")).encode()

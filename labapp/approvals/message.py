@@ -64,6 +64,8 @@ def commit_message(change: Change, approval: Review, reverts: bool) -> str:
             "Approved-By": approval.reviewer.username,
             "Approval-Reason": approval.reason,
         }
+        if approval.personal_data:
+            trailers["Personal-Data-Accepted"] = approval.personal_data
     lines = "".join(f"Assay-{name}: {_line(value)}\n" for name, value in trailers.items())
     return f"{subject}\n\n{body}\n\n{lines}"
 

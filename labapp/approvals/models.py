@@ -162,6 +162,9 @@ class Review(models.Model):
     reviewer = models.ForeignKey(User, models.PROTECT)
     approved = models.BooleanField()
     reason = Text()
+    personal_data = Text(
+        blank=True, db_default="", help_text="What the reviewer agreed to commit: kinds and places."
+    )
     candidate_sha256 = models.CharField(max_length=64)
     evidence_sha256 = models.CharField(max_length=64)
     at = models.DateTimeField(auto_now_add=True)

@@ -6,6 +6,7 @@ from django.db import transaction
 from labapp.accounts.roles import Visitor, require
 from labapp.approvals.corrections import check_sources
 from labapp.approvals.models import Change, State
+from labapp.approvals.personal_data import in_words, personal_data_in
 from labapp.base.audit.models import log
 from labapp.catalog.models import Repository
 from labapp.evidence.eligibility import why_unacceptable, why_unproven
@@ -48,7 +49,25 @@ def barred_approver(change: Change, repository: Repository | None) -> User | Non
     return change.author if repository and repository.second_person else None
 
 
-def approve(change: Change, visitor: Visitor, reason: str, accept_unproven: bool = False) -> None:
+def check_personal_data(change: Change, accepted: bool) -> str:
+    """Raise if the change would commit personal data that nobody accepted. Else say what it has."""
+    if (found := in_words(personal_data_in(change))) and not accepted:
+        raise AssayError(
+            f"{change} would put personal data or secrets into git, whose history keeps them: "
+            f"{found}. A reviewer must accept that when approving: with --accept-personal-data, "
+            "the box on its review page, or accept_personal_data in the API.",
+            "conflict",
+        )
+    return found
+
+
+def approve(
+    change: Change,
+    visitor: Visitor,
+    reason: str,
+    accept_unproven: bool = False,
+    accept_personal_data: bool = False,
+) -> None:
     reviewer = require(visitor, "review")
     change.refresh_from_db()
     if change.repository_name:
@@ -59,7 +78,8 @@ def approve(change: Change, visitor: Visitor, reason: str, accept_unproven: bool
             )
     check_evidence(change, accept_unproven)
     unproven = bool(change.run and why_unproven(change.run))
-    _decide(change, reviewer, reason, APPROVABLE, State.APPROVED, unproven)
+    personal_data = check_personal_data(change, accept_personal_data)
+    _decide(change, reviewer, reason, APPROVABLE, State.APPROVED, unproven, personal_data)
 
 
 def reject(change: Change, visitor: Visitor, reason: str) -> None:
@@ -74,11 +94,13 @@ def _decide(
     allowed: tuple[State, ...],
     state: State,
     unproven: bool = False,
+    personal_data: str = "",
 ) -> None:
     reason = reason.strip()
     if not 0 < len(reason) <= MAX_REASON:
         raise AssayError(f"Give a reason, of at most {MAX_REASON:,} characters.")
     said = {"reviewer": reviewer, "approved": state == State.APPROVED, "reason": reason}
+    said["personal_data"] = personal_data
     undisturbed = Change.objects.filter(id=change.id).exclude(commits__finished=False)
     moved = undisturbed.filter(state__in=allowed).update(state=state, unproven=unproven)
     change.refresh_from_db(fields=["state", "unproven"])
@@ -91,4 +113,7 @@ def _decide(
     change.reviews.create(
         **said, candidate_sha256=change.after, evidence_sha256=evidence_hash(change)
     )
-    log(reviewer, state, change.id, f"As unproven: {reason}" if unproven else reason)
+    detail = f"As unproven: {reason}" if unproven else reason
+    if personal_data:
+        detail += f" Accepted for git: {personal_data}."
+    log(reviewer, state, change.id, detail)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from django.conf import settings
 
+from labapp.base.redacting import redact
 from methods.core.errors import AssayError
 from methods.core.wording import one_line, shorten
 
@@ -32,7 +33,7 @@ def notify(title: str, text: str, path: str) -> bool:
     if not settings.NOTIFY:
         return True
     title, text = (
-        shorten(one_line(t), n).translate(INERT) for t, n in ((title, 200), (text, 1000))
+        shorten(one_line(redact(t)), n).translate(INERT) for t, n in ((title, 200), (text, 1000))
     )
     body = f"{text}\n{settings.PUBLIC_URL.rstrip('/')}{path}"
     try:

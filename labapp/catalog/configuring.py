@@ -29,6 +29,8 @@ def configure(model: LanguageModel, given: Mapping[str, Json]) -> None:
         # A provider that bills for writing to its cache writes only where it is told to.
         if filled.get("cache_write_price") and (api != "chat" or preset.marks_in_chat):
             filled["cache_marks"] = True
+    if model.pk and provider != model.provider and model_id == model.model:
+        filled = {name: value for name, value in filled.items() if name not in _typed(model)}
     if given.keys() >= {"input_price", "output_price"} and not filled.get("cached_input_price"):
         filled["prices_date"] = None
 
@@ -38,6 +40,20 @@ def configure(model: LanguageModel, given: Mapping[str, Json]) -> None:
     model.set_by = model.set_by | {name: who for name, who in set_by.items() if name in settings}
     for name, value in {**filled, **given}.items():
         setattr(model, name, value)
+
+
+def _typed(model: LanguageModel) -> set[str]:
+    """The fields that a person filled in, which choosing a provider must leave as they are."""
+    preset, typed = model.preset, set()
+    if model.base_url != preset.base_url:  # The key and the API belong to the address.
+        typed |= {"base_url", "api_key_env", "api", "output_cap_parameter", "cache_marks"}
+    if model.api_key_env != preset.key_variable:
+        typed.add("api_key_env")
+    listed = _prices(preset, model.model, forget=True) if model.provider else {}
+    if any(getattr(model, name) not in (None, listed.get(name)) for name in PRICES):
+        typed |= {*PRICES, "long_prompt_prices", "prices_date"}
+    usual = vars(LanguageModel()) | dict(preset.settings)
+    return typed | {n for n in ("concurrency", "timeout") if getattr(model, n) != usual[n]}
 
 
 def _prices(preset: Preset, model_id: str, forget: bool) -> dict[str, Json]:

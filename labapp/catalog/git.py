@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from labapp.base.redacting import is_secret_file
+from methods.core.address import file_of
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.slots.bundles import UNSTATED, Stated, bundle_of
@@ -146,6 +148,8 @@ class Git:
         return {path: self.blob(entry.blob) for path, entry in entries.items()}
 
     def bundle(self, commit: str, prompts: Sequence[str], stated: Stated = UNSTATED) -> Bundle:
+        for path in filter(is_secret_file, map(file_of, prompts)):
+            raise AssayError(f"{path} is a file for secrets, and every viewer would see it here.")
         missing = "{} is not a committed file of the repository.".format
         return bundle_of(prompts, partial(self.files, commit), stated, missing)
 

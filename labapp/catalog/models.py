@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from labapp.base.lookup import find
 from labapp.base.paths import with_home
+from labapp.base.redacting import redact
 from labapp.catalog.git import Git
 from labapp.catalog.validators import VARIABLE as VARIABLE
 from labapp.catalog.validators import validate_base_url as validate_base_url
@@ -68,7 +69,7 @@ class LanguageModel(models.Model):
         max_length=20,
         blank=True,
         choices=[(name, preset.title) for name, preset in PRESETS.items()],
-        help_text="Fills in the URL, key variable, API and prices that you leave as they are.",
+        help_text="Fills in the URL, key variable, API and prices that you have not given.",
     )
     api = models.CharField(
         "API",
@@ -201,8 +202,11 @@ class LanguageModel(models.Model):
 
     ROUTE = ("base_url", "headers", "query", "api_key_env")
     """No part of its fingerprint, though each can lead to another model."""
-    RULES = ("monthly_usd", "requests_per_minute", "input_price", "output_price")
-    """A change to one is logged. Prices are among them, since a cap counts in them."""
+    RULES = (
+        *("monthly_usd", "requests_per_minute", *PRICES, "long_prompt_prices"),
+        *("url", "api_key_env", "header_and_query_names", "model"),
+    )
+    """A change to one is logged: what caps count in, and where cases and keys are sent."""
 
     class Meta:
         ordering = ["name"]
@@ -245,6 +249,15 @@ class LanguageModel(models.Model):
             )
         if self.monthly_usd is not None and None in (self.input_price, self.output_price):
             raise ValidationError({"monthly_usd": "A cap in dollars needs both prices."})
+
+    @property
+    def url(self) -> str | None:
+        """As the audit log shows it, since a path can hold a token."""
+        return redact(self.base_url) or None
+
+    @property
+    def header_and_query_names(self) -> str | None:
+        return ", ".join(sorted([*(self.headers or ()), *(self.query or ())])) or None
 
     @property
     def is_function(self) -> bool:
@@ -313,7 +326,7 @@ class Repository(models.Model):
         help_text="The approver must be someone other than the change's author.",
     )
 
-    RULES = ("second_person",)
+    RULES = ("second_person", "path")
 
     class Meta:
         ordering = ["name"]

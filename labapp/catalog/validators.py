@@ -1,12 +1,14 @@
 """Checks on a model's settings. No message repeats a value, as it may be a key pasted in."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 import pydantic
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 
+from labapp.base.redacting import has_secret
 from methods.dialects.apis import DIALECTS
 from methods.dialects.spec import LongPromptPrices
 
@@ -16,6 +18,7 @@ VARIABLE = RegexValidator(
 )
 NAMED_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 SECRET_NAME = re.compile(r"auth|(key|token)$|secret|password|cookie|^(sig|code)$", re.IGNORECASE)
+NO_SECRET = re.compile(r"cache_key$|^(eos|bos|pad|stop)_token$|^author$")
 OWN_HEADERS = {"host", "content-length", "content-type", "content-encoding", "transfer-encoding"}
 # What the meter or the fingerprint depends on.
 RESERVED_FIELDS = frozenset(
@@ -51,6 +54,26 @@ def validate_extra_body(body: object) -> None:
         raise ValidationError("Give a JSON object.")
     if reserved := sorted(RESERVED_FIELDS & set(body)):
         raise ValidationError(f"Assay sets {', '.join(reserved)} itself.")
+    if name := next(secret_fields(body), None):
+        raise ValidationError(
+            f"{name} looks like a secret, and everyone who can read a run sees its requests. Name "
+            f'its variable, as in {{"{name}": "${{VARIABLE}}"}}. '
+            "In a shell, that needs single quotes."
+        )
+
+
+def secret_fields(value: object, name: str = "") -> Iterator[str]:
+    """The names of the fields, at any depth, that hold a secret itself and not its variable."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from secret_fields(inner, key)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from secret_fields(inner, name)
+    elif isinstance(value, str) and value:
+        is_named_so = SECRET_NAME.search(name) and not NO_SECRET.search(name)
+        if has_secret(value) or (is_named_so and not NAMED_VARIABLE.search(value)):
+            yield name
 
 
 def validate_query(pairs: object) -> None:
@@ -61,7 +84,7 @@ def validate_query(pairs: object) -> None:
             raise ValidationError("Use letters, digits and . _ - in a name.")
         if not (value.isascii() and value.isprintable()):
             raise ValidationError(f"The value of {name} may hold only printable ASCII.")
-        if SECRET_NAME.search(name) and not NAMED_VARIABLE.search(value):
+        if any(secret_fields(value, name)):
             raise ValidationError(
                 f"{name} looks like a secret, so name its variable, as in '{name}=${{VARIABLE}}'. "
                 "In a shell, that needs single quotes."

@@ -33,10 +33,15 @@ class ChangeCommand(RunCommand):
                 action="store_true",
                 help="for a run that is no proven keep; the commit says so, with the findings",
             )
+            parser.add_argument(
+                "--accept-personal-data",
+                action="store_true",
+                help="for a change that adds personal data or secrets; without it, they are listed",
+            )
 
     def run(self, options: argparse.Namespace) -> None:
         user = None if options.user is None else find_user(options.user)
-        names = ("reason", "branch", "accept_unproven")
+        names = ("reason", "branch", "accept_unproven", "accept_personal_data")
         given = {name: value for name, value in vars(options).items() if name in names}
         say(act_on(find_change(options.run), self.name, user, **given))
 

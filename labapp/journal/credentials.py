@@ -1,11 +1,14 @@
 """A model's key and other secrets: read from the environment, sent, and kept out of all else."""
 
+import json
 import os
 from collections.abc import Mapping
 from urllib.parse import quote_plus
 
+from labapp.base.redacting import redact
 from labapp.catalog.models import LanguageModel
 from labapp.catalog.validators import NAMED_VARIABLE
+from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.dialects.apis import Dialect
 
@@ -14,6 +17,7 @@ SHORTEST_REAL_KEY = 16
 
 def secret_variables(model: LanguageModel) -> list[str]:
     values = [*(model.headers or {}).values(), *(model.query or {}).values()]
+    values.append(json.dumps(model.extra_body))
     named = [name for value in values for name in NAMED_VARIABLE.findall(value)]
     return list(dict.fromkeys(filter(None, [model.api_key_env, *named])))
 
@@ -53,7 +57,18 @@ class Credentials:
             if status >= 300 or len(secret) >= SHORTEST_REAL_KEY:
                 for form in {secret, quote_plus(secret), secret.replace("/", "\\/")}:
                     text = text.replace(form, "[key]")
-        return text
+        # An application's error may quote secrets of its own, which are not in `_secrets`.
+        return redact(text) if status >= 300 else text
+
+    def in_body(self, body: Json, extra: Json) -> Json:
+        """The body with the variables of the extra body filled in, and none that a case names."""
+        if isinstance(extra, str) and body == extra:
+            return NAMED_VARIABLE.sub(lambda found: self._secrets.get(found[1], found[0]), extra)
+        if isinstance(extra, dict) and isinstance(body, dict):
+            return body | {n: self.in_body(body[n], extra[n]) for n in extra if n in body}
+        if isinstance(extra, list) and body == extra:
+            return [self.in_body(each, each) for each in extra]
+        return body
 
     def _filled(self, pairs: Mapping[str, str] | None) -> dict[str, str]:
         return {

@@ -40,7 +40,7 @@ class Endpoint:
         self.provider = (
             FunctionProvider(self.live, self.spec)
             if self.live.is_function
-            else Provider(self.live, self.spec.generation.api)
+            else Provider(self.live, self.spec.generation)
         )
         self.pinned_name = self.spec.expected_name
         self.expectation = Expectation(self.spec)

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from labapp.base.redacting import redact
 from labapp.gates.caps import why_uncounted
 from labapp.journal import advice
 from labapp.journal.charging import Bill, charge, overrun
@@ -112,7 +113,7 @@ class Exchange:
                 replies, tries.kinds["rate_limit"] = queue.replies, 0
             if (wait := tries.wait_after(failure)) is None:
                 raise KeepsFailing(self._explain(failure, tries.kinds.total()))
-            note = f"{name} {advice.cause(failure)}"
+            note = redact(f"{name} {advice.cause(failure)}")
             logger.info("%s; next try in %.1f s", note, wait)
             queue.failed(tries, f"Retrying: {note}.")
             if failure.kind == "rate_limit":
@@ -200,7 +201,7 @@ class Exchange:
             picodollars=bill.picodollars,
             cached_tokens=used.cached,
             saved=saved,
-            error="; ".join(filter(None, [error, bill.remark])),
+            error=redact(said) if (said := "; ".join(filter(None, [error, bill.remark]))) else "",
         )
 
     def with_cost(self, reply: Reply, bill: Bill, milliseconds: int) -> Reply:
@@ -252,4 +253,4 @@ class Exchange:
         often = f" It failed {count(tries, 'time')} in a row." if tries > 1 else ""
         then = advice.then(failure, change, self._is_fixed and not model.application)
         fix = advice.fix(advice.Commands(model), failure, change)
-        return f"{model.name} {advice.cause(failure)}.{often} {fix}. {then}"
+        return redact(f"{model.name} {advice.cause(failure)}.{often} {fix}. {then}")

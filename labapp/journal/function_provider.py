@@ -5,10 +5,12 @@ import inspect
 import json
 import logging
 import math
+import traceback
 from functools import partial
 
 from labapp.base.database import closing_connection
 from labapp.base.process import current_run
+from labapp.base.redacting import redact
 from labapp.catalog.models import LanguageModel
 from labapp.journal.function_results import check_same_target
 from labapp.journal.outgoing import Outgoing
@@ -66,10 +68,10 @@ class FunctionProvider:
         except (Exception, SystemExit) as error:
             if not self._has_raised:  # The calls in flight would all print the same.
                 self._has_raised = True
-                logger.error("The target raised an error", exc_info=error)
-            return Response(
-                NOTHING_REPORTED, Failure("raised", shorten(one_line(repr(error)), 500))
-            )
+                trace = redact("".join(traceback.format_exception(error)))
+                logger.error("The target raised an error\n%s", trace)
+            words = shorten(one_line(redact(repr(error))), 500)
+            return Response(NOTHING_REPORTED, Failure("raised", words))
 
     def _name_other_fields(self, result: object) -> None:
         if not self._has_named_fields and (others := other_fields(result)):

@@ -94,7 +94,7 @@ class Probe:
 
 
 async def _send(model: LanguageModel, call: Outgoing) -> tuple[Reply | Failure, Tokens | None]:
-    provider = Provider(model, model.api)
+    provider = Provider(model, model.spec().generation)
     try:
         response = await provider.send(call)
     finally:

@@ -22,6 +22,7 @@ from methods.core.canonical import Json
 from methods.core.wording import shorten
 from methods.dialects.apis import DIALECTS, Dialect
 from methods.dialects.failures import Failure, page_words, read_failure
+from methods.dialects.spec import Generation
 
 if TYPE_CHECKING:
     import aiohttp
@@ -41,8 +42,9 @@ class Response:
 
 
 class Provider:
-    def __init__(self, model: LanguageModel, api: str) -> None:
-        self._model, self._dialect = model, DIALECTS["chat" if model.application else api]
+    def __init__(self, model: LanguageModel, settings: Generation) -> None:
+        self._model, self._dialect = model, DIALECTS["chat" if model.application else settings.api]
+        self._extra_body = settings.extra_body
         self._credentials = Credentials(model)
         self._query = f"?{urlencode(query)}" if (query := self._credentials.query) else ""
         self._session: aiohttp.ClientSession | None = None
@@ -55,6 +57,7 @@ class Provider:
         import aiohttp  # Slow to load, and most commands call no model.
 
         model, body, loop = self._model, dict(call.sent), asyncio.get_running_loop()
+        body = self._credentials.in_body(body, self._extra_body)
         dialect, usually = call.dialect or self._dialect, model.stream and call.dialect is not None
         if streams := usually if call.streams is None else call.streams:
             body["stream"] = True

@@ -14,6 +14,7 @@ from django.utils import timezone
 from labapp.accounts.roles import require
 from labapp.base.audit.models import log
 from labapp.base.notices import notify
+from labapp.base.redacting import redact
 from labapp.lifecycle.controls import Proposal, cancel, create_run, propose
 from labapp.lifecycle.drafting import as_yaml, cloned_protocol
 from labapp.lifecycle.watching import read_rounds
@@ -49,14 +50,16 @@ def add_schedule(
         next_at=timezone.now() + timedelta(hours=hours),
     )
     try:
-        schedule.full_clean()
+        schedule.clean_fields()
     except ValidationError as error:
         said = (f"{field}: {messages[0]}" for field, messages in error.message_dict.items())
         raise AssayError(" ".join(said)) from None
+    if Schedule.objects.filter(name=name).exists():
+        raise AssayError(f"A schedule named {name} already exists.")
     try:
         with transaction.atomic():
             schedule.save()
-            Round.objects.create(schedule=schedule, run=run)
+            _begin_with(schedule, run)
             cap = f", within {money(schedule.monthly_usd)} a month" if schedule.monthly_usd else ""
             log(author, "added", f"schedule {name}", f"Run {run}, every {every}{cap}")
             _proposal(schedule, spent=0)  # What would stop every round stops this now.
@@ -65,10 +68,21 @@ def add_schedule(
     return schedule
 
 
+def _begin_with(schedule: Schedule, run: Run) -> None:
+    """A run of a removed schedule brings that one's spend along, whatever the new name."""
+    if earlier := Round.objects.filter(run=run, schedule__removed__isnull=False).first():
+        former = Schedule.with_removed.filter(name=earlier.schedule.name).exclude(removed=None)
+        former.update(name=schedule.name)
+        Round.objects.filter(id=earlier.id).update(schedule=schedule)
+    else:
+        Round.objects.create(schedule=schedule, run=run)
+
+
+@transaction.atomic
 def remove_schedule(schedule: Schedule, by: User | None) -> None:
-    """Its runs stay."""
-    log(by, "deleted", f"schedule {schedule}")
-    schedule.delete()
+    """Its runs stay, and so do the falls that it found and what it has spent."""
+    if Schedule.objects.filter(id=schedule.id).update(removed=timezone.now(), author=None):
+        log(by, "deleted", f"schedule {schedule}")
 
 
 def tend_schedules() -> None:
@@ -99,7 +113,7 @@ def _start_round(schedule: Schedule) -> str:
             run = create_run(proposal, protocol, schedule.author)
             Round.objects.create(schedule=schedule, run=run)
     except AssayError as error:
-        return error.message
+        return redact(error.message)
     except Error:
         raise
     except Exception as error:  # One schedule must not take the sweeper down.

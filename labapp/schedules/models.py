@@ -11,17 +11,35 @@ from labapp.runs.models import Run
 from methods.core.errors import AssayError
 
 
+class Current(models.Manager["Schedule"]):
+    def get_queryset(self) -> models.QuerySet["Schedule"]:
+        return super().get_queryset().filter(removed=None)
+
+
 class Schedule(models.Model):
-    name = models.SlugField(max_length=60, unique=True)
+    name = models.SlugField(max_length=60)
     hours = models.PositiveIntegerField(help_text="Between two measurements.")
     budget = JsonText(help_text="Of each measurement.")
     monthly_usd = models.DecimalField(max_digits=12, decimal_places=4, null=True, blank=True)
     author = models.ForeignKey(User, models.PROTECT, null=True, blank=True)
     next_at = models.DateTimeField(db_index=True)
     problem = Text(blank=True, help_text="Why the last that was due did not start.")
+    removed = models.DateTimeField(
+        null=True, blank=True, help_text="It then starts nothing. Its rounds stay on record."
+    )
+
+    objects = Current()
+    with_removed = models.Manager["Schedule"]()
 
     class Meta:
         ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["name"],
+                condition=models.Q(removed=None),
+                name="one_schedule_a_name",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -36,8 +54,11 @@ class Schedule(models.Model):
 
     @property
     def spent_this_month(self) -> int:
+        """By its name, so that removing it and adding it again clears nothing."""
         now = timezone.now()
-        rounds = self.rounds.filter(at__year=now.year, at__month=now.month)
+        rounds = Round.objects.filter(
+            schedule__name=self.name, at__year=now.year, at__month=now.month
+        )
         return sum(rounds.values_list(Coalesce("run__picodollars", "picodollars"), flat=True))
 
 

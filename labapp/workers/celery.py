@@ -1,5 +1,8 @@
 """The Celery app. The database is the truth, and a message is only a wake-up."""
 
+import ssl
+from urllib.parse import urlsplit
+
 from celery import Celery
 from django.conf import settings
 from kombu.exceptions import OperationalError
@@ -17,6 +20,8 @@ app.conf.update(
 
 if settings.REDIS_URL:
     app.conf.broker_url = settings.REDIS_URL
+    if urlsplit(settings.REDIS_URL).scheme == "rediss":  # Celery would accept any certificate.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
     # One try at sending, since a page may be waiting and the sweeper sends again.
     app.conf.broker_transport_options = {
         "max_retries": 0,

@@ -11,6 +11,7 @@ from django.db import Error, connection
 from labapp.approvals.models import Change
 from labapp.base.database import retry_on_db_outage
 from labapp.base.process import current_run
+from labapp.base.redacting import redact
 from labapp.catalog.models import LanguageModel
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.executor import Executor
@@ -56,6 +57,8 @@ def execute(lease: Lease, interrupt: Interrupt = lambda: None) -> None:
     try:
         logger.info("Started")
         if stop := _work_until_stopped(lease, interrupt):
+            status, reason = stop
+            stop = status, redact(reason)  # It may quote the user's own code, or a server.
             retry_on_db_outage(lambda: lease.release(*stop))
         logger.info("Now %s: %s", *(stop or (Status.FINISHED, "it has its verdict")))
         announce(lease.run_id)

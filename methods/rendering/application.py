@@ -1,7 +1,6 @@
 """The render call: an applied bundle, in the user's own application."""
 
 import json
-import warnings
 from collections.abc import Mapping, Sequence
 from os import PathLike
 
@@ -67,17 +66,17 @@ def open_prompt(
     `tools`, `template`, `roles` and `values` are as under the protocol's `baseline`.
 
     If the side folder holds generated code, `messages` RUNS THAT CODE, with your application's
-    rights and no sandbox. This warns of it unless `reviewed_code` is true. `ask` (messages to a
+    rights and no sandbox. It is refused unless `reviewed_code` is true. `ask` (messages to a
     reply's text) and `embed` (texts to vectors) make any model calls that the code needs.
     """
     bundle = open_bundle(files, root, Stated(template, roles or {}, values or {}, tools=tools))
     if not has_code(bundle):
         return Prompt(bundle)
     if not reviewed_code:
-        warnings.warn(
-            f"This prompt runs the generated code in /{bundle.folder}/interfaces, outside "
+        raise AssayError(
+            f"This prompt would run the generated code in {bundle.folder}/interfaces, outside "
             "any sandbox. Read it, then pass reviewed_code=True.",
-            stacklevel=2,
+            "forbidden",
         )
     return PromptWithCode(bundle, Models(ask, embed))
 
@@ -101,12 +100,18 @@ def snippet_for(bundle: Bundle) -> str:
         "values": {name: text for form in forms.values() for name, text in form.values.items()},
     }
     arguments = [*map(_quoted, forms), *(f"{n}={_quoted(v)}" for n, v in stated.items() if v)]
+    caution = ""
+    if has_code(bundle):
+        arguments.append("reviewed_code=True")
+        caution = (
+            f"# Read the generated code in {bundle.folder}/interfaces first.\n"
+            "# prompt.messages runs it, outside any sandbox.\n"
+        )
     names = sorted(prompt_variables(bundle) - {"input", "context"})
     variables = f", variables={{{', '.join(f'{_quoted(n)}: ...' for n in names)}}}" * bool(names)
     return (
         "from assay import open_prompt  # installed with assay-lab\n\n"
-        "# prompt.messages runs, outside any sandbox, any generated code that is in\n"
-        f"# {bundle.folder}/interfaces.\n"
+        f"{caution}"
         f"prompt = open_prompt({', '.join(arguments)})\n"
         "reply = client.chat.completions.create(model=MODEL, "
         f"messages=prompt.messages(text{variables}){', tools=prompt.tools' * bool(bundle.tools)})"

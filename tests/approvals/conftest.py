@@ -34,7 +34,9 @@ def corrected(project, reviewer):
     """Makes an approved correction, which goes through git as a run's change does."""
 
     def make(text=PROMPT + "We close at five.\n", path=PROMPT_FILE):
-        change = propose_correction(reviewer, "app", "Closing time", {path: text}, ["README.md"])
+        change = propose_correction(
+            reviewer, "app", "Closing time", {path: text}, ["README.md"], project.head
+        )
         act_on(change, "approve", reviewer, "Matches the source.")
         return change
 

@@ -239,7 +239,9 @@ def test_a_repository_can_require_a_second_person(project, account):
 @pytest.fixture
 def correction(project, account):
     files = {PROMPT_FILE: PROMPT + "We close at five.\n"}
-    return propose_correction(account("runner"), "app", "Closing time", files, ["README.md"])
+    return propose_correction(
+        account("runner"), "app", "Closing time", files, ["README.md"], project.head
+    )
 
 
 def test_a_correction_is_applied_as_unverified(project, account, correction):
@@ -260,7 +262,7 @@ def test_a_correction_is_refused_once_its_source_changes(project, account, corre
 def test_a_correction_needs_real_sources(project, reviewer):
     for sources in ([], ["missing.md"], ["../train.jsonl"], [PROMPT_FILE]):
         with pytest.raises(AssayError, match=r"(?i)source"):
-            propose_correction(reviewer, "app", "Fix", {PROMPT_FILE: "New."}, sources)
+            propose_correction(reviewer, "app", "Fix", {PROMPT_FILE: "New."}, sources, project.head)
 
 
 def test_the_audit_log_is_append_only(correction):

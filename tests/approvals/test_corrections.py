@@ -75,13 +75,15 @@ def test_the_api_refuses_a_base_that_is_outdated(project, signed_in):
 
     base = project.git("rev-parse", "HEAD").strip()
     assert (post(), post(base=base), post(base="--help"), post(base="0" * 40)) == (
-        201,
+        400,
         201,
         400,
         409,
     )
     project.commit({PROMPT_FILE: THEIRS + PROMPT})
-    assert post(base=base) == 409
+    assert (post(base=base), post(), post(base="")) == (409, 400, 400)
+    signed_in.post(NEW, typed(signed_in, PROMPT + "Other.\n") | {"base": ""})
+    assert Change.objects.count() == 1
 
 
 def bundle(text):

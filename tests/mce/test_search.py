@@ -46,8 +46,9 @@ def test_a_retriever_is_learned_confirmed_applied_and_rendered(project, roles, a
     account("reviewer")
     assert assay("approve", run.id, "--user", "reviewer", "--reason", "Read it.").returncode == 0
     assert assay("apply", run.id).returncode == 0
-    with pytest.warns(UserWarning, match="runs the generated code"):
-        prompt = open_prompt(PROMPT_FILE, root=project.repo)
+    with pytest.raises(AssayError, match="would run the generated code"):
+        open_prompt(PROMPT_FILE, root=project.repo)
+    prompt = open_prompt(PROMPT_FILE, root=project.repo, reviewed_code=True)
     messages = prompt.messages("heldout1 about the green form")
     assert messages[0]["content"].endswith("Answer: shipping\nBe brief.")
     assert messages in [seen.body["messages"] for seen in sent_to(project, "target")]

@@ -68,6 +68,10 @@ class Project:
         command = ["git", *identity, "-c", "commit.gpgsign=false", "-C", self.repo, *arguments]
         return subprocess.run(command, check=True, capture_output=True).stdout.decode()
 
+    @property
+    def head(self):
+        return self.git("rev-parse", "HEAD").strip()
+
     def write(self, files, root=None):
         for name, content in files.items():
             path = (root or self.folder) / name

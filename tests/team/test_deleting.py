@@ -46,7 +46,9 @@ def test_runs_are_chosen_by_age_and_a_dry_run_deletes_none(project):
 def test_only_old_blobs_that_nothing_needs_are_cleared(project, account):
     runner = account("runner")
     upload = receive(runner, "set", SimpleUploadedFile("set.csv", b"input,expected\na,b\n"))
-    correction = propose_correction(runner, "app", "Fix", {PROMPT_FILE: "Route."}, ["README.md"])
+    correction = propose_correction(
+        runner, "app", "Fix", {PROMPT_FILE: "Route."}, ["README.md"], project.head
+    )
     project.cases("heldout", tickets("late", 40))
     project.provider.script = lambda seen: (
         Http(401) if "late" in seen.last else scripted_model(seen)

@@ -13,10 +13,12 @@ from labapp.approvals.corrections import (
     brought_up_to_date,
     opened,
     propose_correction,
+    shown_bundles,
     source_texts,
 )
 from labapp.approvals.dependents import dependents_of
 from labapp.approvals.models import Change, State, change_of, find_change
+from labapp.approvals.personal_data import personal_data_in
 from labapp.approvals.reviewing import APPROVABLE, REJECTABLE, barred_approver
 from labapp.base.audit.models import Entry
 from labapp.catalog.models import Repository, find_repository
@@ -68,8 +70,10 @@ def act(request: HttpRequest, change_id: str, action: str) -> HttpResponse:
     change = find_change(change_id)
     with refusals_as_messages(request):
         reason, branch = request.POST.get("reason", ""), request.POST.get("branch", "").strip()
-        accepts = "accept_unproven" in request.POST
-        messages.success(request, act_on(change, action, request.user, reason, branch, accepts))
+        accepts = {
+            name: name in request.POST for name in ("accept_unproven", "accept_personal_data")
+        }
+        messages.success(request, act_on(change, action, request.user, reason, branch, **accepts))
         return redirect(change)
     return back_to(request, change)
 
@@ -138,18 +142,25 @@ def new_correction(request: HttpRequest) -> HttpResponse:
 
 
 def change_context(change: Change) -> dict[str, Any]:
-    before, after = change.bundles
+    before, after = shown_bundles(change)
     diffs = diff_bundles(before, after)
     beside = [diff.path for diff in diffs if diff.path not in after.prompts]
     unacceptable = change.run and why_unacceptable(change.run)
+    personal_data = personal_data_in(change)
+    last = change.reviews.last()
+    # Only a change that an earlier release approved can lack it.
+    lacks_consent = bool(
+        personal_data and last and change.state == State.APPROVED and not last.personal_data
+    )
     return {
+        "personal_data": personal_data,
         "why_unacceptable": unacceptable,
         "change": change,
         "diffs": diffs,
         "render_call": change.run and render_call(change.run, after),
         "generated_code": [path for path in beside if path.endswith(".py") and path in after.files],
         "why_unproven": change.run and why_unproven(change.run),
-        "can_approve": change.state in APPROVABLE and not unacceptable,
+        "can_approve": (change.state in APPROVABLE or lacks_consent) and not unacceptable,
         "barred": barred_approver(change, change.repository),
         "can_reject": change.state in REJECTABLE,
         "dependents": dependents_of(change) if change.state == State.APPLIED else [],

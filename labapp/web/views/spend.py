@@ -10,15 +10,21 @@ from labapp.gates.models import Cap, this_month
 from labapp.gates.spending import all_priced, lines, summed
 from labapp.web.downloads import spend_download
 from labapp.web.helpers import allowed, refusals_as_messages
+from methods.core.errors import AssayError
 
 
 @allowed("view")
 def spend(request: HttpRequest) -> HttpResponse:
     if request.method == "POST":
-        admin, name = require(request.user, "administer"), request.POST.get("person")
+        admin, given = require(request.user, "administer"), request.POST
         with refusals_as_messages(request):
-            usd = request.POST.get("usd", "").strip()
-            set_cap(find_user(name) if name else None, usd or None, admin)
+            if "remove" in given:
+                name, usd = given["remove"], None
+            else:
+                name, usd = given.get("person", ""), given.get("usd", "").strip()
+            if usd == "":
+                raise AssayError("Give the cap in dollars a month.")
+            set_cap(find_user(str(name)) if name else None, usd, admin)
         return redirect("spend")
     of_month = lines(month := request.GET.get("month") or this_month())
     caps = list(map(ceiling_of, Cap.objects.select_related("person")))
@@ -29,6 +35,7 @@ def spend(request: HttpRequest) -> HttpResponse:
         "total": sum(line.picodollars for line in of_month),
         "parts": [(by, summed(of_month, by)) for by in ("person", "model")],
         "caps": [*caps, *(each for model in listed_models() for each in of_model(model))],
+        "removable": Cap.objects.select_related("person"),
         "people": User.objects.filter(is_active=True).order_by("username"),
     }
     return render(request, "spend/page.html", context)
