@@ -34,7 +34,9 @@ def folded_texts(case: Case) -> tuple[str, ...]:
 
 
 def template_of(case: Case, texts: Sequence[str]) -> tuple[str, ...]:
-    """Those folded texts without their numbers and ids. An image's name is no such id."""
+    """Those folded texts without their numbers and ids."""
+    if case.private:  # Such as a repository task, whose ids stand for its own files.
+        return tuple(texts)
     return (*(NUMBERS.sub("#", text) for text in texts), *image_urls(case.messages))
 
 
