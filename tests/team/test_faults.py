@@ -11,7 +11,6 @@ import pytest
 from django.db import connection
 
 from labapp.protocols import looks
-from methods.core.cases import Case
 from tests.support.project import wait_for
 from tests.support.recovery import hold_after
 from tests.support.servers import Postgres, Redis
@@ -28,8 +27,8 @@ def test_a_short_storm_loses_nothing():
     assert "22 faults" in done.stdout
 
 
-def test_two_confirmations_that_race_get_different_looks(database, monkeypatch):
-    cases = [Case(id=str(n), input=f"case {n}", expected="yes") for n in range(20)]
+def test_two_confirmations_that_race_get_different_looks(project, monkeypatch):
+    experiment = project.propose().experiment
     both_have_counted, count = threading.Barrier(2), looks._earlier
 
     def count_at_once(heldout, earlier):
@@ -39,7 +38,7 @@ def test_two_confirmations_that_race_get_different_looks(database, monkeypatch):
 
     def look(run_id):
         try:
-            return looks.take_look(run_id, cases, cases)
+            return looks.take_look(run_id, experiment, experiment.draft)
         finally:
             connection.close()
 

@@ -138,7 +138,7 @@ def test_the_audit_of_an_upload_names_rows(database, api):
 
 def test_downloads_keep_text_as_text(project, api):
     markup = "<b>bold</b> [link](x) ![image](x)\n# heading"
-    project.cases("heldout", [case | {"expected": "-1"} for case in tickets("=cmd()", 12)])
+    project.cases("heldout", [case | {"expected": "-1"} for case in tickets("=cmd() run", 12)])
     project.write({f"draft/{PROMPT_FILE}": f"```\n{markup}\n```\n"})
     project.provider.script = lambda seen: "@SUM(1) " + "long " * 2000
     run, client = project.run(question=markup), api("viewer")
