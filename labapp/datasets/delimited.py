@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from itertools import chain
 
 from labapp.datasets.grid import (
     Header,
@@ -13,10 +14,19 @@ from labapp.datasets.grid import (
     top_lines,
     width,
 )
-from labapp.datasets.table import MAX_BYTES, Narrow, Table
+from labapp.datasets.table import MAX_BYTES, Narrow, Table, check_width
 from methods.core.errors import AssayError
+from methods.core.streaming import (
+    check_lines,
+    check_record,
+    count_marks,
+    is_within_limits,
+    split_lines,
+)
 
 SEPARATORS = ",;\t|"
+WIDEST_SHEET = 16_384
+"""A spreadsheet may save its empty columns too."""
 csv.field_size_limit(MAX_BYTES)
 
 
@@ -41,25 +51,39 @@ def _separator(text: str, wanted: Header) -> str:
 
 
 def read_delimited(
-    name: str, text: str, wanted: Header, separator: str | None, narrow: Narrow = iter
+    name: str, text: Iterator[str], wanted: Header, separator: str | None, narrow: Narrow = iter
 ) -> Table:
-    separator = separator or _separator(text, wanted)
+    start = next(text, "")
+    separator = separator or _separator(start, wanted)
     # Typed by hand as "input, expected": the space is then part of the separator.
-    spaced = all(cell.startswith(" ") for cell in _from_header(text, separator, wanted)[0][1][1:])
+    spaced = all(cell.startswith(" ") for cell in _from_header(start, separator, wanted)[0][1][1:])
+    lines = split_lines(name, chain([start], text))
+    return grid_table(name, _rows(name, lines, separator, spaced), wanted, narrow)
 
-    def grid() -> Iterator[list[str]]:
-        source = io.StringIO(text, newline=None)
-        rows_read = 0
-        try:
-            for cells in csv.reader(
-                source, delimiter=separator, skipinitialspace=spaced, strict=True
-            ):
-                rows_read += 1
-                yield cells
-        except csv.Error as error:
-            raise AssayError(
-                f"{name}, row {rows_read + 1}: a cell starts with a double quote and does not end "
-                f"with one ({error}). Write a quote inside a quoted cell twice."
-            ) from None
 
-    return grid_table(name, grid(), wanted, narrow)
+def _rows(name: str, lines: Iterator[str], separator: str, spaced: bool) -> Iterator[list[str]]:
+    number, size, marks = 1, 0, 0
+
+    def measured(line: str) -> str:
+        """Before the reader sees it, since a quoted cell may run on for any number of lines."""
+        nonlocal size, marks
+        size += len(line)
+        marks += 1 + count_marks(line) + (0 if separator == "," else line.count(separator))
+        if not is_within_limits(size, marks):
+            check_record(f"{name}, row {number}", size, marks)
+        return line
+
+    try:
+        for cells in csv.reader(
+            map(measured, lines), delimiter=separator, skipinitialspace=spaced, strict=True
+        ):
+            check_lines(name, number)
+            if len(cells) > WIDEST_SHEET:
+                check_width(name, len(cells))
+            number, size, marks = number + 1, 0, 0
+            yield cells
+    except csv.Error as error:
+        raise AssayError(
+            f"{name}, row {number}: a cell starts with a double quote and does not end "
+            f"with one ({error}). Write a quote inside a quoted cell twice."
+        ) from None

@@ -58,7 +58,7 @@ def write_json_lines(table: Table) -> bytes:
     return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
 
 
-def read_json(name: str, text: str, narrow: Narrow = iter) -> Table:
+def read_json(name: str, text: Iterator[str], narrow: Narrow = iter) -> Table:
     # By folded name, so that records which differ in letter case share a column.
     columns: dict[str, str] = {}
 

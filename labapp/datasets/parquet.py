@@ -5,11 +5,9 @@ import json
 from collections.abc import Iterator
 
 from labapp.datasets.table import (
-    MAX_UNPACKED_BYTES,
     Narrow,
     Row,
     Table,
-    check_size,
     check_width,
     collect,
 )
@@ -25,6 +23,8 @@ def read_parquet(name: str, data: bytes, narrow: Narrow = iter) -> Table:
     try:
         import pyarrow  # type: ignore[import-untyped]
         from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
+
+        from labapp.datasets.parquet_size import check_sizes
     except ImportError:
         raise AssayError(f"Reading {name} needs the extra: install assay-lab[parquet].") from None
 
@@ -35,10 +35,8 @@ def read_parquet(name: str, data: bytes, narrow: Narrow = iter) -> Table:
 
     try:
         file = ParquetFile(io.BytesIO(data))
-        columns, groups = file.schema_arrow.names, range(file.num_row_groups)
-        check_width(name, len(columns))
-        unpacked = sum(file.metadata.row_group(n).total_byte_size for n in groups)
-        check_size(f"{name}, unpacked,", unpacked, MAX_UNPACKED_BYTES)
+        check_width(name, len(columns := file.schema_arrow.names))
+        check_sizes(name, data)
         return Table(name, columns, collect(name, rows(file), narrow))
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise AssayError(f"{name} is not a readable Parquet file: {error}".strip()) from None

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import PurePath
-from typing import Annotated, Literal
+from typing import IO, Annotated, Literal, cast
 
 from pydantic import BeforeValidator, Field
 
@@ -21,12 +21,12 @@ from labapp.datasets.json_table import read_json
 from labapp.datasets.logs.table import ROWS_TRIED, LogSettings, is_log, log_table, looks_logged
 from labapp.datasets.parquet import read_parquet
 from labapp.datasets.splits import Similar
-from labapp.datasets.table import MAX_BYTES, Narrow, Row, Table, check_size
+from labapp.datasets.table import Narrow, Row, Table, check_size, check_unpacked
 from labapp.datasets.workbook import read_workbook
 from methods.core.cases import Case
 from methods.core.conversation import transcript
 from methods.core.errors import AssayError
-from methods.core.records import decode
+from methods.core.streaming import PIECE, decoded
 from methods.core.wording import first_few
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
@@ -93,27 +93,35 @@ def _cells_in_use(
     )
 
 
-def _unzipped(name: str, data: bytes) -> bytes:
+def _opened(name: str, data: bytes) -> IO[bytes]:
+    check_size(name, len(data))
+    if not name.lower().endswith(GZIP):
+        return io.BytesIO(data)
+    file = gzip.GzipFile(fileobj=io.BytesIO(data))
     try:
-        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
+        while file.read(PIECE):  # Once through, keeping nothing.
+            check_size(f"{name}, unpacked,", file.tell())
     except (OSError, EOFError, zlib.error) as error:
         raise AssayError(f"{name} is not a whole gzip file: {error}.") from None
-    check_size(f"{name}, unpacked,", len(data))
-    return data
+    file.rewind()
+    return cast(IO[bytes], file)
 
 
 def _as_written(name: str, data: bytes, reading: Reading, narrow: Narrow) -> Table:
-    check_size(name, len(data))
     suffix, header = check_kind(name), Header(reading.columns.likeness, reading.header_row)
-    data = _unzipped(name, data) if name.lower().endswith(GZIP) else data
-    if suffix == ".xlsx":
-        return read_workbook(name, data, reading.sheet, header, narrow)
-    if suffix == ".parquet":
-        return read_parquet(name, data, narrow)
+    file = _opened(name, data)
+    if suffix in (".xlsx", ".parquet"):
+        # Both are packed already, so a real one gains little from gzip.
+        check_unpacked(name, file.seek(0, io.SEEK_END), len(data))
+        file.seek(0)
+        if suffix == ".xlsx":
+            return read_workbook(name, file.read(), reading.sheet, header, narrow)
+        return read_parquet(name, file.read(), narrow)
     advice = "Save it as UTF-8, or name its encoding with the `encoding` setting (such as cp1252)."
-    text = decode(name, data, reading.encoding, advice)
-    if not text.strip():
+    if all(piece.isspace() for piece in decoded(name, file, reading.encoding, advice)):
         raise AssayError(f"{name} is empty.")
+    file.seek(0)
+    text = decoded(name, file, reading.encoding, advice)
     if suffix in (".csv", ".tsv"):
         return read_delimited(name, text, header, reading.separator, narrow)
     return read_json(name, text, narrow)

@@ -4,9 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from methods.core.errors import AssayError
+from methods.core.streaming import check_record
 
 MAX_BYTES = 200 * 2**20
 MAX_UNPACKED_BYTES = 2**30
+MAX_PACKING = 200
+"""How many times its own size a Parquet file or a workbook may unpack to."""
+ALWAYS_UNPACKED_BYTES = 64 * 2**20
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1000
 
@@ -43,6 +47,19 @@ def check_size(name: str, size: int, most: int = MAX_BYTES) -> None:
         raise AssayError(f"{name} is larger than the limit of {most // 2**20:,} MB.")
 
 
+def check_unpacked(name: str, size: int, packed: int) -> None:
+    most = min(MAX_UNPACKED_BYTES, max(ALWAYS_UNPACKED_BYTES, MAX_PACKING * packed))
+    if size > most:
+        raise AssayError(
+            f"{name} unpacks to more than the limit of {most // 2**20:,} MB for a file of its size."
+        )
+
+
+def check_length(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise AssayError(f"{name} has more than the limit of {MAX_ROWS:,} cases.")
+
+
 def check_width(name: str, columns: int) -> None:
     if columns > MAX_COLUMNS:
         raise AssayError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
@@ -57,8 +74,8 @@ def collect(name: str, rows: Iterable[Row], narrow: Narrow = iter) -> list[Row]:
 def _within_limits(name: str, rows: Iterable[Row]) -> Iterator[Row]:
     size = 0
     for number, row in enumerate(rows, 1):
-        if number > MAX_ROWS:
-            raise AssayError(f"{name} has more than the limit of {MAX_ROWS:,} cases.")
-        if (size := size + sum(map(len, row.cells.values()))) > MAX_UNPACKED_BYTES:
+        check_length(name, number)
+        check_record(f"{name}, row {row.number}", own := sum(map(len, row.cells.values())))
+        if (size := size + own) > MAX_UNPACKED_BYTES:
             raise AssayError(f"{name} unpacks to more than the limit of 1 GB.")
         yield row

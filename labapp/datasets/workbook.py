@@ -10,7 +10,7 @@ from datetime import date, time
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from labapp.datasets.grid import Header, grid_table
-from labapp.datasets.table import MAX_BYTES, MAX_UNPACKED_BYTES, Narrow, Table
+from labapp.datasets.table import MAX_BYTES, Narrow, Table, check_unpacked
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
 
@@ -20,7 +20,7 @@ SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 SHARING_CELL = re.compile(rb"""\bt=["']s["'][^<>]{0,200}>\s{0,200}<(?:\w+:)?v>\s*0*(\d{1,9})""")
 
 
-def _check_shared_text(name: str, archive: zipfile.ZipFile) -> None:
+def _check_shared_text(name: str, archive: zipfile.ZipFile, packed: int) -> None:
     """A text that many cells share is stored once, and the reader copies it into each."""
     tables = [each for each in archive.namelist() if each.lower().endswith("sharedstrings.xml")]
     if not tables:
@@ -36,14 +36,14 @@ def _check_shared_text(name: str, archive: zipfile.ZipFile) -> None:
             f"The cells of {name} hold {size / 2**20:,.0f} MB of text, "
             f"past the limit of {2 * MAX_BYTES // 2**20} MB."
         )
+    check_unpacked(name, size, packed)
 
 
 def _check_extent(name: str, data: bytes) -> None:
     """The reader lays a sheet out in full, so one far-off cell in a small file can fill memory."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise AssayError(f"{name} unpacks to more than the limit of 1 GB.")
-        _check_shared_text(name, archive)
+        check_unpacked(name, sum(member.file_size for member in archive.infolist()), len(data))
+        _check_shared_text(name, archive, len(data))
         for member in archive.infolist():
             letters, rows = {b"A"}, 0
             for cell in FILLED_CELL.finditer(archive.read(member)):

@@ -18,6 +18,8 @@ from methods.slots.pieces import Piece
 
 PART = r"[^\W\d]\w*"
 REFERENCE = re.compile(rf"""{PART}(?:\??\.{PART}|\[(?:\d+|"\w+"|'\w+')\])*""")
+MAX_DEPTH = MAX_PIECES = 2000
+TOO_DEEP = f"it has more than the limit of {MAX_DEPTH:,} levels of brackets or operators"
 NOT_NAMES = {"None", "True", "False", "null", "undefined", "true", "false"}
 
 
@@ -51,7 +53,9 @@ class Code(Document):
     def __init__(self, path: str, data: bytes, grammar: object, quoting: Quoting) -> None:
         super().__init__(path, data)
         self.grammar, self.quoting = Language(grammar), quoting
+        self._check_brackets()
         self.root = node = Parser(self.grammar).parse(data).root_node
+        self._check_depth()
         if node.has_error:
             while broken := [child for child in node.children if child.has_error]:
                 node = broken[0]
@@ -61,10 +65,27 @@ class Code(Document):
         while waiting:
             name, node = waiting.pop()
             for part, child in self.members(node):
-                full = f"{name}.{part}".strip(".")
+                full = self.counted(f"{name}.{part}".strip(".")) if part else name
                 if part:
                     self._bound[full].append(child)
                 waiting.append((full, child))
+
+    def _check_brackets(self) -> None:
+        """Before the parser builds its tree. Those in strings count too, hence the wide margin."""
+        depth = 0
+        for bracket in re.finditer(rb"([\[({])|[])}]", self.data):
+            depth = depth + 1 if bracket[1] else max(0, depth - 1)
+            if depth > 50 * MAX_DEPTH:
+                raise self.refusal(bracket.start(), TOO_DEEP)
+
+    def _check_depth(self) -> None:
+        """Each `+` of a sum is a level too. The parser's queries crawl in a deep tree."""
+        level = [self.root]
+        for _ in range(MAX_DEPTH):
+            level = [child for node in level for child in node.children if child.child_count]
+            if not level:
+                return
+        raise self.refusal(level[0].start_byte, TOO_DEEP)
 
     @abstractmethod
     def members(self, node: Node) -> Iterator[tuple[str, Node]]:
@@ -136,6 +157,10 @@ class Code(Document):
             span = items.start_byte + 1, items.end_byte - 1
         else:
             pieces, span = self._pieces(node, holes), (node.start_byte, node.end_byte)
+        if len(pieces) > MAX_PIECES:
+            raise self.refusal(
+                node.start_byte, f"the string joins more than the limit of {MAX_PIECES:,} pieces"
+            )
         return Expression(self, self.quoting, span, pieces, tuple(steps), holes)
 
     def _items(self, separator: Node | None, items: Node, holes: dict[str, str]) -> list[Piece]:

@@ -11,6 +11,7 @@ from methods.core.form import Step
 
 # No text that can be sent holds half a surrogate pair, so two of them mark an expression's place.
 HOLE = re.compile("\ud800([^\ud801]*)\ud801")
+MAX_NAME_CHARACTERS = 50_000_000
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -45,6 +46,17 @@ class Document(ABC):
         except UnicodeDecodeError as error:
             raise AssayError(f"{path} is not UTF-8 text (at byte {error.start}).") from None
         self.newline = "\r\n" if "\r\n" in self.text else "\n"
+        self._named = 0
+
+    def counted(self, name: str) -> str:
+        """Each name repeats those around it, so a small file can have gigabytes of them."""
+        self._named += len(name)
+        if self._named > MAX_NAME_CHARACTERS:
+            raise AssayError(
+                f"{self.path} is too deeply nested to find a string in: its addresses pass the "
+                f"limit of {MAX_NAME_CHARACTERS:,} characters."
+            )
+        return name
 
     @property
     @abstractmethod

@@ -5,6 +5,7 @@ import tomllib
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import ClassVar
 
 import regex  # Before Python 3.11.5, `re` gets possessive groups wrong.
@@ -22,6 +23,9 @@ from methods.slots.document import (
 )
 
 QUOTED = r'"(?:[^"\\]++|\\.)*+"'
+AFTER_A_KEY = regex.compile(r"\s*+[:=.]")
+MAX_KEY_PARTS = 50
+LONG_KEY = regex.compile(rf"\.(?:[ \t]*+[\w-]++[ \t]*+\.){{{MAX_KEY_PARTS - 1}}}")
 
 
 def flattened(value: object, name: str = "") -> Iterator[tuple[str, object]]:
@@ -40,7 +44,8 @@ class Parsed(Document):
     def __init__(self, path: str, data: bytes) -> None:
         super().__init__(path, data)
         try:
-            self._values = dict(flattened(self.parse(self.text)))
+            values = flattened(self.parse(self.text))
+            self._values = {self.counted(name): value for name, value in values}
         except (ValueError, RecursionError) as error:
             raise AssayError(f"{path} is not valid {self.language}: {error}.") from None
 
@@ -60,20 +65,30 @@ class Parsed(Document):
     def literal(self, name: str) -> Literal:
         if not isinstance(value := self._values[name], str):
             raise AssayError(f"{self.path}#{name} is not a string.")
-        for found in self.token.finditer(self.text):
-            if self.value_of(found[0]) == value and self._decides(found, name, f"{value}?"):
+        alike = [each for each in self.token.finditer(self.text) if self.value_of(each[0]) == value]
+        # All at once, unless that renames a key on the way to it.
+        values = [each for each in alike if not AFTER_A_KEY.match(self.text, each.end())]
+        for tokens in chain([values], ([each] for each in values)):
+            if found := self._deciding(tokens, name, value):
                 start, end = map(self.offset, found.span())
                 value = self.whole_characters(start, value)
                 return Literal(value, start, end, partial(self.spellings, found[0]))
         raise AssayError(f"{self.path}#{name} cannot be found in the file's text.")
 
-    def _decides(self, token: regex.Match[str], name: str, other: str) -> bool:
-        spelled = list(self.spellings('""', other))[-1]
+    def _deciding(
+        self, tokens: list[regex.Match[str]], name: str, value: str
+    ) -> regex.Match[str] | None:
+        """Give each token a value of its own, and see which one shows under the name."""
+        by_value = {f"{value}?{number}": token for number, token in enumerate(tokens)}
+        parts, end = [], 0
+        for other, token in by_value.items():
+            parts += [self.text[end : token.start()], list(self.spellings('""', other))[-1]]
+            end = token.end()
         try:
-            changed = self.parse(self.text[: token.start()] + spelled + self.text[token.end() :])
+            shown = dict(flattened(self.parse("".join(parts) + self.text[end:]))).get(name)
         except ValueError:
-            return False
-        return dict(flattened(changed)).get(name) == other
+            return None
+        return by_value.get(shown) if isinstance(shown, str) else None
 
 
 class JsonDocument(Parsed):
@@ -97,6 +112,8 @@ class TomlDocument(Parsed):
     )
 
     def parse(self, text: str) -> object:
+        if LONG_KEY.search(self.token.sub("x", text)):  # The parser keeps each prefix of a key.
+            raise AssayError(f"{self.path} has a key past the limit of {MAX_KEY_PARTS} parts.")
         return tomllib.loads(text)
 
     def value_of(self, token: str) -> object:

@@ -66,7 +66,7 @@ class YamlDocument(Document):
             raise AssayError(f"{path} is not one valid YAML document: {said}.") from None
 
     def _walk(self, node: yaml.Node, parent: yaml.Node | None, name: str, seen: set[int]) -> None:
-        self._nodes[name] = node, parent
+        self._nodes[self.counted(name)] = node, parent
         if id(node) in seen:
             self._aliases.add(name)
             return
