@@ -9,14 +9,13 @@ import regex
 from methods.core.cases import Case, normalise
 from methods.core.images import image_urls
 
-WITHIN_A_WORD = regex.compile(r"\p{Cf}|(?<=\p{L})['’ʼ`´_\p{Pd}](?=\p{L})")
+WITHIN_A_WORD = regex.compile(r"[\p{Cf}'’ʼ`´_\p{Pd}](?:(?<=\p{Cf})|(?<=\p{L}.)(?=\p{L}))")
 # What a number needs stays, as in -3, 1.5 and 7 - 3.
-PUNCTUATION = regex.compile(r"(?![/*%]|[-.]\d|(?<=\d )- \d)\p{P}")
+PUNCTUATION = regex.compile(r"\p{P}(?<![/*%]|[-.](?=\d)|\d -(?= \d))")
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
-NAME = r"(?:\p{L}{1,3}\d{1,2}|\p{L}{4,}\d{1,3})\p{L}*(?!\S)"
-"""Such as PS5 or Python3, where another digit is another thing."""
-NUMBER_OR_ID = rf"(?<!\S)(?!{NAME})[^\s\d]*+\d\S*+"
-NUMBERS = regex.compile(rf"{NUMBER_OR_ID}(?: (?:[-+*/x×÷^] )?{NUMBER_OR_ID})*")
+NUMBER_OR_ID = regex.compile(r"(?!(?:\p{L}{1,3}\d{1,2}|\p{L}{4,}\d{1,3})\p{L}*$)\D*\d")
+"""A word with a digit, unless it is a name such as PS5 or Python3."""
+ARITHMETIC = regex.compile(r"#(?: (?:[-+*/x×÷^] )?#)+")
 FEWEST_WITH_AN_AFFIX = 3
 
 
@@ -37,7 +36,12 @@ def template_of(case: Case, texts: Sequence[str]) -> tuple[str, ...]:
     """Those folded texts without their numbers and ids."""
     if case.private:  # Such as a repository task, whose ids stand for its own files.
         return tuple(texts)
-    return (*(NUMBERS.sub("#", text) for text in texts), *image_urls(case.messages))
+    return (*map(_without_numbers, texts), *image_urls(case.messages))
+
+
+def _without_numbers(text: str) -> str:
+    words = (w if w.isalpha() or not NUMBER_OR_ID.match(w) else "#" for w in text.split())
+    return ARITHMETIC.sub("#", " ".join(words))
 
 
 def without_affixes(texts: Sequence[str]) -> list[str]:

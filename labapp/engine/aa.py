@@ -26,7 +26,7 @@ async def run_aa(
     look = await steps.record(
         "aa/look",
         None,
-        lambda: steps.journal.writer.call(lambda: 1 + looks_so_far(experiment).number),
+        lambda: steps.read(lambda: 1 + looks_so_far(experiment).number),
     )
     run = await evaluator.load(STAGE, STAGE, experiment.baseline, cases)
 

@@ -45,6 +45,7 @@ async def confirm(
     live: LiveStatus,
 ) -> Ruling:
     journal, heldout = steps.journal, experiment.cases("heldout")
+    await steps.read(lambda: experiment.row_keys)  # Slow on many cases, and then kept.
     look = await journal.writer.call(
         partial(take_look, journal.run_id, experiment, candidate, seal.unseen.left_out)
     )
@@ -92,7 +93,7 @@ async def confirm(
             await in_order(pair, _shuffled(positions, frozen))
             if unscored:
                 await have_labelled(stage)
-            if ruling := await journal.writer.call(
+            if ruling := await steps.read(
                 partial(rule, journal.run_id, frozen, design, stage, changed)
             ):
                 break

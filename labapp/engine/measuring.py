@@ -36,6 +36,7 @@ async def measure(
     journal, heldout, done = steps.journal, experiment.cases("heldout"), 0
     places = _places(frozen, heldout)
     live.enter("confirm", DOING)
+    await steps.read(lambda: experiment.row_keys)  # Slow on many cases, and then kept.
     await journal.writer.call(partial(take_look, journal.run_id, experiment))
 
     async def one(_: int, place: tuple[int, int]) -> None:
@@ -52,9 +53,7 @@ async def measure(
         return Ruling("inconclusive", f"The measurement did not finish, because {out}.")
     finally:
         await journal.writer.call(partial(give_back_unseen, journal.run_id))
-    found, ruling = await journal.writer.call(
-        partial(read_measurement, journal.run_id, frozen, heldout)
-    )
+    found, ruling = await steps.read(partial(read_measurement, journal.run_id, frozen, heldout))
     live.report("measurement", found.model_dump())
     return ruling
 

@@ -125,7 +125,7 @@ class Pipeline:
             seal.candidate = await asyncio.to_thread(store.put_bundle, candidate)
             if experiment.decision.version > 1:
                 seal.set_aside = await asyncio.to_thread(experiment.quoted, [candidate])
-            seal.unseen = await self.steps.journal.writer.call(
+            seal.unseen = await self.steps.read(
                 partial(find_unseen, experiment, candidate, seal.set_aside, self.frozen_at)
             )
             seal.verdict, seal.reason = self._obstacle(candidate, set(seal.set_aside))

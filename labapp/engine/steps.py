@@ -1,11 +1,14 @@
 """A run's Steps, and a view of them that adds up what one trial costs."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from django.conf import settings
 
+from labapp.base.database import closing_connection, retry_on_db_outage
 from labapp.engine.executor import Executor
 from labapp.engine.trials import JUDGING
 from labapp.journal.caller import Caller
@@ -15,6 +18,8 @@ from methods.core.chat import Reply, Request
 from methods.core.sandbox import Command, CommandResult
 from methods.core.spend import Spend
 from methods.core.targets import TARGET, target_role
+
+Result = TypeVar("Result")
 
 
 class RunSteps:
@@ -85,6 +90,11 @@ class RunSteps:
         return await self.journal.record(
             self.prefix + key, request, effect, kind=kind, tool_calls=tool_calls
         )
+
+    async def read(self, query: Callable[[], Result]) -> Result:
+        """Run slow code on what is recorded, leaving the writer's thread free for the lease."""
+        await self.journal.writer.commit()
+        return await asyncio.to_thread(closing_connection()(retry_on_db_outage), query)
 
     async def store(self, data: bytes) -> str:
         return await self.journal.store(data)

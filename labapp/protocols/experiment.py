@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
+
 from labapp.base.artifacts import store
 from labapp.datasets.exposure import expose
 from labapp.datasets.models import Exposure
 from labapp.datasets.placing import remember
-from labapp.datasets.rows import Rows
+from labapp.datasets.rows import Hashes, Rows
 from labapp.datasets.splits import Ratios, Splits
 from labapp.protocols.cases import get_cases, put_cases
 from labapp.protocols.frozen import Frozen, FrozenBaseline, FrozenMethod, build_scorer, build_task
@@ -112,6 +114,16 @@ class Experiment:
     @cached_property
     def heldout_rows(self) -> Rows:
         return Rows(self.cases("heldout"))
+
+    @cached_property
+    def row_keys(self) -> Hashes:
+        """Of the rows of every split."""
+        keys = self.heldout_rows.every_key
+        if not (self.cases("train") or self.cases("validation")):
+            return keys
+        return np.union1d(
+            keys, Rows([c for cases in self.splits.values() for c in cases]).every_key
+        )
 
     @property
     def heldout_sizes(self) -> list[float]:

@@ -12,7 +12,7 @@ from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from labapp.datasets.models import Version
-from labapp.datasets.rows import Hashes, Rows, from_bytes
+from labapp.datasets.rows import Hashes, from_bytes
 from labapp.protocols.edits import answer_keys
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.models import FrozenProtocol, InputSet, Look
@@ -100,13 +100,12 @@ def take_look(
     while not (taken := Look.objects.filter(run_id=run_id).first()):
         latest = Look.objects.order_by("sequence").last()
         counts = bool(candidate) or not baseline_has_met(experiment)
-        every_case = [case for cases in experiment.splits.values() for case in cases]
         rows = experiment.heldout_rows
         answered, answers = answer_keys(experiment.cases("heldout"), rows)
         look = Look(
             sequence=latest.sequence + 1 if latest else 1,
             run_id=run_id,
-            inputs=_input_set(np.union1d(Rows(every_case).every_key, rows.every_key)),
+            inputs=_input_set(experiment.row_keys),
             answered=_input_set(answered),
             answers=_input_set(answers),
             answered_cases=int(rows.among(answered).sum()),

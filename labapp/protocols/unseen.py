@@ -32,9 +32,10 @@ def find_unseen(
     if decision.version < 3 or not decision.sealed:
         return Unseen()
     rows = experiment.heldout_rows
-    # A key that this run's own training rows have too, such as a shared question, says nothing.
-    own = Rows([*experiment.cases("train"), *experiment.cases("validation")]).every_key
-    keys = np.setdiff1d(rows.every_key, own)
+    if len(keys := exposed(Exposure.Kind.values, rows.every_key)):
+        # A key that this run's own training rows have too, such as a shared question, says nothing.
+        own = Rows([*experiment.cases("train"), *experiment.cases("validation")])
+        keys = np.setdiff1d(keys, own.every_key)
     versions = versions_of(experiment, candidate)
     left_out = rows.among(exposed([Exposure.Kind.TRAINED], keys))
     opened, edited = np.zeros_like(left_out), edited_rows(heldout, rows, versions)

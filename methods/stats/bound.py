@@ -38,7 +38,7 @@ class Sample:
         return Sample({(-value, size): number for (value, size), number in self._counts.items()})
 
     def chance_below(self, mean: float) -> float:
-        """The p-value of the hypothesis that the true mean is no more than this."""
+        """The p-value of "the true mean is no more than this", within some ten standard errors."""
         return _chance_negative(self._sizes * (self._differences - mean), self._numbers)
 
     def lower(self, alpha: float) -> float:

@@ -81,7 +81,9 @@ def groups_to_settle(
     if fmean(differences, sizes) < threshold:
         sample, threshold = sample.negated(), -threshold
     tested = len(differences)
-    return _fewest(tested, lambda n: sample.times(n / tested).lower(alpha) > threshold)
+    if sample.lower(alpha) > threshold:
+        return tested
+    return _fewest(tested, lambda n: sample.times(n / tested).chance_below(threshold) < alpha)
 
 
 def _fewest(least: int, is_enough: Callable[[int], bool]) -> int | None:

@@ -1,6 +1,5 @@
 """Personal data reaches git only with a reviewer's consent."""
 
-
 import pytest
 from playwright.sync_api import expect
 
