@@ -39,8 +39,8 @@ def find_unseen(
     versions = versions_of(experiment, candidate)
     left_out = rows.among(exposed([Exposure.Kind.TRAINED], keys))
     opened, edited = np.zeros_like(left_out), edited_rows(heldout, rows, versions)
-    if experiment.conditions and (not candidate or experiment.baseline.changed_paths(candidate)):
-        # A person wrote it, and could have used only what they had read by then.
+    if _is_a_persons(experiment, candidate):
+        # They could have used only what they had read by then.
         written = (candidate and first_seen(experiment, candidate)) or frozen_at
         left_out |= rows.among(exposed([Exposure.Kind.ALL_OPENED], keys, written))
         opened = rows.among(exposed([Exposure.Kind.OPENED], keys, written))
@@ -55,6 +55,12 @@ def find_unseen(
         edited=_positions(tested & edited),
         removed=removed_rows(rows, versions) if candidate else 0,
     )
+
+
+def _is_a_persons(experiment: Experiment, candidate: Bundle | None) -> bool:
+    """A file that a method starts from, such as a playbook, is a person's writing too."""
+    changes_files = not candidate or experiment.baseline.changed_paths(candidate)
+    return bool(changes_files and (experiment.conditions or experiment.method.input_files()))
 
 
 def _positions(mask: Mask) -> frozenset[int]:

@@ -77,6 +77,13 @@ def test_an_unchanged_candidate_a_methods_and_another_model_lose_nothing(project
     assert project.run("fewshot", options={"k": [4]}).verdict == "keep"
 
 
+def test_a_playbook_that_a_method_starts_from_is_a_persons_writing(project):
+    package.load(project.run().id).cases()
+    project.write({"mine.txt": "## OTHERS\n[oth-00001] helpful=0 harmful=0 :: Be sure.\n"})
+    assert project.propose("ace").plan.power.cases_that_count == 40
+    assert project.propose("ace", options={"playbook": "mine.txt"}).plan.power.cases_that_count == 0
+
+
 def test_rows_that_a_method_trained_on_prove_nothing_for_any_candidate(project):
     project.run("fewshot", options={"k": [1]})
     project.cases("heldout", tickets("train", 24) + tickets("validation", 12) + tickets("new", 12))
