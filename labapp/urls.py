@@ -30,6 +30,9 @@ from labapp.web.views import (
     workers,
 )
 
+handler400 = "labapp.web.failures.bad_request"
+handler500 = "labapp.web.failures.server_error"
+
 one_run = [
     path("", runs.run, name="run"),
     path("candidates/<slug:sha>/", runs.candidate, name="candidate"),

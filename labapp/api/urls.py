@@ -69,5 +69,5 @@ urlpatterns = [
     path("schema/", SpectacularAPIView.as_view(), name="schema"),
     path("docs/", Docs.as_view(url_name="schema"), name="api_docs"),
     *router.urls,
-    re_path(r"^.+/$", no_such_route),
+    re_path(r"^(?:.+/)?$", no_such_route),
 ]

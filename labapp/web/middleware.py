@@ -1,8 +1,10 @@
 from collections.abc import Callable
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from labapp.web.failures import Failure, is_for_api, too_large, unusable
 from methods.core.errors import AssayError, Code
 
 STATUS: dict[Code, int] = {"bad_input": 400, "forbidden": 403, "not_found": 404, "conflict": 409}
@@ -12,8 +14,25 @@ TITLES: dict[Code, str] = {
     "not_found": "Not found",
     "conflict": "That cannot be done now",
 }
+MAX_UPLOAD_BYTES = 250 * 2**20
 # A second line of defence behind escaping: no inline script runs, and nothing loads from elsewhere.
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'"
+
+
+def _past_size_limit(request: HttpRequest) -> Failure | None:
+    """By its stated length, before a byte is read. Django never reads more than that."""
+    try:
+        size = int(request.META.get("CONTENT_LENGTH") or 0)
+    except ValueError:
+        return unusable("The request's Content-Length is not a number.")
+    if size <= (usual := settings.DATA_UPLOAD_MAX_MEMORY_SIZE):
+        return None
+    if request.content_type != "multipart/form-data":
+        return too_large(usual, "without its files")
+    # The API checks its token before it reads a body. A page reads the body to find its CSRF token.
+    if not is_for_api(request) and not request.user.is_authenticated:
+        return too_large(usual, "for someone who has not signed in")
+    return too_large(MAX_UPLOAD_BYTES, "with its files") if size > MAX_UPLOAD_BYTES else None
 
 
 class PagesMiddleware:
@@ -22,8 +41,11 @@ class PagesMiddleware:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if "%00" in request.META.get("QUERY_STRING", "") or "\0" in request.path:
-            return HttpResponse("An address cannot hold a NUL.", "text/plain", 400)
-        response = self.get_response(request)
+            response = unusable("An address cannot hold a NUL.").answer(request)
+        elif failure := _past_size_limit(request):
+            response = failure.answer(request)
+        else:
+            response = self.get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
 
