@@ -1,9 +1,12 @@
 """Running a protocol from Python. Django is loaded by the first call."""
 
 import os
+import signal
+import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -110,9 +113,24 @@ def _work(work: Callable[[threading.Event], str]) -> Run:
     interrupted = threading.Event()
     working = with_database(lambda: work(interrupted))
     try:
-        return load(working.result())
-    except KeyboardInterrupt:
+        with _exiting_on_sigterm():
+            return load(working.result())
+    except (KeyboardInterrupt, SystemExit):
         interrupted.set()
         note(PAUSING)
         wait([working])
         raise
+
+
+@contextmanager
+def _exiting_on_sigterm() -> Iterator[None]:
+    """By default that signal ends Python on the spot. A handler of the program's own is kept."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)

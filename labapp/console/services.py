@@ -1,6 +1,7 @@
 """The processes of an installation on one host: web server, worker and sweeper."""
 
 import logging
+import os
 import signal
 import socket
 import subprocess
@@ -11,28 +12,32 @@ from collections.abc import Sequence
 from contextlib import suppress
 from types import TracebackType
 
-from django.contrib.auth.models import User
-from django.db import Error, connection
+from django.contrib.auth.models import Group, User
+from django.db import Error, connection, transaction
 
 from labapp.accounts.users import add_user, random_password
 from labapp.console.command import note
 from labapp.lifecycle.scheduling import tend_schedules
+from labapp.workers.presence import report_sweep
 from labapp.workers.sweeper import sweep
 from methods.core.errors import AssayError
 
 logger = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2
+SUPERVISED = "labapp.console.supervised"
 
 
 def ensure_admin() -> User:
-    admins = User.objects.filter(groups__name="admin").order_by("id")
-    if admin := admins.first() or User.objects.filter(username="admin").first():
-        return admin
-    password = random_password()
+    with transaction.atomic():
+        # Locked, since several dashboards may start on an empty database at once.
+        admins = Group.objects.select_for_update().get(name="admin").user_set.order_by("id")
+        if admin := admins.first() or User.objects.filter(username="admin").first():
+            return admin
+        admin = add_user("admin", "admin", password := random_password())
     note(f"Created the account admin, with the password {password}")
     note("It is shown only this once. `assay user password admin` sets another.")
-    return add_user("admin", "admin", password)
+    return admin
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -81,7 +86,7 @@ class Services:
 
     def start(self, name: str, arguments: Sequence[str], keep: Sequence[int] = ()) -> None:
         # -P, or a `methods` folder in the user's own directory would shadow Assay's.
-        command = [sys.executable, "-P", "-m", *arguments]
+        command = [sys.executable, "-P", "-m", SUPERVISED, str(os.getpid()), *arguments]
         self._children[name] = subprocess.Popen(command, pass_fds=keep, stdout=sys.stderr)
 
     def start_worker(self) -> None:
@@ -104,9 +109,12 @@ class Services:
             try:
                 sweep()
                 tend_schedules()
+                report_sweep()
             except Error as error:
                 logger.warning("The sweeper cannot reach the database: %s", error)
                 connection.close()
+            except OSError as error:
+                logger.warning("The sweeper cannot read or write its records: %s", error)
         return not self._stop.wait(seconds)
 
     def run_until_stopped(self) -> None:

@@ -9,7 +9,7 @@ import signal
 import socket
 import subprocess
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from labapp.sandbox.inside.launch import LISTENER
 from labapp.sandbox.seccomp import system_call_filter
 from labapp.sandbox.watch import Output
 from methods.core.errors import AssayError
+from methods.core.process_group import ProcessGroup
 from methods.core.wording import one_line, shorten
 
 START_SECONDS = 60
@@ -90,6 +91,8 @@ async def start(
             argv += [*layout.make_parents(path), "--perms", "0444", "--file", data(content), path]
         argv += ["--remount-ro", "/dev", "--remount-ro", "/"]
         try:
+            # --die-with-parent takes effect only once the sandbox has been set up.
+            group = ours.enter_context(closing(ProcessGroup()))
             argv += ["--seccomp", data(system_call_filter()), "--", layout.PYTHON, "-I", "-S"]
             process = await asyncio.create_subprocess_exec(
                 *(*argv, layout.LAUNCHER, control_fd, "/proc", *layout.SCRATCH),
@@ -99,7 +102,7 @@ async def start(
                 stderr=subprocess.PIPE,
                 env=layout.environment(()),
                 pass_fds=passed,
-                start_new_session=True,  # Ctrl-C is for the worker, which pauses.
+                process_group=group.id,
             )
         except (AssayError, OSError) as error:
             raise CannotStart(str(error)) from None
@@ -124,8 +127,7 @@ async def start(
                 await started.end()
         finally:
             if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                group.close()
                 await process.wait()
 
 

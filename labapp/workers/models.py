@@ -5,6 +5,8 @@ from django.db import models
 from django.db.models import QuerySet
 from django.db.models.functions import Now
 
+SWEEP_OVERDUE_SECONDS = 20
+
 
 class Worker(models.Model):
     """One `assay worker`, as it last reported."""
@@ -24,3 +26,17 @@ class Worker(models.Model):
 
 def live_workers() -> QuerySet[Worker]:
     return Worker.objects.filter(seen__gte=Now() - timedelta(seconds=settings.LEASE_SECONDS))
+
+
+class Sweep(models.Model):
+    """One row: when any `assay serve` last finished a sweep."""
+
+    finished = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Swept at {self.finished}"
+
+
+def is_swept() -> bool:
+    lately = Now() - timedelta(seconds=SWEEP_OVERDUE_SECONDS)
+    return Sweep.objects.filter(finished__gte=lately).exists()

@@ -1,4 +1,4 @@
-"""A worker says that it is alive, for the sweeper, the health check and the Workers page."""
+"""Workers and the sweeper say that they are alive, for the health check and the Workers page."""
 
 import logging
 import os
@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import Error, connection
 from django.db.models.functions import Now
 
-from labapp.workers.models import Worker
+from labapp.workers.models import Sweep, Worker
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +21,10 @@ logger = logging.getLogger(__name__)
 NAME = f"{socket.gethostname()}:{os.getpid()}"
 REMEMBERED = timedelta(days=1)
 """How long a worker that died stays on the page."""
+
+
+def report_sweep() -> None:
+    Sweep.objects.update_or_create(pk=1, defaults={"finished": Now()})
 
 
 @contextmanager

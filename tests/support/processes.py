@@ -2,6 +2,12 @@
 
 from pathlib import Path
 
+from tests.support.project import children_of
+
+
+def descendants_of(pid):
+    return [each for child in children_of(pid) for each in (child, *descendants_of(child))]
+
 
 def is_running(pid):
     """One that has ended counts as gone, whether or not its parent has collected it."""

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from labapp.runs.models import Run, find_run
 from labapp.workers.models import Worker, live_workers
+from labapp.workers.presence import report_sweep
 from labapp.workers.queue import wake_a_worker
 from labapp.workers.sweeper import sweep
 from tests.support.browser import sign_in
@@ -50,13 +51,17 @@ def test_health_tells_a_monitor_that_no_worker_is_alive(project, client):
     assert client.get("/health/").status_code == 200
     strict = client.get("/health/?strict")
     found = {"status": "degraded", "database": "up", "broker": "up", "workers": 0, "queued": 1}
-    assert (strict.status_code, strict.json()) == (503, found | {"overlooked": 0})
+    assert (strict.status_code, strict.json()) == (
+        503,
+        found | {"overlooked": 0, "sweeper": "down"},
+    )
 
 
 def test_health_tells_when_a_live_worker_takes_nothing(project, client, account):
     run, long_ago = project.freeze(), "2020-01-01T00:00Z"
     Worker.objects.create(name="stuck:1", places=4, version="1", seen=timezone.now())
     Run.objects.update(queued_at=long_ago)
+    report_sweep()
     assert client.get("/health/?strict").status_code == 200, "it has only just started"
     Worker.objects.update(started=long_ago)
     strict = client.get("/health/?strict")
