@@ -1,6 +1,5 @@
 """Plans and runs in words, for the terminal."""
 
-from labapp.evidence.eligibility import why_unacceptable
 from labapp.evidence.queries import flaw_counts
 from labapp.evidence.remarks import cost_in_words, notes_on, render_call
 from labapp.labels.giving import Standing
@@ -124,7 +123,7 @@ def _next_step(run: Run) -> str | None:
     change = getattr(run, "change", None)
     if change and change.state == "approved" and not change.has_files:
         return None
-    if change and change.state == "unproven" and not why_unacceptable(run):
+    if change and change.state == "unproven" and run.verdict in ("keep", "inconclusive"):
         return f"to ship it anyway: assay approve {run.id} --accept-unproven --user U --reason R"
     return {
         "waiting": f"review it in the browser, or: assay approve {run.id} --user U --reason R",

@@ -94,5 +94,6 @@ def _after(findings: Sequence[Finding], ruling: Ruling, frozen: Frozen) -> Rulin
     deciding = [each.message for each in findings if each.effect == verdict]
     if not deciding or verdict == ruling.verdict == "discard":
         return replace(ruling, findings=findings)
-    reason = " ".join([*deciding, f"As measured, {describe(result, frozen.decision)}."])
+    how = "As counted" if result.opened else "As measured"
+    reason = " ".join([*deciding, f"{how}, {describe(result, frozen.decision)}."])
     return replace(ruling, verdict=verdict, reason=reason, statistical=False, findings=findings)
