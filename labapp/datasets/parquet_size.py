@@ -76,7 +76,7 @@ def _sizes(array: Any) -> Sizes:
     if pa.types.is_dictionary(array.type):
         with_null = np.pad(_sizes(array.dictionary), ((0, 0), (0, 1)))
         numbers = array.indices.cast(pa.int64()).fill_null(len(array.dictionary))
-        return with_null.take(numbers.to_numpy(), axis=1)
+        return np.asarray(with_null[:, numbers.to_numpy()])
     if pa.types.is_struct(array.type):
         return _sum([_sizes(field) for field in array.flatten()], len(array))
     if pa.types.is_map(array.type):

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from contextlib import suppress
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -15,12 +16,13 @@ TITLES: dict[Code, str] = {
     "conflict": "That cannot be done now",
 }
 MAX_UPLOAD_BYTES = 250 * 2**20
+MAX_DISCARDED_BYTES = 300 * 2**20
 # A second line of defence behind escaping: no inline script runs, and nothing loads from elsewhere.
 POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'"
 
 
 def _past_size_limit(request: HttpRequest) -> Failure | None:
-    """By its stated length, before a byte is read. Django never reads more than that."""
+    """By its stated length, before any of it is kept. Django never reads more than that."""
     try:
         size = int(request.META.get("CONTENT_LENGTH") or 0)
     except ValueError:
@@ -35,6 +37,14 @@ def _past_size_limit(request: HttpRequest) -> Failure | None:
     return too_large(MAX_UPLOAD_BYTES, "with its files") if size > MAX_UPLOAD_BYTES else None
 
 
+def _discard_body(request: HttpRequest) -> None:
+    """Many clients see no answer until they have sent it all. A far larger one is cut off."""
+    with suppress(OSError, ValueError):
+        if int(request.META["CONTENT_LENGTH"]) <= MAX_DISCARDED_BYTES:
+            while request.read(2**16):
+                pass
+
+
 class PagesMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -43,6 +53,7 @@ class PagesMiddleware:
         if "%00" in request.META.get("QUERY_STRING", "") or "\0" in request.path:
             response = unusable("An address cannot hold a NUL.").answer(request)
         elif failure := _past_size_limit(request):
+            _discard_body(request)
             response = failure.answer(request)
         else:
             response = self.get_response(request)

@@ -46,3 +46,4 @@ async def unless_stopped(scoring: Awaitable[Result]) -> Result:
         raise stop.send(error) from None
     finally:
         task.cancel()
+        await asyncio.gather(task, return_exceptions=True)

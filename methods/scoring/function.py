@@ -155,11 +155,14 @@ class PythonFunction(Scorer, frozen=True):
         async def score() -> Score:
             async with self._calls.places:
                 # Not on the loop's pool, which the run would wait for as it ends.
-                scoring = in_a_thread(partial(self._scoring(), answer, expected))
+                scoring = asyncio.wrap_future(
+                    in_a_thread(partial(self._scoring(), answer, expected))
+                )
+                # It may fail just as it is given up, and asyncio would log that nobody looked.
+                scoring.add_done_callback(lambda done: done.cancelled() or done.exception())
                 try:
-                    return await asyncio.wait_for(
-                        asyncio.wrap_future(scoring), self.timeout_seconds
-                    )
+                    async with asyncio.timeout(self.timeout_seconds):
+                        return await scoring
                 except TimeoutError:
                     raise AssayError(
                         f"The scorer {self.function} took more than its `timeout_seconds` of "

@@ -95,8 +95,8 @@ class Rubric(Scorer, frozen=True):
         raise AssayError("A rubric scores only within a run, where its judge can be called.")
 
     async def grade(self, steps: Steps, key: str, case: Case, answer: str) -> Score:
-        work = (await in_background(self._extracted, answer) or "") if self.pattern else answer
-        return await self.assess(steps, key, case, work.strip(), {})
+        work = await in_background(self._extracted, answer) if self.pattern else answer
+        return await self.assess(steps, key, case, (work or "").strip(), {})
 
     async def assess(
         self, steps: Steps, key: str, case: Case, work: str, facts: Mapping[str, float]

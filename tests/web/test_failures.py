@@ -6,6 +6,7 @@ import os
 
 import pytest
 from django.db import connection
+from django.http.multipartparser import MultiPartParser
 from django.test import Client
 
 from labapp.accounts.users import api_token
@@ -14,39 +15,42 @@ MB = 2**20
 FORM = "multipart/form-data; boundary=x"
 
 
-class Unread(io.BytesIO):
-    def read(self, *_):
-        raise AssertionError("the body was read")
-
-
 @pytest.fixture
 def caller(account):
     token = api_token(account("admin"))
     return Client(raise_request_exception=False, headers={"Authorization": f"Token {token}"})
 
 
-def post_unread(client, path, size, kind=FORM):
-    stated = {"CONTENT_LENGTH": str(size), "CONTENT_TYPE": kind, "wsgi.input": Unread()}
-    return client.generic("POST", path, **stated)
+@pytest.fixture
+def post_unparsed(monkeypatch):
+    """Posts a body that only states its size, and fails if a parser starts on it."""
+
+    def post(client, path, size, kind=FORM):
+        stated = {"CONTENT_LENGTH": str(size), "CONTENT_TYPE": kind, "wsgi.input": io.BytesIO()}
+        with monkeypatch.context() as patched:
+            patched.setattr(MultiPartParser, "parse", lambda _: pytest.fail("it was parsed"))
+            return client.generic("POST", path, **stated)
+
+    return post
 
 
-def test_a_large_post_to_a_page_is_refused_unread(account):
+def test_a_large_post_to_a_page_is_refused_unparsed(account, post_unparsed):
     client = Client(enforce_csrf_checks=True)
     client.get("/login/")
     for path in ("/login/", "/datasets/"):
-        refused = post_unread(client, path, 11 * MB)
+        refused = post_unparsed(client, path, 11 * MB)
         assert refused.status_code == 413 and "limit of 10 MB for someone who" in refused.text
     client.force_login(account("runner"))
-    refused = post_unread(client, "/datasets/", 400 * MB)
+    refused = post_unparsed(client, "/datasets/", 400 * MB)
     assert refused.status_code == 413 and "limit of 250 MB" in refused.text
 
 
-def test_a_large_body_is_an_error_of_the_api(caller, client):
+def test_a_large_body_is_an_error_of_the_api(caller, client, post_unparsed):
     for size, kind, limit in ((400, FORM, 250), (11, "application/json", 10)):
-        refused = post_unread(caller, "/api/v1/uploads/", size * MB, kind)
+        refused = post_unparsed(caller, "/api/v1/uploads/", size * MB, kind)
         assert (refused.status_code, refused.json()["code"]) == (413, "too_large")
         assert f"limit of {limit} MB" in refused.json()["message"]
-    assert post_unread(client, "/api/v1/uploads/", 100 * MB).json()["code"] == "not_signed_in"
+    assert post_unparsed(client, "/api/v1/uploads/", 100 * MB).json()["code"] == "not_signed_in"
     assert caller.post("/api/v1/uploads/", {"name": "a" * 11 * MB}).json()["code"] == "too_large"
     assert caller.post("/api/v1/files/", {"file": file_of(11 * MB)}).status_code == 201
 
