@@ -101,7 +101,7 @@ def personal_data_in(change: Change) -> list[PersonalData]:
     before, after = change.bundles
     texts = (data.decode(errors="replace") for data in before.files.values())
     known = {value for text in texts for _, value, _ in find_personal_data(text)}
-    found = []
+    found: list[PersonalData] = []
     for path in before.changed_paths(after):
         found += _grouped(after.files.get(path, b"").decode(errors="replace"), path, known)
     # A finding can quote an answer.
