@@ -23,8 +23,9 @@ from labapp.evidence import queries
 from labapp.evidence.opening import open_cases, open_steps
 from labapp.evidence.queries import CASE_FILTERS, listed_pairs, matching_cases, visible_steps
 from labapp.evidence.run_object import run_object, with_summaries
+from labapp.evidence.secrets import shown_protocol, shown_step
 from labapp.evidence.verify import verify
-from labapp.journal.inspection import StepObject, step_object
+from labapp.journal.inspection import StepObject
 from labapp.lifecycle.controls import CONTROLS, propose, start
 from labapp.lifecycle.drafting import as_yaml, clone
 from labapp.protocols.plan import Plan
@@ -130,7 +131,7 @@ class Runs(Reviewable, Labelled, Erasable):
         """As frozen, as written, and as a text that starts a run like it."""
         run = find_run(pk)
         texts = {"source": run.source, "clone": clone(run)}
-        return Response({"frozen": run.protocol.document, "plan": run.plan, **texts})
+        return Response({"frozen": shown_protocol(run), "plan": run.plan, **texts})
 
     @extend_schema(
         responses=shapes.CasePairObject(many=True),
@@ -173,7 +174,7 @@ class Runs(Reviewable, Labelled, Erasable):
         run, key = find_run(pk), request.query_params.get("key", "")
         step = get_object_or_404(visible_steps(run), key=key)
         open_steps(run, [key], request.user)
-        return Response(step_object(step))
+        return Response(shown_step(run, step))
 
     @extend_schema(responses=shapes.CandidateRow(many=True))
     @action(**GET)

@@ -6,7 +6,7 @@ from functools import partial
 
 from django.db.models import Q
 
-from labapp.engine.evaluator import Evaluator, RunCase
+from labapp.engine.evaluator import CAP_NOTICE, Evaluator, RunCase
 from labapp.engine.labelling import Sides, ask_people, scored
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.ruling import design_of, rule
@@ -122,6 +122,8 @@ def _shuffled(positions: Sequence[int], frozen: Frozen) -> list[tuple[int, int, 
 
 async def _pause_if_cut_off(journal: Journal, ruling: Ruling) -> None:
     """Once. A higher cap could settle the verdict, and nothing else in this run can."""
+    if any(key.startswith(CAP_NOTICE) for key in journal.history.steps):
+        return  # It has paused for its first replies, and was told to go on.
     for finding in ruling.findings:
         if finding.code == "cut_off" and finding.effect == ruling.verdict:
             advice = f"{finding.message} Then start a new run. Or resume, to end as inconclusive."

@@ -14,6 +14,7 @@ from labapp.evidence.markdown import escaped, fenced, headline, slice_table
 from labapp.evidence.queries import matching_cases
 from labapp.evidence.remarks import cost_in_words, notes_on
 from labapp.evidence.run_object import run_object
+from labapp.evidence.secrets import shown_protocol
 from labapp.gates.spending import PARTS, Line
 from labapp.protocols.cases import get_cases
 from labapp.runs.models import SIDES, Run, Trial
@@ -86,7 +87,7 @@ def json_report(run: Run) -> str:
     )
     report = {
         **run_object(run),
-        "protocol": run.protocol.document,
+        "protocol": shown_protocol(run),
         "ledger": [claim.body for claim in run.claims.all()],
         "history": list(history),
     }

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from labapp.base.artifacts import store
+from labapp.base.redacting import redact
 from labapp.runs.models import Run
 from methods.core.spend import money
 from methods.core.targets import TARGET, target_role
@@ -29,7 +30,8 @@ class Switch:
         needs = [] if self.names_it else [f"the model {new.model}"]
         needs += [f"the host {new.provider}"] * (new.provider != old.provider)
         before = dict(old.generation)
-        needs += [f"{name} {value}" for name, value in new.generation if value != before[name]]
+        changed = [(name, value) for name, value in new.generation if value != before[name]]
+        needs += [redact(f"{name} {value}") for name, value in changed]
         together = ", together with these files" if self.changes_files else ""
         return f"Give your application {', '.join(needs)} yourself{together}." if needs else ""
 

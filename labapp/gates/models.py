@@ -1,7 +1,6 @@
 """Limits and spend. A `model` that is text is a registered model's identity, not its name."""
 
 import time
-from typing import Any
 
 from django.contrib.auth.models import User
 from django.core.validators import MinValueValidator
@@ -10,9 +9,7 @@ from django.db.models import QuerySet, Sum
 from django.db.models.functions import Coalesce
 
 from labapp.catalog.models import LanguageModel, find_model
-from labapp.catalog.validators import secret_fields
 from labapp.runs.models import OfRun
-from methods.core.errors import AssayError
 
 
 class RunModel(OfRun):
@@ -26,16 +23,6 @@ class RunModel(OfRun):
 
     def __str__(self) -> str:
         return self.name
-
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        # An earlier release accepted such a model. No new run may put its secret on record.
-        if field := next(secret_fields(self.model.extra_body), None):
-            raise AssayError(
-                f"The extra body of {self.name} holds a secret in {field}, which a run would show "
-                'to all who can read it. Name its variable there, as "${VARIABLE}", with '
-                f"`assay model edit {self.name} --extra-body`."
-            )
-        super().save(*args, **kwargs)
 
 
 class RateLimit(models.Model):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from labapp.catalog.models import find_model
+from labapp.catalog.validators import secret_fields
 from labapp.datasets.giveaways import check_giveaways
 from labapp.datasets.splits import SEPARATE, group_count
 from labapp.protocols.bundles import load_baseline, load_draft
@@ -129,6 +130,13 @@ def _resolve_models(protocol: Protocol, method: Method, roles: set[str]) -> dict
             raise AssayError(f"models.{key}: {name} is an application, so only a target.")
     models = with_gateway(models | other_targets(protocol, method, models.get("target")))
     for model in models.values():
+        # Earlier releases registered such models, and no new run may put the secret on record.
+        if field := next(secret_fields(model.generation.extra_body), None):
+            raise AssayError(
+                f"The extra body of {model.name} holds a secret in {field}, which a run would show "
+                'to all who can read it. Name its variable there, as "${VARIABLE}", with '
+                f"`assay model edit {model.name} --extra-body`."
+            )
         if protocol.budget.usd is not None and not model.priced:
             raise AssayError(
                 f"budget.usd cannot be enforced, because {model.name} has no prices. Give it both "

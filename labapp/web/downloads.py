@@ -9,6 +9,7 @@ from labapp.accounts.roles import Visitor, require
 from labapp.base.audit.models import log
 from labapp.evidence.opening import open_tested_cases
 from labapp.evidence.reports import DOWNLOADS, spend_csv
+from labapp.evidence.secrets import roles_with_a_secret
 from labapp.exports.writing import write_export
 from labapp.gates.spending import lines
 from labapp.runs.models import Run
@@ -42,6 +43,8 @@ def export_download(run: Run, visitor: Visitor) -> FileResponse:
             "`assay export` writes such a run.",
             "conflict",
         )
+    if roles_with_a_secret(run):
+        require(visitor, "administer")  # An export must hold the protocol as it was hashed.
     file = tempfile.TemporaryFile()  # noqa: SIM115  The response closes it.
     write_export(run, file, visitor)
     log(require(visitor, "view"), "exported", run.id, "The evidence")

@@ -82,7 +82,7 @@ def test_each_ending_is_that_cases_outcome_or_is_tried_again(checked, api, strea
     replies += [unfinished[api]] if api in unfinished else []
     waiting = iter(replies)
     checked.provider.script = lambda seen: next(waiting, None) or scripted_model(seen)
-    speaking(checked, api, stream=stream, concurrency=1)
+    speaking(checked, api, stream=stream, concurrency=1, max_output_tokens=500)
     run = checked.run()
     flawed = run.trials.exclude(flaw="").values_list("flaw", "score")
     assert sorted(flawed) == [("cut_off", 0), ("empty", 0), ("refused", 0)]

@@ -157,7 +157,7 @@ def test_one_flagged_input_is_counted_and_blocks_nothing(small, client, account)
     assert (run.status, run.trials.filter(flaw="filtered").count()) == ("finished", 2)
     client.force_login(account("viewer"))
     assert "1 filtered of the baseline's, 1 filtered of the candidate's" in describe_run(run)
-    assert "scored 0 as unusable" in client.get(f"/runs/{run}/").text
+    assert "gave no usable answer" in client.get(f"/runs/{run}/").text
 
 
 def test_a_rate_limit_uses_up_no_retries(small):

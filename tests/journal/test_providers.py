@@ -108,6 +108,7 @@ def test_a_hang_meets_the_timeout(small):
 )
 @pytest.mark.once
 def test_a_flawed_reply_scores_zero_and_stays_in_the_denominator(small, reply, flaw):
+    small.model("scripted", max_output_tokens=500)
     small.provider.script = lambda seen: reply if "Send" in seen.system else "general"
     run = small.run()
     assert (run.confirmation["groups"], run.confirmation["candidate"]) == (12, 0)

@@ -12,6 +12,7 @@ import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from django.core.exceptions import ValidationError
@@ -24,7 +25,10 @@ from labapp.approvals.models import Change
 from labapp.base.artifacts import store
 from labapp.base.audit.models import Entry
 from labapp.base.redacting import has_secret, redact
+from labapp.catalog.models import find_model
 from labapp.catalog.validators import validate_extra_body
+from labapp.lifecycle.controls import create_run
+from labapp.protocols.experiment import freeze
 from labapp.runs.models import Run
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
@@ -232,3 +236,24 @@ def test_redis_over_tls_checks_the_certificate(tmp_path, monkeypatch, name, trus
         code = "from labapp.workers.celery import broker_problem; print(broker_problem())"
         said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert "CERTIFICATE_VERIFY_FAILED" in said.stdout, said
+
+
+def test_a_key_that_an_earlier_release_froze_is_kept_from_viewers(project, client, account):
+    proposal = project.propose()
+    project.model("scripted", extra_body={"api_key": KNOWN_FORM})
+    models = {"target": find_model("scripted").spec()}
+    run = project.resume(
+        create_run(proposal, freeze(replace(proposal.experiment, models=models)), None)
+    )
+    assert KNOWN_FORM in project.provider.requests[0].text
+    client.force_login(account("viewer"))
+    trial = "?key=confirm/case/0/0/baseline"
+    pages = ("", "report.json", f"trial/{trial}", f"step/{trial}/target")
+    routes = ("protocol/", f"step/{trial}/target")
+    for address in (
+        *(f"/runs/{run}/{p}" for p in pages),
+        *(f"/api/v1/runs/{run}/{r}" for r in routes),
+    ):
+        response = client.get(address)
+        assert (response.status_code, MARK in response.text) == (200, False), address
+    assert client.get(f"/runs/{run}/export/").status_code == 403

@@ -15,8 +15,8 @@ from labapp.evidence.queries import (
     matching_cases,
     visible_steps,
 )
+from labapp.evidence.secrets import shown_step
 from labapp.fields import storable
-from labapp.journal.inspection import step_object
 from labapp.runs.models import SIDES, Run, Trial, find_run
 from labapp.web.downloads import download
 from labapp.web.helpers import Context, allowed, page_of, run_page
@@ -68,7 +68,9 @@ def trial(request: HttpRequest, run: Run) -> Context:
         steps = list(
             run.steps.filter(key__startswith=f"{each.key}/").order_by("id")[: STEPS_OPENED + 1]
         )
-        sides.append((each, list(map(step_object, steps)) if len(steps) <= STEPS_OPENED else None))
+        sides.append(
+            (each, [shown_step(run, s) for s in steps] if len(steps) <= STEPS_OPENED else None)
+        )
     return {"sides": sides, "case": trials[0]}
 
 
@@ -100,7 +102,7 @@ def steps(request: HttpRequest, run: Run) -> Context:
 def step(request: HttpRequest, run: Run) -> Context:
     found = get_object_or_404(visible_steps(run), key=request.GET.get("key", ""))
     open_steps(run, [found.key], request.user)
-    return {"step": step_object(found)}
+    return {"step": shown_step(run, found)}
 
 
 @allowed("view")
