@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from hypothesis import settings as hypothesis_settings
 
 from labapp.accounts.users import add_user
+from labapp.base.artifacts.owner import take_store
 from labapp.base.process import collect_less
 from tests.support.browser import PASSWORD, browser, page, site  # noqa: F401
 from tests.support.project import Project
@@ -28,6 +29,7 @@ ON_BOTH_DATABASES = (
     "tests/runs/test_recovery.py::test_after_kill",
     "tests/runs/test_recovery.py::test_one_worker",
     "tests/runs/test_verify.py",
+    "tests/team/test_clearing.py",
     "tests/team/test_erasing.py",
     "tests/team/test_limits.py::test_runs_share",
     "tests/team/test_lost_connection.py",
@@ -50,6 +52,7 @@ def transactional_db(django_db_setup, django_db_blocker):
     """As pytest-django's, but it keeps the roles, which take longer to make than most tests."""
     kept = ("django_migrations", "django_content_type", "auth_permission", "auth_group")
     with django_db_blocker.unblock():
+        take_store()  # It has the blobs of earlier tests, whose rows are gone.
         yield
         with transaction.atomic(), connection.cursor() as cursor:
             for table in connection.introspection.table_names():

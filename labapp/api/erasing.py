@@ -10,11 +10,18 @@ from labapp.accounts.roles import require
 from labapp.api.base import Endpoint, valid
 from labapp.lifecycle.erasing import delete_and_purge, erase_runs
 from labapp.lifecycle.finding import find_holders
-from labapp.runs.models import Run, find_run
+from labapp.runs.models import Purge, Run, find_run
 
 
 class Removal(s.Serializer[Any]):
     notes = s.ListField(child=s.CharField(), help_text="What went, and what stays.")
+    finished = s.BooleanField(
+        required=False, help_text="False while some bytes are still on disk. They go by themselves."
+    )
+
+
+def _removal(notes: list[str]) -> Response:
+    return Response({"notes": notes, "finished": not Purge.objects.exists()})
 
 
 class Erasable(Endpoint):
@@ -22,13 +29,13 @@ class Erasable(Endpoint):
     def destroy(self, request: Request, pk: str) -> Response:
         """Delete a run that was never applied."""
         admin = require(request.user, "administer")
-        return Response({"notes": delete_and_purge(find_run(pk), admin)})
+        return _removal(delete_and_purge(find_run(pk), admin))
 
     @extend_schema(request=None, responses=Removal)
     @action(detail=True, methods=["post"])
     def erase(self, request: Request, pk: str) -> Response:
         """Remove its cases and replies for good. Its hashes, verdict, look and spend stay."""
-        return Response({"notes": erase_runs([find_run(pk)], require(request.user, "administer"))})
+        return _removal(erase_runs([find_run(pk)], require(request.user, "administer")))
 
 
 class Sought(s.Serializer[Any]):

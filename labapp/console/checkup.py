@@ -11,20 +11,24 @@ from labapp.catalog.models import LanguageModel, Repository
 from labapp.console.command import migrate_if_needed, say
 from labapp.journal.credentials import read_secrets, secret_variables
 from labapp.journal.probe import Finding
+from labapp.runs.models import Purge
 from labapp.sandbox.probe import check_sandbox
 from labapp.workers.celery import broker_problem
+from labapp.workers.housekeeping.adopting import UNSETTLED, settle_owner
 from methods.core.errors import AssayError
-from methods.core.wording import count
+from methods.core.wording import count, first_few
 
 
 def checkup(send_notice: bool = False) -> Iterator[Finding]:
     yield (database := _database())
     yield _broker()
-    yield _artifacts()
+    yield _artifacts(database.passed)
     yield _sandbox()
     if settings.NOTIFY or send_notice:
         yield _notices(send_notice)
     if database.passed:
+        if subjects := list(Purge.objects.values_list("subject", flat=True)):
+            yield Finding("erasing", False, f"It is unfinished for {first_few(subjects)}.")
         yield from map(_key, filter(secret_variables, LanguageModel.objects.all()))
         yield from map(_repository, Repository.objects.all())
 
@@ -32,6 +36,8 @@ def checkup(send_notice: bool = False) -> Iterator[Finding]:
 def _database() -> Finding:
     try:
         migrate_if_needed()
+    except AssayError as error:
+        return Finding("database", False, error.message)
     except DatabaseError as error:
         fix = "Check DATABASE_URL, or unset it to use SQLite in ASSAY_HOME."
         return Finding("database", False, f"{str(error).strip().splitlines()[0]}. {fix}")
@@ -46,9 +52,11 @@ def _broker() -> Finding:
     return Finding("broker", True, "Redis answers." if settings.REDIS_URL else "Files in the home.")
 
 
-def _artifacts() -> Finding:
+def _artifacts(has_database: bool) -> Finding:
     try:
         store.get(store.put(b""))
+        if has_database and not settle_owner():
+            return Finding("artifacts", False, f"No blob is ever deleted, since {UNSETTLED}.")
     except (OSError, AssayError) as error:
         return Finding("artifacts", False, f"{error}. Check ASSAY_ARTIFACTS, and its free space.")
     return Finding("artifacts", True, "Can be written and read.")

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 from django.conf import settings
@@ -12,8 +13,10 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from labapp.base.artifacts.owner import owns_store
 from labapp.base.database import retry_on_db_outage
 from labapp.console.summaries import SUMMARIES
+from labapp.runs.models import Purge
 from methods.core.canonical import Json
 from methods.core.errors import AssayError, Code
 
@@ -50,6 +53,26 @@ def _unapplied() -> bool:
 
 
 def migrate_if_needed() -> None:
+    """Make the database ready. It is refused, and left as it is, if the artifacts are another's."""
+    # Most commands work without the store, and whatever deletes a blob checks again.
+    is_settled = True
+    with suppress(OSError):
+        is_settled = owns_store()
+    migrate()
+    # These two are slow to import, and seldom needed.
+    if not is_settled:
+        from labapp.workers.housekeeping.adopting import settle_owner
+
+        with suppress(OSError):
+            settle_owner()
+    if Purge.objects.exists():
+        from labapp.workers.housekeeping.purging import finish_purges
+
+        for line in finish_purges(wait=False).unfinished:
+            note(line)
+
+
+def migrate() -> None:
     with FileLock(settings.HOME / "migrate.lock"):
         if not _unapplied():
             return

@@ -29,6 +29,7 @@ SUMMARIES = {
     "delete": "Delete runs, and the blobs that nothing needs.",
     "erase": "Remove a run's cases and replies for good, even if it was applied.",
     "find": "List the data sets and runs that hold a text.",
+    "move": "Copy this installation from SQLite to PostgreSQL, and verify every run.",
     "schedule": "Repeat a measurement, or list or remove schedules.",
     "spend": "Show what was spent, by month, person or model.",
     "cap": "Set or list the monthly caps of the team and of people.",

@@ -14,7 +14,7 @@ from django.db import transaction
 from numpy.typing import NDArray
 
 from labapp.accounts.roles import Visitor, require
-from labapp.base.artifacts import store
+from labapp.base.artifacts import claims, store
 from labapp.datasets.columns import ADDED_PARTS, Columns
 from labapp.datasets.conversations import Conversations
 from labapp.datasets.exposure import expose
@@ -78,9 +78,11 @@ def receive(visitor: Visitor, name: str, file: "UploadedFile") -> Upload:
     check_size(filename, file.size or 0)
     check_kind(filename)
     name = dataset_name(name, filename)
-    return Upload.objects.create(
+    upload = Upload.objects.create(
         name=name, filename=filename, file_sha256=store.put(file.read()), uploader=uploader
     )
+    claims.release_on_commit()
+    return upload
 
 
 def table_of(
@@ -118,6 +120,7 @@ def add_version(name: str, source: Source, ratios: Ratios, user: User | None) ->
         )
         Version.objects.filter(id=version.id).update(weights_guessed=False)
         remember(ratios, splits)
+        claims.release_on_commit()
     return version
 
 

@@ -1,9 +1,9 @@
 """The evidence manifest: one hash that covers everything a finished run rests on."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from labapp.base.artifacts import store
+from labapp.base.artifacts import claims, store
 from labapp.runs.models import Run
 from methods.core.canonical import Json, canonical, digest
 
@@ -52,7 +52,7 @@ def manifest(run: Run) -> dict[str, Json]:
     }
 
 
-def artifacts_of(run: Run) -> set[str]:
+def artifacts_of(run: Run, blobs_of: Callable[[str], set[str]] = store.bundle_blobs) -> set[str]:
     """Every blob that the run needs, to resume or to verify."""
     frozen = run.protocol.frozen
     if run.erased:  # Only the lists of its files' hashes, by which git's copies are known.
@@ -69,12 +69,13 @@ def artifacts_of(run: Run) -> set[str]:
         *frozen.cases.values(),
         *frozen.files.values(),
         *run.blobs.values_list("sha256", flat=True),
-        *(sha for bundle in bundles if bundle for sha in store.bundle_blobs(bundle)),
+        *(sha for bundle in bundles if bundle for sha in blobs_of(bundle)),
         *(sha for capability in capabilities for sha in capability["skill"].values()),
         run.evidence_sha256,
     } - {""}
 
 
 def seal_evidence(run: Run) -> None:
-    run.evidence_sha256 = store.put_json(manifest(run))
+    run.evidence_sha256 = store.put_json(manifest(run), run.id)
     run.save(update_fields=["evidence_sha256"])
+    claims.release_run_on_commit(run.id)

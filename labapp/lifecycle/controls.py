@@ -8,6 +8,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Q
 from django.db.models.functions import Now
 
+from labapp.base.artifacts import claims
 from labapp.base.audit.models import log
 from labapp.catalog.models import find_model, find_repository
 from labapp.datasets.models import find_version
@@ -67,6 +68,9 @@ def create_run(
     proposal: Proposal, protocol: FrozenProtocol, author: User | None, idempotency_key: str = ""
 ) -> Run:
     with transaction.atomic():
+        # Again, since erasing or deleting another run of this protocol may have taken it.
+        FrozenProtocol.objects.get_or_create({"document": protocol.document}, pk=protocol.pk)
+        claims.release_on_commit(uploads=set(protocol.frozen.files.values()))
         run = Run.objects.create(
             protocol=protocol,
             source=proposal.source,

@@ -1,93 +1,125 @@
 """Erasing runs and deleting data sets, so that their bytes are gone and not only out of sight."""
 
-import shutil
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from datetime import timedelta
 from functools import cache
 
 import numpy as np
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from labapp.approvals.models import Change, State
-from labapp.base.artifacts import store
-from labapp.base.audit.models import log
-from labapp.base.database import compact
+from labapp.base.audit.models import Entry, log
 from labapp.datasets.models import Upload, Version, find_version
 from labapp.datasets.rows import Rows
 from labapp.datasets.versions import read_version
-from labapp.evidence.manifest import artifacts_of
 from labapp.fields import storable
-from labapp.lifecycle.deleting import clear_blobs, delete_run, unused_blobs
+from labapp.lifecycle.deleting import delete_run, let_go_of_protocol, locked_run
+from labapp.lifecycle.survivors import LOGGED_DETAILS, reduce_row
 from labapp.protocols.cases import get_cases
-from labapp.runs.models import TRY, OfRun, Run, Status
+from labapp.runs.models import ERASING, TRY, Purge, Run, Status, find_run
+from labapp.schedules.models import Schedule
+from labapp.workers.housekeeping.needs import UNREADABLE, blobs_of
+from labapp.workers.housekeeping.purging import finish_purges
 from methods.core.errors import AssayError
 from methods.core.wording import count, first_few
 from methods.stats.verdict import decide
 
 
 def erase_runs(runs: Sequence[Run], by: User | None) -> list[str]:
-    """All or none. Gives what to tell the person."""
-    freed = {sha for run in runs for sha in _blobs_of(run)}
+    return erase([run.id for run in runs], by)
+
+
+def erase(names: Sequence[str], by: User | None) -> list[str]:
+    """Runs, corrections, or what the log says of deleted ones: all or none. Gives what to say."""
+    ids = list(dict.fromkeys(map(_whole_id, names)))
     with transaction.atomic():
-        said = [_erase(run.id, by) for run in runs]
-    return [*said, *_purge(freed), *(note for run in runs for note in _left_in_git(run))]
+        said = [_erase(each, by) for each in ids]
+    return [*_purged(said), *(note for each in ids for note in _left_in_git(each))]
 
 
 def delete_and_purge(run: Run, by: User | None) -> list[str]:
-    freed = _blobs_of(run)
     delete_run(run.id, by)
-    return [f"Run {run} is deleted.", *_purge(freed)]
+    return _purged([f"Run {run} is deleted."])
 
 
-def _blobs_of(run: Run) -> set[str]:
-    with suppress(AssayError):  # A run whose artifacts are damaged must be erasable too.
-        return artifacts_of(run)
-    return set(run.protocol.frozen.cases.values())
+def _purged(said: Sequence[str]) -> list[str]:
+    outcome = finish_purges()
+    lines = [*(outcome.unfinished or said), *outcome.notes]
+    if connection.vendor != "sqlite" and (old := settings.HOME / "assay.sqlite3").exists():
+        lines.append(f"{old} is no longer in use, and nothing is erased from it. Delete it.")
+    return lines
 
 
-def _erase(run_id: str, by: User | None) -> str:
-    # Both locked, so that neither a resume nor an apply can come between the check and the act.
-    run = Run.objects.select_for_update().get(id=run_id)
-    list(Change.objects.select_for_update().filter(run=run))
+def _whole_id(name: str) -> str:
+    is_logged = len(name) == 12 and name.isalnum() and Entry.objects.filter(subject=name).exists()
+    return name if is_logged else find_run(name).id
+
+
+def _erase(name: str, by: User | None) -> str:
+    if Run.objects.filter(id=name).exists():
+        said = _erase_run(locked_run(name), by)
+    elif correction := Change.objects.select_for_update().filter(id=name).first():
+        said = _erase_correction(correction)
+    else:
+        Purge.objects.create(subject=name)
+        said = f"{name} was deleted before, and its details in the audit log are erased."
+    Entry.objects.filter(subject=name).erase_details(except_of=LOGGED_DETAILS)
+    log(by, "erased", name)
+    return said
+
+
+def _erase_run(run: Run, by: User | None) -> str:
     if run.is_active:
         raise AssayError(f"Run {run} is {run.status}, so cancel it first.", "conflict")
     if run.method == TRY:
         delete_run(run.id, by)
         return f"The try {run} is deleted, since it has no verdict to keep."
-    if run.erased:
-        return f"Run {run} was erased before."
-    for table in OfRun.__subclasses__():
-        table._default_manager.filter(run=run).delete()
-    # A slice is named by a case's cell, and a reason can name a slice or quote a provider.
-    run.reason = ""
-    if result := run.result:
-        run.confirmation |= {"slices": []}
-        verdict, reason = decide(result, run.protocol.frozen.decision)
-        run.reason = f"{reason} " if verdict == run.verdict else ""
-    found, run.metrics = run.measurements.measurement, {}
-    if found:
-        run.reason = f"{found} "
-        run.metrics["measurement"] = found.model_dump() | {"slices": [], "checks": []}
-    run.reason += "Its cases and replies have been erased."
-    run.source, run.progress = "", {}
-    run.plan |= {"warnings": []}
-    run.erased = timezone.now()
+    Purge.objects.create(subject=run.id, blobs=sorted(blobs_of([run])))
+    Schedule.objects.filter(id__in=Run.objects.filter(id=run.id).values("round__schedule")).update(
+        problem=""
+    )
+    reduce_row(run)
+    run.question, run.reason = f"Erased run {run}", f"{_result_of(run)} {ERASING}".lstrip()
+    run.plan["warnings"], run.erased = [], run.erased or timezone.now()
     if not run.is_over:
         run.status, run.ended = Status.CANCELLED, run.erased
     run.save()
-    undecided = Change.objects.filter(run=run, state__in=[State.WAITING, State.APPROVED])
-    undecided.update(state=State.UNPROVEN)
-    log(by, "erased", run.id)
+    let_go_of_protocol(run.protocol_id)
+    change = Change.objects.filter(run=run)
+    change.update(title=run.question)
+    change.filter(state__in=[State.WAITING, State.APPROVED]).update(state=State.UNPROVEN)
     return f"Run {run} is erased."
 
 
-def _left_in_git(run: Run) -> Iterator[str]:
-    for change in Change.objects.filter(run_id=run.id, commits__isnull=False).distinct():
-        yield f"What run {run} applied stays in git's history, with any case that it quotes."
+def _result_of(run: Run) -> str:
+    """Written anew from the numbers, since its reason could name a slice or quote a provider."""
+    with suppress(*UNREADABLE):
+        if found := run.measurements.measurement:
+            return str(found)
+        if result := run.result:
+            verdict, reason = decide(result, run.protocol.frozen.decision)
+            return reason if verdict == run.verdict else ""
+    return ""
+
+
+def _erase_correction(change: Change) -> str:
+    name = str(change)
+    Purge.objects.create(subject=change.id, blobs=sorted(blobs_of(corrections=[change])))
+    if not change.commits.exists():
+        change.delete()
+        return f"{name} is deleted, since it was never applied."
+    reduce_row(change)
+    change.title, change.sources = f"Erased correction {change.id}", {}
+    change.save()
+    return f"{name} is erased, but for the files that it changed, which a rollback needs."
+
+
+def _left_in_git(run: str) -> Iterator[str]:
+    for change in Change.objects.filter(id=run, commits__isnull=False).distinct():
+        yield f"What {str(change).lower()} applied stays in git, with its commit's message."
         try:
             _ = change.bundles
         except AssayError as error:
@@ -103,12 +135,15 @@ def delete_dataset(reference: str, by: User | None) -> list[str]:
     holding = runs_with_cases_of(versions)
     freed = {each.file_sha256 for each in uploads}
     freed |= {sha for each in versions for sha in (each.file_sha256, each.members_sha256)}
-    gone = count(len(versions), "version") + f" and {count(len(uploads), 'upload')}" * bool(uploads)
+    gone = count(len(versions), "version")
+    if uploads:
+        gone += f" and {count(len(uploads), 'upload')}"
     with transaction.atomic():
         for row in (*uploads, *versions):
             row.delete()
         log(by, "deleted", f"data set {reference}", gone)
-    said = [f"Deleted {reference}: {gone}.", *_purge(freed)]
+        Purge.objects.create(subject=f"data set {reference}", blobs=sorted(freed))
+    said = _purged([f"Deleted {reference}: {gone}."])
     if holding:
         ids = first_few([run.id for run in holding], 100, " ")
         said.append(f"Runs keep their own copy of its cases. To erase those: assay erase {ids}")
@@ -129,18 +164,9 @@ def runs_with_cases_of(versions: Collection[Version]) -> list[Run]:
             return bool(np.isin(Rows(get_cases(sha)).every_key, keys).any())
         return False
 
-    runs = Run.objects.filter(erased=None).select_related("protocol").defer("metrics", "source")
-    return [run for run in runs if any(map(has_some, run.protocol.frozen.cases.values()))]
+    def shares_rows(run: Run) -> bool:
+        with suppress(*UNREADABLE):
+            return any(map(has_some, run.protocol.frozen.cases.values()))
+        return False
 
-
-def _purge(freed: Collection[str]) -> Iterator[str]:
-    """While a run is under way, a new blob may be about to get its record, and is spared."""
-    idle = not Run.objects.filter(status__in=[Status.QUEUED, Status.RUNNING]).exists()
-    if not compact():
-        yield "The database's log is being read, and still holds old pages. Do this once more."
-    number, size = clear_blobs(timedelta() if idle else store.GRACE, at_once=freed)
-    yield f"Freed {count(number, 'blob')}, {size / 1e6:,.1f} MB."
-    if idle:
-        shutil.rmtree(settings.HOME / "cache", ignore_errors=True)
-    elif unused_blobs():
-        yield "Other unused blobs of the last hour stay, since runs are under way."
+    return list(filter(shares_rows, Run.objects.filter(erased=None).defer("metrics", "source")))

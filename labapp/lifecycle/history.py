@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, lru_cache
 from itertools import pairwise
 
-from labapp.approvals.models import Commit, Review
+from labapp.approvals.models import Change, Commit, Review
 from labapp.base.artifacts import store
 from labapp.catalog.git import Git
 from labapp.catalog.models import Repository
@@ -24,6 +25,7 @@ from methods.core.settings import read_yaml
 from methods.registry import MEASURING_METHOD
 
 MOST_COMMITS = 100
+WITHHELD = "[A line from an erased run]"
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class History:
     versions: list[PromptVersion]
     """On the branch that is checked out, newest first."""
     runs: list[Run]
+    today: str | None
+    """This and the versions' diffs leave out the lines that an erased run wrote."""
 
     @property
     def other_runs(self) -> list[Run]:
@@ -96,7 +100,9 @@ def history_of(repository: Repository, path: str) -> History:
 
     @cache
     def stored(bundle: str) -> Mapping[str, str]:
-        return _own_files(store.get_json(bundle), path)
+        with suppress(AssayError):  # A damaged run must not take the page down.
+            return _own_files(store.get_json(bundle), path)
+        return {}
 
     def holding(bundle: str) -> list[PromptVersion]:
         return [v for v in versions if _own_files(v.bundle.listing, path) == stored(bundle)]
@@ -114,7 +120,49 @@ def history_of(repository: Repository, path: str) -> History:
             made = [each for each in holding(result) if each.at >= commit.at.replace(microsecond=0)]
         if made:
             made[-1].made_by = commit
-    return History(versions, runs)
+    erased = _erased_lines(repository)
+    for version in versions:
+        for diff in version.diffs:
+            diff.lines[:] = [replace(each, text=_shown(each.text, erased)) for each in diff.lines]
+    today = None
+    if versions:
+        lines = versions[0].bundle.text(path).split("\n")
+        today = "\n".join(_shown(line, erased) for line in lines)
+    return History(versions, runs, today)
+
+
+def _erased_bundles(repository: Repository) -> Iterator[tuple[Bundle, Bundle]]:
+    """Before and after each erased run that was applied, as far as git has them."""
+    applied = Change.objects.filter(repository=repository, commits__isnull=False)
+    for change in applied.filter(run__erased__isnull=False).distinct():
+        with suppress(AssayError):
+            yield change.bundles
+
+
+def _erased_lines(repository: Repository) -> set[str]:
+    """They may quote cases. Git keeps them, but not everyone who sees a page may read git."""
+    return {
+        line.text.strip()
+        for before, after in _erased_bundles(repository)
+        for diff in diff_bundles(before, after)
+        for line in diff.lines
+        if line.kind == "added" and line.text.strip()
+    }
+
+
+def _shown(line: str, erased: set[str]) -> str:
+    return WITHHELD if line.strip() in erased else line
+
+
+def texts_in_git(repository: Repository) -> Iterator[bytes]:
+    """What Assay has committed or would show: its messages, and the tested prompts' versions."""
+    with suppress(AssayError):  # The repository may be gone.
+        yield repository.git.run("log", "--all", "--grep=^Assay-", "--format=%B")
+        bundles = [bundle for pair in _erased_bundles(repository) for bundle in pair]
+        for prompt in tested_prompts():
+            if prompt.repository == repository:
+                bundles += [version.bundle for version in _commits(repository.git, prompt.path)]
+        yield from {data for bundle in bundles for data in bundle.files.values()}
 
 
 def _own_files(listing: Json, path: str) -> Mapping[str, str]:

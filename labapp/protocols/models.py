@@ -1,4 +1,5 @@
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 
@@ -6,12 +7,23 @@ from labapp.fields import JsonText
 from labapp.protocols.frozen import Frozen
 
 
+class FrozenProtocols(models.Manager["FrozenProtocol"]):
+    def get_or_create(self, defaults: Any = None, **key: Any) -> tuple["FrozenProtocol", bool]:
+        """With its whole document, even if an erase had reduced it.
+
+        The row stays locked until the caller's transaction ends, so no erase comes in between.
+        """
+        return self.update_or_create(defaults, **key)
+
+
 class FrozenProtocol(models.Model):
-    """Never edited: its key is the hash of its canonical JSON."""
+    """Its key is the hash of its canonical JSON. Only erasing the last of its runs edits it."""
 
     sha256 = models.CharField(max_length=64, primary_key=True)
     document = JsonText()
     frozen_at = models.DateTimeField(auto_now_add=True)
+
+    objects = FrozenProtocols()
 
     def __str__(self) -> str:
         return self.sha256[:12]

@@ -48,6 +48,9 @@ TRY = "try"
 """Stands for the method of a try, which is metered as a run is, and listed with none."""
 DEMO_KEY = "demo-"
 """Starts the idempotency key of each run of `assay demo`."""
+ERASED = "Its cases and replies have been erased."
+ERASING = "Erasing it is unfinished: some of its text is still on disk."
+"""One of these two ends the reason of an erased run."""
 SIDES = ("baseline", "candidate")
 """The stages of held-out trials."""
 
@@ -131,11 +134,16 @@ class Run(models.Model):
     def refuse_if_erased(self) -> None:
         if self.erased:
             evidence = self.evidence_sha256 and f", and its evidence was {self.evidence_sha256}"
+            unfinished = f" {ERASING}" if self.is_being_erased else ""
             raise AssayError(
                 f"Run {self} was erased on {self.erased:%Y-%m-%d}, so its cases and replies are "
-                f"gone. Its verdict was {self.verdict or 'none'}{evidence}.",
+                f"gone. Its verdict was {self.verdict or 'none'}{evidence}.{unfinished}",
                 "conflict",
             )
+
+    @property
+    def is_being_erased(self) -> bool:
+        return bool(self.erased) and self.reason.endswith(ERASING)
 
     @property
     def is_active(self) -> bool:
@@ -274,6 +282,17 @@ class Trial(OfRun):
 
     def __str__(self) -> str:
         return self.key
+
+
+class Purge(models.Model):
+    """Saved along with an erase or a delete, and kept until the bytes are gone from the disk."""
+
+    subject = models.CharField(max_length=200, help_text="As in the audit log.")
+    blobs = JsonText(default=list, help_text="Those that it named.")
+    compacted = models.BooleanField(default=False, help_text="The database has been rewritten.")
+
+    def __str__(self) -> str:
+        return self.subject
 
 
 def find_run(name: str) -> Run:

@@ -2,11 +2,11 @@
 
 import io
 import zipfile
-from datetime import timedelta
 
 from labapp.exports.checking import verify_export
 from labapp.exports.writing import write_export
-from labapp.lifecycle.deleting import clear_blobs, delete_run
+from labapp.lifecycle.deleting import delete_run
+from labapp.workers.housekeeping.clearing import clear_blobs
 
 
 def exported(run):
@@ -26,5 +26,5 @@ def rezip(path, files):
 def check_here(run, files, folder):
     """In this installation once the run is gone from it, which is quicker than a new one."""
     delete_run(run.id)
-    clear_blobs(timedelta())
+    clear_blobs()
     return verify_export(rezip(folder / "evidence.zip", files))

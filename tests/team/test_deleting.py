@@ -6,11 +6,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from labapp.approvals.actions import act_on
 from labapp.approvals.corrections import propose_correction, source_texts
 from labapp.approvals.models import Change
-from labapp.base.artifacts import store
+from labapp.base.artifacts import claims, store
 from labapp.datasets.versions import receive
 from labapp.evidence.verify import verify
-from labapp.lifecycle.deleting import clear_blobs
 from labapp.runs.models import Run
+from labapp.workers.housekeeping.clearing import clear_blobs
 from methods.core.errors import AssayError
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Http
@@ -43,7 +43,7 @@ def test_runs_are_chosen_by_age_and_a_dry_run_deletes_none(project):
     assert set(Run.objects.all()) == {new, queued}
 
 
-def test_only_old_blobs_that_nothing_needs_are_cleared(project, account):
+def test_only_blobs_that_nothing_needs_or_claims_are_cleared(project, account, monkeypatch):
     runner = account("runner")
     upload = receive(runner, "set", SimpleUploadedFile("set.csv", b"input,expected\na,b\n"))
     correction = propose_correction(
@@ -55,8 +55,10 @@ def test_only_old_blobs_that_nothing_needs_are_cleared(project, account):
     )
     paused, stray = project.run("ace"), store.put(b"nothing names this")
 
-    assert clear_blobs(store.GRACE) == (0, 0)
-    clear_blobs(timedelta())
+    clear_blobs()
+    assert store.get(stray), "its record may be about to come"
+    monkeypatch.setattr(claims, "LIFETIME", timedelta())
+    clear_blobs()
     with pytest.raises(AssayError, match="missing"):
         store.get(stray)
     assert store.get(upload.file_sha256).startswith(b"input")

@@ -30,6 +30,7 @@ from tests.support.project import PROMPT_FILE, assay
 from tests.support.world import PROMPT, tickets
 
 NAME, UNMAPPED = "Zuleika Örn", "card 4929-1123"
+IN_GIT = ("repository", "app")
 SHARES = Ratios(train=0.3, validation=0.2, heldout=0.5)
 
 
@@ -69,14 +70,15 @@ def test_no_byte_is_left_of_a_data_set_and_its_applied_run(project, account, cli
     version, other = saved(admin, "people", personal(), "rows.jsonl.gz"), project.run()
     run = applied(project, admin, "fewshot", data={"dataset": "people"})
     assert "Zuleika" in project.git("show"), "the candidate quotes cases"
-    assert holders(NAME.upper()) == {("data set", str(version)), ("run", run.id)}
+    assert holders(NAME.upper()) == {("data set", str(version)), ("run", run.id), IN_GIT}
     assert holders(UNMAPPED) == {("data set", str(version))}
     assert len(files_with("Zuleika")) > 3
 
     assert f"assay erase {run}\n" in assay("dataset", "delete", "people").stdout
     assert assay("erase", run.id).returncode == 0
     assert files_with("Zuleika", UNMAPPED) == []
-    assert assay("find", NAME).stdout == "Nothing holds it.\n"
+    assert holders(NAME) == {IN_GIT}
+    assert assay("find", UNMAPPED).stdout == "Nothing holds it.\n"
 
     shown = assay("show", run.id, "--json", "--require", "no-regression")
     kept = json.loads(shown.stdout)
@@ -86,7 +88,8 @@ def test_no_byte_is_left_of_a_data_set_and_its_applied_run(project, account, cli
     assert assay("verify", "--all").returncode == 0 and verify(other)
     history = f"/prompts/{run.repository_id}/?path={PROMPT_FILE}"
     for path in ("/", "/changes/", history, f"/runs/{run}/cases/", f"/api/v1/changes/{run}/"):
-        assert client.get(path).status_code == 200, path
+        assert (page := client.get(path)).status_code == 200 and "Zuleika" not in page.text, path
+    assert "Never promise a refund." in client.get(history).text
     assert b"Roll back" in client.get(run.get_absolute_url()).content
     client.post(f"/changes/{run}/rollback/")
     assert project.git("diff", "HEAD~2") == "" and "Roll back" in project.git("log", "-1")

@@ -1,31 +1,18 @@
 """Where a team keeps its records: a backup restores them, and a bucket holds the artifacts."""
 
 import json
+import os
 import shutil
 import subprocess
 
 import pytest
+from django.db import connection
 
+from labapp.base.artifacts import store
+from tests.support.elsewhere import run_elsewhere
 from tests.support.project import assay
 from tests.support.servers import Postgres, SeaweedS3
 from tests.support.services import needs
-
-
-def run_elsewhere(project, method):
-    """Through the commands alone, in the installation that the environment names."""
-    assay("model", "add", "scripted", "--base-url", project.provider.url, "--model", "scripted")
-    protocol = project.protocol(method, baseline={"dir": "app", "files": ["prompts/route.md"]})
-    return json.loads(assay("run", protocol, "--json").stdout)
-
-
-@pytest.fixture
-def elsewhere(project, monkeypatch):
-    def move(home, **settings):
-        usual = {"ASSAY_HOME": str(project.folder / home), "DATABASE_URL": "", "REDIS_URL": ""}
-        for name, value in (usual | settings).items():
-            monkeypatch.setenv(name, value)
-
-    return move
 
 
 @pytest.mark.once
@@ -47,6 +34,36 @@ def test_a_restored_backup_opens_and_verifies_every_run(project, elsewhere):
         verified = assay("verify", "--all")
         assert verified.returncode == 0
         assert all(run["evidence_sha256"] in verified.stdout for run in runs)
+        assert assay("delete").returncode == 0
+
+
+def blobs_in(home):
+    return {path.name for path in home.glob("artifacts/??/*")} - {store.EMPTY}
+
+
+@pytest.mark.once
+def test_a_store_refuses_another_database(project, elsewhere):
+    home, owner = project.folder / "home", project.folder / "home/artifacts/owner.json"
+    another = os.environ["DATABASE_URL"] or f"sqlite:///{connection.settings_dict['NAME']}"
+    elsewhere("home")
+    run, blobs = run_elsewhere(project, "compare"), blobs_in(home)
+    for _ in ("today", "as a release left it"):
+        for wrong in (f"sqlite:///{project.folder}/new.sqlite3", another):
+            elsewhere("home", DATABASE_URL=wrong)
+            refused = assay("delete", "--now")
+            assert (refused.returncode, "belong to" in refused.stderr) == (3, True), refused.stderr
+        owner.unlink(missing_ok=True)
+    assert blobs_in(home) == blobs
+
+    # Under a release, two databases could fill one store. Neither takes it unasked.
+    theirs = project.run().evidence_sha256
+    project.write({f"artifacts/{theirs[:2]}/{theirs}": store.get(theirs)}, home)
+    elsewhere("home")
+    erased = assay("erase", run["id"])
+    assert (erased.returncode, "--adopt-artifacts" in erased.stdout) == (1, True)
+    assert blobs_in(home) == blobs | {theirs}
+    assert "ok    artifacts" in assay("doctor", "--adopt-artifacts").stdout
+    assert len(blobs_in(home)) == 2, "the lists of its two bundles' files"
 
 
 @pytest.mark.once
@@ -64,7 +81,15 @@ def test_artifacts_in_a_bucket(project, elsewhere):
         assert assay("verify", run["id"]).returncode == 0
 
         bucket.put_object(Key="team/ab/notes.txt", Body=b"Someone else's.")
-        assert assay("delete", run["id"], "--now").returncode == 0
-        assert [each.key for each in bucket.objects.all()] == ["team/ab/notes.txt"]
+        elsewhere("another", **server.environment)
+        refused = assay("delete", "--now")
+        assert (refused.returncode, "belong to a SQLite database" in refused.stderr) == (3, True)
+        elsewhere("home")
+        assert assay("verify", run["id"]).returncode == 0
+        assert assay("delete", run["id"]).returncode == 0
+        assert {each.key for each in bucket.objects.all()} == {
+            "team/ab/notes.txt",
+            "team/owner.json",
+        }
     unreachable = assay("run", project.folder / "protocol.yaml")
     assert (unreachable.returncode, "bucket failed" in unreachable.stderr) == (1, True)

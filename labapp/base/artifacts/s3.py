@@ -40,6 +40,12 @@ class Bucket(S3Storage):  # type: ignore[misc]
     def _save(self, name: str, content: Any) -> str:
         return str(super()._save(name, content))
 
+    @_as_os_errors()
+    def rename(self, old: str, new: str) -> None:
+        source = {"Bucket": self.bucket_name, "Key": self._normalize_name(old)}
+        self.bucket.Object(self._normalize_name(new)).copy_from(CopySource=source)
+        self.delete(old)
+
     # These need only their errors translated.
     delete = _as_os_errors()(S3Storage.delete)
     get_modified_time = _as_os_errors()(S3Storage.get_modified_time)

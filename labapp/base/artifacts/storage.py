@@ -15,3 +15,6 @@ class AtomicFolder(FileSystemStorage):
     def _save(self, name: str, content: Any) -> str:
         write_atomically(Path(self.path(name)), content.read())
         return name
+
+    def rename(self, old: str, new: str) -> None:
+        Path(self.path(old)).replace(self.path(new))

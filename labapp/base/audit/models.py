@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -19,6 +19,11 @@ class Entries(models.QuerySet["Entry"]):
 
     def delete(self) -> NoReturn:
         _refuse()
+
+    def erase_details(self, except_of: Collection[str]) -> int:
+        """The one change that the log allows. Who did what, and when, stays."""
+        entries = self.exclude(action__in=except_of).exclude(detail="")
+        return models.QuerySet.update(entries, detail="")
 
 
 class Entry(models.Model):

@@ -17,7 +17,7 @@ from labapp.lifecycle.erasing import (
     runs_with_cases_of,
 )
 from labapp.lifecycle.finding import find_holders
-from labapp.runs.models import TRY, find_run
+from labapp.runs.models import TRY, Purge, find_run
 from labapp.web.helpers import Context, allowed, refusals_as_messages
 
 
@@ -33,7 +33,8 @@ def find(request: HttpRequest) -> HttpResponse:
 
 
 def _done(request: HttpRequest, said: Sequence[str], to: str) -> HttpResponse:
-    messages.success(request, " ".join(said))
+    say = messages.warning if Purge.objects.exists() else messages.success
+    say(request, " ".join(said))
     return redirect(to)
 
 

@@ -38,7 +38,7 @@ def prompt(request: HttpRequest, repository_id: int) -> HttpResponse:
         "path": path,
         "history": history,
         "plots": measurements_of(history),
-        "today": history.versions[0].bundle.text(path) if history.versions else None,
+        "today": history.today,
         "target": target,
         "models": listed_models().filter(application=False).exclude(name=target and target.name),
     }

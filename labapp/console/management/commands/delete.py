@@ -4,13 +4,12 @@ from datetime import timedelta
 from django.core.management import CommandParser
 from django.utils import timezone
 
-from labapp.base.artifacts.store import GRACE
-from labapp.base.database import compact
-from labapp.console.command import CONFLICT, AssayCommand, say
-from labapp.lifecycle.deleting import clear_blobs, delete_run, why_kept, why_wanted
-from labapp.runs.models import Run, find_run
+from labapp.base.artifacts import claims
+from labapp.console.command import CONFLICT, STOPPED, AssayCommand, say
+from labapp.lifecycle.deleting import delete_run, why_kept, why_wanted
+from labapp.runs.models import Purge, Run, find_run
+from labapp.workers.housekeeping.purging import finish_purges, unused_protocols
 from methods.core.errors import AssayError
-from methods.core.wording import count
 
 
 class Command(AssayCommand):
@@ -21,13 +20,13 @@ class Command(AssayCommand):
         )
         parser.add_argument("--dry-run", action="store_true", help="only list the runs")
         parser.add_argument(
-            "--now", action="store_true", help="the last hour's blobs too; only while Assay is idle"
+            "--now", action="store_true", help="also the last hour's uploads that no run names"
         )
 
     def run(self, options: argparse.Namespace) -> int:
         named = [find_run(name) for name in options.runs]
         kept = []
-        for run in (chosen := dict.fromkeys([*named, *older_than(options.older_than)])):
+        for run in dict.fromkeys([*named, *older_than(options.older_than)]):
             if why := why_kept(run) or (run not in named and why_wanted(run)):
                 say(f"Run {run} is kept: {why}.")
                 kept.append(run)
@@ -36,13 +35,21 @@ class Command(AssayCommand):
             else:
                 delete_run(run.id)
                 say(f"Run {run} is deleted.")
-        if not options.dry_run:
-            if len(chosen) > len(kept):
-                compact()
-            number, size = clear_blobs(timedelta() if options.now else GRACE)
-            spared = "" if options.now else " Any of the last hour stay until next time."
-            say(f"Deleted {count(number, 'unused blob')}, {size / 1e6:,.1f} MB.{spared}")
-        return CONFLICT if set(kept) & set(named) else 0
+        is_unfinished = not options.dry_run and not purge(options.now)
+        if set(kept) & set(named):
+            return CONFLICT
+        return STOPPED if is_unfinished else 0
+
+
+def purge(with_uploads: bool) -> bool:
+    """Whether it has finished."""
+    for each in claims.every_claim() if with_uploads else ():
+        if each.holder == claims.UPLOAD:
+            each.release()
+    Purge.objects.create(subject="unused blobs", compacted=not unused_protocols().exists())
+    outcome = finish_purges()
+    say("\n".join([*outcome.notes, *outcome.unfinished]))
+    return not outcome.unfinished
 
 
 def older_than(days: int | None) -> list[Run]:

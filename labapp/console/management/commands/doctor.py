@@ -2,8 +2,10 @@ import argparse
 
 from django.core.management import CommandParser
 
+from labapp.base.artifacts.owner import take_store
+from labapp.base.audit.models import log
 from labapp.console.checkup import checkup, print_findings
-from labapp.console.command import STOPPED, AssayCommand
+from labapp.console.command import STOPPED, AssayCommand, migrate
 
 
 class Command(AssayCommand):
@@ -11,6 +13,15 @@ class Command(AssayCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--notify", action="store_true", help="also send a notice, as a test")
+        parser.add_argument(
+            "--adopt-artifacts",
+            action="store_true",
+            help="make them this database's, so that the next delete removes all that it lacks",
+        )
 
     def run(self, options: argparse.Namespace) -> int:
+        if options.adopt_artifacts:
+            migrate()
+            log(None, "adopted", "the artifacts")
+            take_store()
         return 0 if print_findings(checkup(options.notify)) else STOPPED

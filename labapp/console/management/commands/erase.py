@@ -2,14 +2,15 @@ import argparse
 
 from django.core.management import CommandParser
 
-from labapp.console.command import AssayCommand, say
-from labapp.lifecycle.erasing import erase_runs
-from labapp.runs.models import find_run
+from labapp.console.command import STOPPED, AssayCommand, say
+from labapp.lifecycle.erasing import erase
+from labapp.runs.models import Purge
 
 
 class Command(AssayCommand):
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("runs", metavar="RUN", nargs="+")
+        parser.add_argument("runs", metavar="RUN", nargs="+", help="or a correction's id")
 
-    def run(self, options: argparse.Namespace) -> None:
-        say("\n".join(erase_runs(list(dict.fromkeys(map(find_run, options.runs))), None)))
+    def run(self, options: argparse.Namespace) -> int:
+        say("\n".join(erase(options.runs, None)))
+        return STOPPED if Purge.objects.exists() else 0

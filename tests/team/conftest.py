@@ -1,0 +1,1 @@
+from tests.support.elsewhere import elsewhere  # noqa: F401
