@@ -1,7 +1,8 @@
 """Runs under a storm of faults: `python -m benchmarks.faults [--runs N] [--faults N] [--seed N]`.
 
 It starts PostgreSQL, Redis, three workers, the sweeper and a scripted provider, and harms only
-those. With --one-host it uses SQLite and the folder of messages, as a plain `assay serve` does.
+those. The artifacts are on a small disk of their own, which it fills.
+With --one-host it uses SQLite and the folder of messages, as a plain `assay serve` does.
 The seed fixes the kinds and order of the faults, but not what each one happens to hit.
 """
 
@@ -14,6 +15,7 @@ from pathlib import Path
 
 import django
 
+from benchmarks.faults.disk import Disk
 from tests.support.servers import Postgres, Redis
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -38,10 +40,11 @@ with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
             "Redis restarted empty": redis.restart,
             "PostgreSQL crashed and restarted": postgres.restart,
         }
+    disk = stack.enter_context(Disk(folder))
     os.environ |= urls | {
         "DJANGO_SETTINGS_MODULE": "labapp.settings",
         "ASSAY_HOME": f"{folder}/home",
-        "ASSAY_ARTIFACTS": "",
+        "ASSAY_ARTIFACTS": str(disk.path / "artifacts"),
         "ASSAY_LEASE_SECONDS": "3",
         "ASSAY_TURN_SECONDS": "10",
         "ASSAY_FIRST_RETRY_SECONDS": "0.05",
@@ -49,5 +52,5 @@ with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
     django.setup()
     from benchmarks.faults.trial import trial
 
-    passed = trial(Path(folder), servers, options.runs, options.faults, options.seed)
+    passed = trial(Path(folder), servers, disk, options.runs, options.faults, options.seed)
 sys.exit(0 if passed else 1)

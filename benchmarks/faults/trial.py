@@ -7,14 +7,14 @@ from collections import Counter
 from contextlib import closing
 from functools import partial
 
-from django.core.management import call_command
-
 from benchmarks.faults import checks, worlds
+from benchmarks.faults.removals import Removals
 from benchmarks.faults.storm import WORKERS, Storm
 from labapp.accounts.users import add_user, random_password
 from labapp.approvals.actions import act_on
 from labapp.approvals.models import Change, Commit
 from labapp.base.database import retry_on_db_outage
+from labapp.console.command import migrate_if_needed
 from labapp.journal.excuses import excused
 from labapp.lifecycle.controls import resume
 from labapp.protocols.models import Look
@@ -29,8 +29,8 @@ TIGHT_BUDGETS = ({"calls": 250}, {"usd": 0.05})
 """Of two further runs, which search until they reach their limits."""
 
 
-def trial(folder, servers, runs, faults, seed):
-    call_command("migrate", verbosity=0)
+def trial(folder, servers, disk, runs, faults, seed):
+    migrate_if_needed()
     colleague = add_user("colleague", "runner", random_password())
     with (
         closing(ScriptedProvider(worlds.script)) as provider,
@@ -48,19 +48,26 @@ def trial(folder, servers, runs, faults, seed):
         endless = {"epochs": 50, "checkpoints": 100}
         for number, budget in enumerate(TIGHT_BUDGETS, runs):
             prepare(number, 40, "ace", budget=budget, options=endless)()
+        watched = list(Run.objects.values_list("id", flat=True))
+        spare = prepare(runs + len(TIGHT_BUDGETS), 40, "compare")
+        removals = Removals(project.propose(**spare.keywords), seed)
+        others = servers | removals.faults | {"disk full": disk.fill}
         provider.delay, started = 0.1, time.monotonic()
         settled = partial(retry_on_db_outage, partial(is_settled, colleague))
-        with Storm(servers, provider, folder, seed) as storm:
+        with Storm(others, provider, folder, seed) as storm:
             injected = rage(storm, provider, faults, calls, settled)
+            disk.wait()
             wait_for(settled, 120 + calls / 20)
+            problems = removals.problems()
             kills = apply_with_kills(storm.rng)
-            problems = [*checks.half_changes(project), *storm.deaths()]
+            problems += [*checks.half_changes(project), *storm.deaths()]
             if storm.undelivered or injected.total() < faults:
                 problems.append("the runs ended before every fault was injected")
         print(f"{injected.total()} faults in {time.monotonic() - started:.0f} s, with seed {seed}:")
         print("".join(f"  {times:>3} {kind}\n" for kind, times in sorted(injected.items())), end="")
         print(f"and then {kills} applies killed after a git command")
-        problems += report(provider, unbroken)
+        problems += report(provider, unbroken, watched)
+        problems += removals.finish_the_last(project)
     print("\n".join(problems) or "Every check holds.")
     if problems:
         for log in sorted(folder.glob("*.log"), key=os.path.getmtime)[-1 - WORKERS :]:
@@ -104,8 +111,8 @@ def apply_with_kills(rng):
     return kills
 
 
-def report(provider, unbroken):
-    runs = list(Run.objects.all())
+def report(provider, unbroken, watched):
+    runs = list(Run.objects.filter(id__in=watched))
     requests = checks.requests_by_step(runs, provider)
     bill = sum((checks.bill_of(run, requests) for run in runs), Spend())
     reported = sum((run.usage.spend for run in runs), Spend())

@@ -12,7 +12,7 @@ from labapp.runs.models import Run
 from tests.releases.scripts import MODELS
 from tests.rewrite import world as inns
 from tests.support.provider import Http
-from tests.support.world import PROMPT, QUEUES, RULES, tickets
+from tests.support.world import PROMPT, QUEUES, RULES, spelled, tickets
 
 KINDS = ("ace", "fewshot", "evolve", "gepa", "race", "compare", "gateway", "labels")
 KINDS += ("mce", "research", "rewrite", "trim", "measure")
@@ -42,7 +42,8 @@ def prepare(project, shop, number, heldout, kind=None, **changes):
     project.commit({path: PROMPT + (RULES + IDLE_RULE) * (kind == "trim")})
     data = {}
     for split, size in {"train": 32, "validation": 12, "heldout": heldout}.items():
-        project.cases(f"{split}{number}", tickets(f"desk {number} {split}", size))
+        # In the word that varies, since rows that differ by a constant affix are the same rows.
+        project.cases(f"{split}{number}", tickets(f"{split}{spelled(number)}", size))
         data[split] = f"{split}{number}.jsonl"
     usual = {
         "method": kind,
@@ -76,7 +77,8 @@ def _particular(project, shop, number, kind):
             return bare | {"models": {"agent": "scientist"}}
         case "rewrite":
             turns = (
-                t | {"Question": f"{t['Question'][:-1]}, desk {number}?"} for t in inns.records()
+                t | {"Question": f"{t['Question'][:-1]}, desk {spelled(number)}x{spelled(n)}?"}
+                for n, t in enumerate(inns.records())
             )
             files = {"corpus.jsonl": inns.jsonl(inns.passages()), "qrels.txt": inns.qrels()}
             project.write(files | {f"turns{number}.jsonl": inns.jsonl(turns)})
@@ -96,6 +98,9 @@ def attend(colleague):
     """What a person would do for the runs that wait for one. Gives those that can go on."""
     for run in Run.objects.filter(status="failed", reason__contains="without finishing a step"):
         print(f"Run {run} had to be resumed by hand. {run.reason}")
+        yield run
+    for run in Run.objects.filter(status__in=["paused", "failed"], reason__contains="No space"):
+        print(f"Run {run} was resumed after the full disk. {run.reason}")
         yield run
     for run in Run.objects.filter(status="paused"):
         if pairs := list(open_pairs(run)):

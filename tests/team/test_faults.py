@@ -20,6 +20,7 @@ from tests.support.warm import ASSAY
 
 def test_a_short_storm_loses_nothing():
     needs(Postgres.program and Redis.program, "PostgreSQL and Redis are not both installed")
+    needs(shutil.which("bwrap"), "bubblewrap is not installed")
     pytest.importorskip("gepa")
     command = [sys.executable, "-m", "benchmarks.faults", "--runs", "6", "--faults", "22"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)
