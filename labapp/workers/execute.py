@@ -43,6 +43,7 @@ from labapp.workers.queue import must_give_way
 from methods.core.errors import AssayError
 from methods.core.spend import Limits, Spend
 from methods.core.targets import is_target
+from methods.scoring.background import run_stop
 
 logger = logging.getLogger(__name__)
 
@@ -147,6 +148,7 @@ class SavedState:
 
 async def _work(lease: Lease, interrupt: Interrupt) -> None:
     stop_signal, live, started = StopSignal(), LiveStatus(), time.monotonic()
+    run_stop.set(stop_signal)
     writer = Writer(lease.fence, stop_signal)
     writer.beat = lease.renew
     endpoints = {}

@@ -1,6 +1,7 @@
 """No scorer can stop a run's heartbeat, or hold its place for ever."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import jsonschema
@@ -97,6 +98,27 @@ def test_a_stuck_function_stops_no_heartbeat_and_ends_with_its_worker(project, s
     assert is_running(scorer)
     command.kill()
     wait_for(lambda: not is_running(scorer))
+
+
+def test_cancel_frees_a_run_whose_function_is_stuck(project):
+    project.write({"score.py": HOLDS_THE_INTERPRETER})
+    run = project.freeze(scorer=PYTHON | {"timeout_seconds": 20})
+    with ThreadPoolExecutor(1) as pool:
+        working = pool.submit(project.resume, run)
+        [marker] = wait_for(lambda: list(project.folder.glob("*.pid")))
+        Run.objects.update(requested="cancelled")
+        assert working.result().status == "cancelled"
+    assert not is_running(marker.stem)
+
+
+def test_no_more_is_paid_for_once_a_scorer_has_failed(project):
+    project.provider.delay = 0.1
+    project.provider.script = lambda seen: LETTERS
+    project.model("scripted", concurrency=1)
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setattr(patterns, "RUN_SECONDS", 0.01)
+        run = project.run(scorer={"name": "exact", "pattern": ENDLESS})
+    assert "backtracks too much" in run.reason and len(project.provider.requests) < 20
 
 
 def test_a_function_has_a_time_limit(project):
