@@ -175,7 +175,8 @@ def source_texts(change: Change) -> dict[str, str]:
 
 def shown_bundles(change: Change) -> tuple[Bundle, Bundle]:
     """A correction that an earlier release took may be of a file with secrets."""
-    if change.run_id:
+    if change.run:
+        change.run.refuse_if_erased()
         return change.bundles
 
     def shown(bundle: Bundle) -> Bundle:

@@ -112,7 +112,7 @@ def _bind(mount: Mount) -> Iterator[str]:
     """Mount a folder, and cover anything private that happens to lie inside it."""
     source = mount.source.resolve()
     yield from (*make_parents(mount.target), "--ro-bind", str(source), mount.target)
-    artifacts = settings.STORAGES["default"].get("OPTIONS", {}).get("location", settings.HOME)  # type: ignore[attr-defined]
+    artifacts = settings.STORAGES["default"]["OPTIONS"]["place"]  # type: ignore[index]
     private = {Path(p).resolve() for p in (settings.HOME, artifacts, Path.home(), "/usr/src")}
     private |= {CHECKOUT} if (CHECKOUT / "manage.py").exists() else set()
     inside = {path for path in private if path.is_relative_to(source) and path.is_dir()}

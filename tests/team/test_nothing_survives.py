@@ -150,9 +150,8 @@ def test_no_planted_detail_is_left_anywhere(project, account, client, caplog, mo
             if left_in(reply.getvalue().decode(errors="replace")):
                 yield address
 
-    known = {f"/api/v1/changes/{judged.id}/diff/"}  # See the next test.
     # The form for a new run has the repository's prompt as it is today, to be edited.
-    assert set(showing_it()) - known == {"/runs/new/"}
+    assert set(showing_it()) == {"/runs/new/"}
     for command in (("runs", "--json"), ("show", judged.id), ("show", measured.id)):
         done = assay(*command)
         assert done.returncode == 0 and not left_in(done.stdout + done.stderr), command
@@ -162,13 +161,12 @@ def test_no_planted_detail_is_left_anywhere(project, account, client, caplog, mo
     for change in (corrected.id, judged.id):
         assert client.post(f"/api/v1/changes/{change}/rollback/").status_code == 200
     assert (project.repo / PROMPT_FILE).read_text() == PROMPT
-    assert not set(showing_it()) - known
+    assert not set(showing_it())
     assert not left_on_disk()
     assert (Look.objects.count(), Exposure.objects.count()) == hashes
     assert find_run(judged.id).change.unproven == (judged.verdict != "keep")
 
 
-@pytest.mark.xfail(reason="This route reads the erased files back from git.", strict=True)
 def test_the_api_gives_no_diff_of_an_erased_run(project, account, client):
     client.force_login(admin := account("admin"))
     run = project.run()
