@@ -10,7 +10,7 @@ from labapp.runs.models import heldout_details
 from methods.core.wording import count, first_few
 from methods.registry import TASKS
 from methods.scoring.judges.criteria import SCORE
-from methods.stats.findings import Finding, of_guardrails, of_losses, of_seen_rows
+from methods.stats.findings import Finding, of_guardrails, of_losses, of_sample_size, of_seen_rows
 from methods.stats.pairs import Groups, Pair
 from methods.stats.slices import compare_parts, read_slices
 from methods.stats.stages import Design, Ruling
@@ -66,6 +66,9 @@ def find(evidence: Evidence, ruling: Ruling) -> Iterator[Finding]:
     yield from _unseen_costs(evidence)
     if frozen.decision.saves and ruling.verdict != "discard":
         yield from _low_baseline(evidence, result)
+    if ruling.verdict == "keep":
+        sizes = Groups(evidence.pairs(), frozen.decision.by_cases).sizes
+        yield from of_sample_size(sizes, frozen.decision, evidence.alpha)
     if frozen.decision.objective == "cost" and frozen.decision.version >= 3:
         yield from _saving_as_billed(evidence, result)
 

@@ -2,7 +2,7 @@
 
 import math
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from labapp.datasets.exposure import readers_of
 from labapp.datasets.rows import as_hashes
@@ -10,6 +10,7 @@ from labapp.protocols.experiment import Experiment
 from labapp.protocols.looks import looks_so_far
 from methods.core.cases import group_sizes
 from methods.core.wording import count, first_few
+from methods.stats.findings import of_sample_size
 from methods.stats.interval import effective_groups
 from methods.stats.power import (
     OFTEN_PASSES,
@@ -42,6 +43,8 @@ class Power(BaseModel, frozen=True):
     """How often a harmless edit would stay within the loss limit."""
     groups_enough: int | None = None
     """For it to do so 19 times in 20."""
+    too_few: list[str] = Field([], exclude=True)
+    """Why these cases could not show a saving."""
 
     @property
     def as_a_gate(self) -> list[str]:
@@ -97,6 +100,7 @@ def power_of(experiment: Experiment, unseen: Unseen) -> Power:
         detectable_loss=harm,
         harmless_passes=chance_of_passing(groups, alpha, limit) if limit else None,
         groups_enough=groups_to_pass(groups, alpha, limit) if limit else None,
+        too_few=[each.message for each in of_sample_size(groups, decision, alpha)],
     )
 
 
@@ -107,6 +111,7 @@ def power_warnings(experiment: Experiment, power: Power, unseen: Unseen) -> list
         else []
     )
     warnings += [unseen.removal] if unseen.removed else []
+    warnings += power.too_few
     if (power.smallest_loss_limit or 0) > (experiment.decision.loss_limit or 0):
         warnings.append(
             "Even the very same answers would not pass this loss_limit. These cases need one "

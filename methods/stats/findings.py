@@ -1,5 +1,6 @@
 """Findings: all that speaks against a candidate, and the verdict that is left after them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -8,6 +9,8 @@ from pydantic import BaseModel, computed_field
 from methods.core.wording import first_few
 from methods.stats.decision import Decision
 from methods.stats.guardrails import Guardrail, GuardrailReading
+from methods.stats.power import smallest_loss_limit
+from methods.stats.saving import MOST_UNSEEN
 from methods.stats.slices import Slice, chance_of_loss
 from methods.stats.unseen import Unseen
 from methods.stats.verdict import Confirmation, Verdict, decide, points
@@ -25,6 +28,7 @@ Code = Literal[
     "rows_removed",
     "cut_off",
     "cost_unseen",
+    "too_few_for_saving",
     "gateway_unused",
     "saving_not_billed",
     "baseline_too_low",
@@ -136,4 +140,18 @@ def of_seen_rows(result: Confirmation, decision: Decision, unseen: Unseen) -> It
             code="rows_removed",
             message=unseen.removal,
             effect="inconclusive" if verdict == "keep" else "none",
+        )
+
+
+def of_sample_size(sizes: Sequence[float], decision: Decision, alpha: float) -> Iterator[Finding]:
+    """Every tested case may be cheaper, while a kind that none is like undoes the saving."""
+    if not decision.saves or decision.version < 3:
+        return
+    if smallest_loss_limit(sizes, alpha) > MOST_UNSEEN:
+        enough = math.ceil(math.log(alpha, 1 - MOST_UNSEEN))
+        yield Finding(
+            code="too_few_for_saving",
+            message=f"These cases could miss a costly kind that is {MOST_UNSEEN:.0%} of your "
+            f"traffic. A saving needs {enough} independent cases, or more in uneven groups.",
+            effect="inconclusive",
         )

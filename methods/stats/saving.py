@@ -12,6 +12,8 @@ LEAST = -10.0
 """Stands for a lower bound that does not exist, as when one group holds most of the cost."""
 COPIES = {2: 3, 3: 5}
 """By the rule's version. Today's is the fewest that hold the level in benchmarks/false_keeps.py."""
+MOST_UNSEEN = 0.1
+"""A cost has no ceiling, so a saving needs cases that could miss no larger share of the traffic."""
 
 Costs = tuple[float, float]
 """What one group cost the baseline, and the candidate."""

@@ -59,7 +59,7 @@ def test_a_template_wraps_the_last_question_or_else_comes_first():
 def test_a_system_turn_is_left_out_aloud_or_kept_on_request():
     record = {"messages": [system("It is Monday."), *TALK]}
     cases_of(record, conversations=(reader := Conversations()))
-    assert "system turn" in reader.warnings[0]
+    assert "system turn" in reader.audit()[0]
     kept = sent("Help.", record, conversations=Conversations(keep_system=True))
     assert kept == [system("Help.\n\nIt is Monday."), *TALK]
 

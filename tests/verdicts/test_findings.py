@@ -22,6 +22,7 @@ from tests.verdicts.worlds import BY_DESIGN, ON_COST, Stage, World, fixed, label
     [
         ("A check is lost", "check_worse", "discard"),
         ("Both sides score 0%", "baseline_too_low", "invalid"),
+        ("No costly case is among 30", "too_few_for_saving", "inconclusive"),
         ("The shorter prompt loses the cache", "saving_not_billed", "inconclusive"),
         ("Replies without usage", "cost_unseen", "inconclusive"),
         ("Calls go round the gateway", "gateway_unused", "inconclusive"),
@@ -44,6 +45,16 @@ def test_a_longer_prompt_that_the_cache_makes_cheaper_is_not_discarded(project):
     draw = with_costs(fixed(read=700), fixed(read=1200, cached=1150))
     [run] = Stage(project, World(draw, ON_COST, ("model",)), 0).looks(1)
     assert (run.verdict, codes(run)) == ("inconclusive", ["saving_not_billed"])
+
+
+@pytest.mark.parametrize(("cases", "verdict"), [(35, "inconclusive"), (36, "keep")])
+def test_a_saving_needs_cases_enough_to_meet_a_costly_kind(project, cases, verdict):
+    draw = with_costs(fixed(written=100), fixed(written=50), cases)
+    stage = Stage(project, World(draw, ON_COST, ("model",)), 0)
+    stage.stops_early, rows = False, draw(Random(0))
+    plan = assay("validate", stage.protocol(rows)).stdout
+    assert ("A saving needs 36 independent cases" in " ".join(plan.split())) == (cases < 36)
+    assert stage.run(rows).verdict == verdict
 
 
 def test_a_small_class_that_is_lost_whole_is_not_kept(project):

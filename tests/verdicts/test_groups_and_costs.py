@@ -52,7 +52,7 @@ def test_a_candidate_that_is_dearer_in_all_is_no_saving(project):
 
 
 def test_a_real_saving_is_kept_and_verifies(project):
-    run = compare(project, always_right(40, "*100", "*60"), decision=COST)
+    run = compare(project, always_right(80, "*100", "*60"), decision=COST)
     assert (run.verdict, round(run.confirmation["saving"]["mean"], 2)) == ("keep", 0.4)
     assert verify(run).recomputed_scores
 
@@ -87,7 +87,7 @@ def test_latency_is_the_time_of_the_targets_calls(project, slow, verdict):
 
     project.model("scripted", concurrency=64)
     decision = {"objective": "latency", "loss_limit": 0.3}
-    settings = settings_for(project, always_right(20), decision=decision)
+    settings = settings_for(project, always_right(40), decision=decision)
     project.provider.script = script
     run = project.run(**settings)
     assert run.verdict == verdict and "of the time" in run.reason, run.reason

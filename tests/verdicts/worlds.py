@@ -113,11 +113,11 @@ def judged(rng):
     return [Row(n, "", Answer(rng.choice(texts)), Answer(rng.choice(texts))) for n in range(24)]
 
 
-def with_costs(old, new):
+def with_costs(old, new, cases=40):
     """Both sides are always right, and each function draws how that side's call differs."""
 
     def draw(rng):
-        rows = [label(n, True, True) for n in range(30)]
+        rows = [label(n, True, True) for n in range(cases)]
         return [
             replace(r, old=replace(r.old, **old(rng)), new=replace(r.new, **new(rng))) for r in rows
         ]
@@ -167,7 +167,7 @@ def loses_a_check(rng):
 
 def nothing_to_lose(rng):
     old, new = Answer("It depends on the plan.", written=200), Answer("asdf")
-    return [Row(n, f"See article {spelled(n)}.", old, new) for n in range(30)]
+    return [Row(n, f"See article {spelled(n)}.", old, new) for n in range(40)]
 
 
 def with_a_stale_prompt(rng):
@@ -228,6 +228,11 @@ BY_CHANCE = {
     "Latency": World(
         with_costs(waits, waits), {"decision": {"objective": "latency", "loss_limit": 0.2}}
     ),
+    "The same rare cost, on 30 cases": World(
+        with_costs(fixed(written=100), rarely_dear, 30),
+        ON_COST,
+        ("model", "application", "gateway"),
+    ),
 }
 """Any rule keeps some of these, and its level says how many."""
 
@@ -241,6 +246,9 @@ BY_DESIGN = {
     "Both sides score 0%": World(nothing_to_lose, ON_COST | {"scorer": "exact"}),
     "The shorter prompt loses the cache": World(
         with_costs(fixed(read=1200, cached=1150), fixed(read=700)), ON_COST, ("model", "gateway")
+    ),
+    "No costly case is among 30": World(
+        with_costs(fixed(written=100), fixed(written=60), 30), ON_COST
     ),
     "Replies without usage": World(with_costs(fixed(has_usage=False), fixed()), ON_COST),
     "Calls go round the gateway": World(
