@@ -133,6 +133,10 @@ def test_it_finds_and_proves_the_gain_or_is_refused(project, method, task):
         run = project.run(method, **settings)
         assert run.status == "finished", run.reason
         assert run.measurements.measurement.score < 1
+    elif method == "trim" and task in ("repository", "retrieval"):
+        # The saving is shown, and these have too few groups to keep it.
+        found = project.run(method, **settings).findings
+        assert [each.code for each in found if each.blocks_approval] == ["too_few_for_saving"]
     else:
         run = project.run(method, **settings)
         assert (run.verdict, run.change.state) == ("keep", "waiting"), run.reason

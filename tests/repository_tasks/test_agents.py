@@ -106,7 +106,8 @@ def test_trim_takes_out_what_is_idle_and_keeps_what_was_never_read(project, sett
     run = project.run("trim", **settings, decision={"loss_limit": 0.5})
     found = [(part["status"], part["removed"]) for part in run.metrics["trim"]["parts"]]
     assert found == [("untested", True), ("unsure", False), ("frame", False), ("unread", False)]
-    assert run.verdict == "keep", run.reason
+    # The saving is shown, and ten tasks are too few to keep it.
+    assert [each.code for each in run.findings if each.blocks_approval] == ["too_few_for_saving"]
     assert run.usage.input_tokens == project.provider.input_tokens
 
 
