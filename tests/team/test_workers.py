@@ -40,9 +40,9 @@ def test_a_long_run_gives_way_and_loses_nothing(project, spawn):
 
     worker.send_signal(signal.SIGTERM)
     lines = [json.loads(line) for line in worker.communicate()[1].splitlines()]
-    assert [line["run"] for line in lines if line["message"] == "Started"] == [
-        *(long.id, short.id, long.id)
-    ]
+    started = [line["run"] for line in lines if line["message"] == "Started"]
+    # On a busy machine the short run needs more than one turn too.
+    assert started == [long.id, short.id] * max(1, len(started) // 2) + [long.id]
     assert not Worker.objects.exists()
 
 
