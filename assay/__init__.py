@@ -3,21 +3,21 @@
 Importing it loads neither Django nor SciPy.
 """
 
+from assay.prompts import open_prompt
 from assay.runs import Run, load, run
+from assay.testing import MemoryLab
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Reply, Request, system, user
 from methods.core.concurrency import in_order
 from methods.core.errors import AssayError, OutOfBudget
-from methods.framework.harness import Outcome, TrialSize
-from methods.framework.lab import Lab
-from methods.framework.method import Method, Work
-from methods.framework.task import Task
-from methods.rendering.application import open_prompt
-from methods.rendering.generated.calls import InterfaceError
-from methods.rendering.prompt import Prompt
-from methods.scoring.base import Score, Scorer
-from methods.testing import MemoryLab
+from methods.core.framework.harness import Outcome, TrialSize
+from methods.core.framework.lab import Lab
+from methods.core.framework.method import Method, Work
+from methods.core.framework.task import Task
+from methods.core.rendering.generated.calls import InterfaceError
+from methods.core.rendering.prompt import Prompt
+from methods.core.scoring.base import Score, Scorer
 
 __all__ = [
     "AssayError",

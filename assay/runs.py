@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from methods.stats.findings import Finding
-from methods.stats.verdict import Confirmation, Verdict
+from methods.core.stats.findings import Finding
+from methods.core.stats.verdict import Confirmation, Verdict
 
 Status = Literal["queued", "running", "paused", "finished", "failed", "cancelled"]
 
@@ -107,7 +107,7 @@ def _start() -> None:
 
 def _work(work: Callable[[threading.Event], str]) -> Run:
     from labapp.console.command import note
-    from labapp.console.watching import PAUSING
+    from labapp.console.foreground import PAUSING
     from labapp.embedded.setup import with_database
 
     interrupted = threading.Event()

@@ -22,7 +22,7 @@ from django.core.management import call_command
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
-from methods.rendering.generated.sandboxed import SandboxedPrompt
+from methods.core.rendering.generated.sandboxed import SandboxedPrompt
 from tests.mce.scripted import RETRIEVER
 
 ROUNDS = 5

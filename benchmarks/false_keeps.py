@@ -14,9 +14,9 @@ from random import Random
 from statistics import fmean
 
 from methods.core.cases import Case
-from methods.stats.decision import Decision
-from methods.stats.pairs import Pair
-from methods.stats.stages import Design
+from methods.core.stats.decision import Decision
+from methods.core.stats.pairs import Pair
+from methods.core.stats.stages import Design
 
 SHAPES = {
     "40 cases": [1] * 40,

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from methods.stats.decision import Decision
-from methods.stats.drift import REFERENCES, shift_of
-from methods.stats.gates import no_harm, no_regression
-from methods.stats.pairs import Pair
-from methods.stats.power import FLIPPED
-from methods.stats.verdict import measure
+from labapp.evidence.requirements import no_harm, no_regression
+from methods.core.stats.decision import Decision
+from methods.core.stats.drift import REFERENCES, shift_of
+from methods.core.stats.pairs import Pair
+from methods.core.stats.power import FLIPPED
+from methods.core.stats.verdict import measure
 
 RECIPE_CASES = 250
 LOSS_LIMIT = 0.05

@@ -25,8 +25,8 @@ from gepa.utils import MaxCandidateProposalsStopper
 from scipy.stats import binomtest
 
 from methods.core.canonical import digest
+from methods.core.stats.verdict import points
 from methods.gepa.engine import Silence
-from methods.stats.verdict import points
 from tests.gepa_method.scripts import fenced, is_reflection
 
 SIZES = {"train": 30, "validation": 30, "heldout": 100}

@@ -6,7 +6,7 @@ import sys
 from importlib.metadata import version
 
 from labapp.base.process import collect_less
-from labapp.console.summaries import SUMMARIES
+from labapp.console.command_list import SUMMARIES
 
 
 def run_command(argv: list[str]) -> None:

@@ -42,7 +42,7 @@ INSTALLED_APPS = [
     "labapp.claims",
     "labapp.console",
     "labapp.datasets",
-    "labapp.gates",
+    "labapp.limits.apps.Config",
     "labapp.journal",
     "labapp.labels",
     "labapp.protocols",
@@ -72,7 +72,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "labapp.web.unsent.SignInFirst",
+    "labapp.web.unsaved_forms.SignInFirst",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "labapp.web.middleware.PagesMiddleware",
@@ -94,7 +94,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "labapp.web.unsent.typed",
+                "labapp.web.unsaved_forms.typed",
             ],
         },
     }
@@ -134,7 +134,7 @@ LOGOUT_REDIRECT_URL = "login"
 # Cookies are shared by every port of a host, so Django's default names would clash on localhost.
 SESSION_COOKIE_NAME = "assay_session"
 CSRF_COOKIE_NAME = "assay_csrf"
-CSRF_FAILURE_VIEW = "labapp.web.unsent.csrf_failure"
+CSRF_FAILURE_VIEW = "labapp.web.unsaved_forms.csrf_failure"
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
 ]

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from labapp.console.summaries import SUMMARIES
+from labapp.console.command_list import SUMMARIES
 from labapp.web.forms.settings_fields import written
-from methods.registry import METHODS, SCORERS, TASKS
+from methods.core.registry import METHODS, SCORERS, TASKS
 
 ROOT = Path(__file__).parent.parent
 INDEX = ROOT / "docs/README.md"

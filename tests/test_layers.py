@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from methods.registry import METHODS, TASKS
+from methods.core.registry import METHODS, TASKS
 
 ROOT = Path(__file__).parent.parent
 SOURCE = [
@@ -29,13 +29,13 @@ def files_with(pattern, outside):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_a_method_is_named_only_in_its_own_folders(name):
-    own = (f"methods/{name}/", f"labapp/extensions/{name}/", "methods/registry.py")
+    own = (f"methods/{name}/", f"labapp/extensions/{name}/", "methods/core/registry.py")
     own += ("methods/gepa/search.py",) * (name == "rewrite")  # A word in a released step key.
     # A method of JavaScript's strings, and a setting of a scorer.
-    own += ("methods/slots/javascript.py", "labapp/console/promptfoo/") * (name == "trim")
+    own += ("methods/core/strings/javascript.py", "labapp/console/promptfoo/") * (name == "trim")
     pattern = rf"""["'`/]{name}["'`/.]""" if name in WORDS else rf"(?i)\b{name}\b"
     assert files_with(pattern, own) == []
-    assert files_with(pattern, ("methods/registry.py",))
+    assert files_with(pattern, ("methods/core/registry.py",))
 
 
 @pytest.mark.parametrize("name", TASKS)

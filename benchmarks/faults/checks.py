@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 
 from labapp.approvals.models import Change
+from labapp.dialects.spec import call_spend
 from labapp.evidence.verify import differences
-from labapp.gates.models import Charge, total
-from labapp.journal.excuses import excused
+from labapp.journal.failed_calls import excused
 from labapp.journal.models import Call
+from labapp.limits.models import Charge, total
 from labapp.protocols.models import Look
 from methods.core.canonical import derive_seed
-from methods.core.gateway import GATEWAY
+from methods.core.roles import GATEWAY
 from methods.core.spend import Limits, Spend
-from methods.dialects.spec import call_spend
 
 
 def result_of(run):

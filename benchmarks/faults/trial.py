@@ -15,7 +15,7 @@ from labapp.approvals.actions import act_on
 from labapp.approvals.models import Change, Commit
 from labapp.base.database import retry_on_db_outage
 from labapp.console.command import migrate_if_needed
-from labapp.journal.excuses import excused
+from labapp.journal.failed_calls import excused
 from labapp.lifecycle.controls import resume
 from labapp.protocols.models import Look
 from labapp.runs.models import Run

@@ -6,7 +6,7 @@ from functools import partial
 from aiohttp import ClientError, ClientSession
 
 from benchmarks.faults.storm import TIMEOUT_SECONDS
-from labapp.labels.giving import give_labels, open_pairs
+from labapp.labels.labelling import give_labels, open_pairs
 from labapp.lifecycle.controls import excuse_failures
 from labapp.runs.models import Run
 from tests.releases.scripts import MODELS

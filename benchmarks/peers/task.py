@@ -6,8 +6,8 @@ from pathlib import Path
 
 import yaml
 
-from methods.scoring.documents import JsonMatch
-from methods.scoring.text import Choice
+from methods.core.scoring.documents import JsonMatch
+from methods.core.scoring.text import Choice
 
 url, folder, search_calls = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
 protocol = yaml.safe_load((folder / "protocol.yaml").read_text())

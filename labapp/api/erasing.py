@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from labapp.accounts.roles import require
 from labapp.api.base import Endpoint, valid
 from labapp.lifecycle.erasing import delete_and_purge, erase_runs
-from labapp.lifecycle.finding import find_holders
+from labapp.lifecycle.text_search import find_holders
 from labapp.runs.models import Purge, Run, find_run
 
 

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from labapp.api.base import Endpoint, valid
-from labapp.labels.giving import Standing, give_labels, open_pairs
+from labapp.labels.labelling import Standing, give_labels, open_pairs
 from labapp.labels.models import BlindPair, Choice
 from labapp.runs.models import find_run
 

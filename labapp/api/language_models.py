@@ -14,7 +14,7 @@ from labapp.base.lookup import as_refusal
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel, listed_models
 from labapp.catalog.validators import validate_long_prompt_prices
-from labapp.journal.probe import probe
+from labapp.providers.probe import probe
 
 
 class ModelObject(s.ModelSerializer[LanguageModel]):

@@ -11,7 +11,7 @@ from labapp.api.base import Endpoint
 from labapp.base.audit.models import Entry
 from labapp.claims.models import Claim
 from labapp.web.filters import ClaimFilter
-from methods.registry import METHODS
+from methods.core.registry import METHODS
 
 
 class Claims(mixins.ListModelMixin, Endpoint):

@@ -20,7 +20,7 @@ from labapp.api.labels import Labelled
 from labapp.approvals.actions import ACTIONS
 from labapp.approvals.models import Change, change_of
 from labapp.evidence import queries
-from labapp.evidence.opening import open_cases, open_steps
+from labapp.evidence.opened_cases import open_cases, open_steps
 from labapp.evidence.queries import CASE_FILTERS, listed_pairs, matching_cases, visible_steps
 from labapp.evidence.run_object import run_object, with_summaries
 from labapp.evidence.secrets import shown_protocol, shown_step
@@ -34,7 +34,7 @@ from labapp.runs.models import Run, find_run
 from labapp.web.downloads import download, export_download, report_download
 from labapp.web.filters import RunFilter
 from methods.core.diff import diff_bundles
-from methods.registry import WRITTEN_METHOD
+from methods.core.registry import WRITTEN_METHOD
 
 POST: dict[str, Any] = {"detail": True, "methods": ["post"]}
 GET: dict[str, Any] = {"detail": True, "filterset_class": None}

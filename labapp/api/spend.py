@@ -13,9 +13,9 @@ from rest_framework.response import Response
 from labapp.accounts.roles import require
 from labapp.accounts.users import find_user
 from labapp.api.base import Endpoint, valid
-from labapp.gates.caps import set_cap
-from labapp.gates.models import Cap
-from labapp.gates.spending import PARTS, SpendObject, lines, spend_object
+from labapp.limits.caps import set_cap
+from labapp.limits.models import Cap
+from labapp.limits.spending import PARTS, SpendObject, lines, spend_object
 from labapp.web.downloads import spend_download
 
 MONTH = OpenApiParameter("month", description="Such as 2026-01. By default, all.")

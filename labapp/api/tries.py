@@ -11,7 +11,7 @@ from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
 from labapp.api.runs import protocol_text
 from labapp.evidence.tries import TryObject, find_try, try_object
-from labapp.lifecycle.trying import USUAL_CASES, propose_try, start_try
+from labapp.lifecycle.tries import USUAL_CASES, propose_try, start_try
 from labapp.protocols.sources import Sources
 from labapp.runs.models import Run
 

@@ -9,17 +9,17 @@ from django.db import transaction
 from filelock import FileLock
 
 from labapp.accounts.roles import Visitor, require
-from labapp.approvals import committing, places
+from labapp.approvals import committing, destinations
+from labapp.approvals.branches import Whereabouts
 from labapp.approvals.dependents import dependents_of, left_untested
+from labapp.approvals.destinations import Place
 from labapp.approvals.message import author_of, commit_message
 from labapp.approvals.models import Change, Commit, Review, State
-from labapp.approvals.places import Place
 from labapp.approvals.reviewing import check_evidence, check_personal_data, evidence_hash
-from labapp.approvals.whereabouts import Whereabouts
 from labapp.base.audit.models import log
 from labapp.catalog.git import Git, short_name
 from labapp.catalog.models import Repository
-from labapp.evidence.switching import switch_of
+from labapp.evidence.model_change import switch_of
 from methods.core.errors import AssayError
 from methods.core.wording import first_few
 
@@ -41,9 +41,9 @@ def apply(change: Change, visitor: Visitor | None, new_branch: str = "") -> Comm
         if not change.has_files and change.run and (switch := switch_of(change.run)):
             raise AssayError(f"{change} changes no file. {switch.by_hand}", "conflict")
         place = (
-            places.on_new_branch(git, new_branch, *change.bundles)
+            destinations.on_new_branch(git, new_branch, *change.bundles)
             if new_branch
-            else places.on_checkout(git, *change.bundles)
+            else destinations.on_checkout(git, *change.bundles)
         )
         return _commit(git, change, user, [place], reverts=False)
 
@@ -61,7 +61,7 @@ def roll_back(change: Change, visitor: Visitor | None, branch: str = "") -> Comm
             return change.commits.latest("id")
         branches = [found.holder(branch)] if again else found.to_undo(branch)
         before, after = change.bundles
-        undoing = [places.on_branch(git, each, after, before) for each in branches]
+        undoing = [destinations.on_branch(git, each, after, before) for each in branches]
         warnings = [left_untested(later) for later in dependents_of(change)]
         if others := [short_name(each) for each in found.holders if each not in branches]:
             warnings.append(f"It is still on {first_few(others)}: name a branch to undo it there.")
@@ -162,7 +162,7 @@ def _settle(git: Git, commit: Commit) -> None:
     change = commit.change
     before, after = reversed(change.bundles) if commit.reverts else change.bundles
     if not commit.aside:
-        checkout = places.checkout_of(git, commit.branch) or git
+        checkout = destinations.checkout_of(git, commit.branch) or git
         committing.update_work_tree(checkout, commit.sha, before.changed_paths(after))
     with transaction.atomic():
         commit.finished = True

@@ -9,12 +9,12 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from labapp.approvals.places import Place
+from labapp.approvals.destinations import Place
 from labapp.catalog.git import Entry, Git
 from methods.core.address import file_of, is_address
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
-from methods.slots.files import written
+from methods.core.strings.files import written
 
 REFLOG_MESSAGE = "assay"
 

@@ -21,10 +21,10 @@ from methods.core.address import file_of
 from methods.core.bundle import Bundle, is_plain_path
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
+from methods.core.rendering.checks import CandidateRules
 from methods.core.settings import validate
+from methods.core.strings.bundles import Stated
 from methods.core.wording import first_few
-from methods.rendering.checks import CandidateRules
-from methods.slots.bundles import Stated
 
 COLLISION = re.compile(r"^(<{7} yours|>{7} theirs)\r?$", re.MULTILINE)
 

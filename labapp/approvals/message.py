@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 
 from labapp.approvals.models import Change, Review
 from labapp.evidence.eligibility import why_unproven
-from labapp.evidence.switching import switch_of
+from labapp.evidence.summary import Summary
 from labapp.fields import storable
 from labapp.runs.models import Run
 from methods.core.address import file_of
@@ -20,13 +20,14 @@ def _line(text: str) -> str:
 
 
 def _account(run: Run, unproven: bool) -> str:
-    paragraphs = [run.reason_beside_findings]
+    summary = Summary(run)
+    paragraphs = [summary.reason]
     if unproven:
         paragraphs.insert(0, f"A reviewer accepted this as unproven: {why_unproven(run)}.")
     parts = [textwrap.fill(_line(text), 72) for text in paragraphs if text]
     if findings := [
         textwrap.fill(_line(str(each)), 72, initial_indent="- ", subsequent_indent="  ")
-        for each in run.findings
+        for each in summary.findings
     ]:
         parts.append("\n".join(["Findings:", *findings]))
     return "\n\n".join(parts)
@@ -44,7 +45,7 @@ def commit_message(change: Change, approval: Review, reverts: bool) -> str:
         if change.unproven:
             subject += " (unproven)"
             trailers["Verdict"] += ", unproven"
-        if switch := switch_of(change.run):
+        if switch := Summary(change.run).model_change:
             body += f"\n\n{textwrap.fill(_line(f'{switch} {switch.by_hand}'), 72)}"
             trailers["Model"] = switch.new.model
     else:

@@ -7,7 +7,7 @@ from django.db.models.signals import post_save, pre_delete
 from django.dispatch import receiver
 from django.urls import reverse
 
-from labapp.approvals.recovering import bundle_from_history
+from labapp.approvals.erased_files import bundle_from_history
 from labapp.base.artifacts import store
 from labapp.catalog.git import short_name
 from labapp.catalog.models import Repository

@@ -9,6 +9,7 @@ from stdnum import iban, luhn
 
 from labapp.approvals.models import Change
 from labapp.base.redacting import secret_spans
+from labapp.evidence.summary import Summary
 from methods.core.wording import first_few
 
 STREETS = (
@@ -105,7 +106,7 @@ def personal_data_in(change: Change) -> list[PersonalData]:
     for path in before.changed_paths(after):
         found += _grouped(after.files.get(path, b"").decode(errors="replace"), path, known)
     # A finding can quote an answer.
-    message = "\n".join([change.run.reason_beside_findings, *map(str, change.run.findings)])
+    message = "\n".join([Summary(change.run).reason, *map(str, change.run.findings)])
     for each in _grouped(message, "the commit message", known):
         found.append(PersonalData(each.kind, each.number, each.place, []))
     return found

@@ -1,4 +1,4 @@
-"""Writing a file so that a crash leaves the whole of it or none."""
+"""Paths as people write them, and writes that a crash leaves whole or absent."""
 
 import os
 import secrets
@@ -27,3 +27,8 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     with replacing(path, mode) as file:
         file.write(data)
+
+
+def with_home(written: str) -> Path:
+    """`Path.expanduser` raises on `~nobody`. Left as it is, that is a path which does not exist."""
+    return Path(os.path.expanduser(written))  # noqa: PTH111

@@ -5,9 +5,9 @@ from decimal import Decimal
 
 from labapp.catalog.models import PRICES, LanguageModel
 from labapp.catalog.prices import listed_prices
+from labapp.dialects.presets import PRESETS, UNKNOWN, Preset
+from labapp.dialects.spec import Generation
 from methods.core.canonical import Json
-from methods.dialects.providers import PRESETS, UNKNOWN, Preset
-from methods.dialects.spec import Generation
 
 
 def configure(model: LanguageModel, given: Mapping[str, Json]) -> None:

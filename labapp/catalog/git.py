@@ -12,7 +12,7 @@ from labapp.base.redacting import is_secret_file
 from methods.core.address import file_of
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
-from methods.slots.bundles import UNSTATED, Stated, bundle_of
+from methods.core.strings.bundles import UNSTATED, Stated, bundle_of
 
 # A repository's hooks and monitor are its owner's programs, and must not run in Assay's name.
 SAFE = ["--literal-pathspecs", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false"]

@@ -9,25 +9,25 @@ from django.core.validators import MaxValueValidator, MinValueValidator, RegexVa
 from django.db import models
 from django.utils import timezone
 
+from labapp.base.files import with_home
 from labapp.base.lookup import find
-from labapp.base.paths import with_home
 from labapp.base.redacting import redact
 from labapp.catalog.git import Git
-from labapp.catalog.validators import VARIABLE as VARIABLE
-from labapp.catalog.validators import validate_base_url as validate_base_url
-from labapp.catalog.validators import validate_extra_body as validate_extra_body
 from labapp.catalog.validators import (
+    VARIABLE,
+    validate_base_url,
+    validate_extra_body,
     validate_headers,
     validate_long_prompt_prices,
     validate_query,
     validate_url_for,
 )
+from labapp.dialects.apis import DIALECTS
+from labapp.dialects.presets import ALTERNATES_TURNS, PRESETS, UNKNOWN, Preset
+from labapp.dialects.spec import EndpointKind, Generation, ModelSpec, Prices, kind_of
 from labapp.fields import JsonText
 from methods.core.errors import AssayError
 from methods.core.functions import SCHEME
-from methods.dialects.apis import DIALECTS
-from methods.dialects.providers import ALTERNATES_TURNS, PRESETS, UNKNOWN, Preset
-from methods.dialects.spec import Generation, ModelSpec, Prices
 
 NAME = RegexValidator(r"\A\w[\w.:-]*\Z", "Use letters, digits and . : _ - only.")
 PRICES = tuple(Prices.model_fields)
@@ -260,9 +260,8 @@ class LanguageModel(models.Model):
         return ", ".join(sorted([*(self.headers or ()), *(self.query or ())])) or None
 
     @property
-    def is_function(self) -> bool:
-        """Whether a Python program handed it to a run. No form or flag can make one."""
-        return self.base_url.startswith(SCHEME)
+    def kind(self) -> EndpointKind:
+        return kind_of(self.application, self.base_url)
 
     @property
     def preset(self) -> Preset:

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from decimal import ROUND_UP, Decimal
 
 from labapp.catalog.models import PRICES, LanguageModel
+from labapp.dialects.spec import ModelSpec
 from methods.core.canonical import Json
-from methods.dialects.spec import ModelSpec
 
 LISTED_AS = {
     "input_price": "input_mtok",

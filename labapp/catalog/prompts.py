@@ -10,11 +10,11 @@ from labapp.catalog.git import FILE_MODES, Git
 from methods.core.address import suffix_of
 from methods.core.bundle import is_plain_path
 from methods.core.errors import AssayError
+from methods.core.rendering.prompt import prompt_variables
+from methods.core.strings.bundles import UNSTATED, bundle_of
+from methods.core.strings.codecs import CODECS, SYNTAXES
+from methods.core.strings.discovery import SIGNS, TEXT_SUFFIXES, is_prompt_file, likely_entries
 from methods.core.wording import one_line, shorten
-from methods.rendering.prompt import prompt_variables
-from methods.slots.bundles import UNSTATED, bundle_of
-from methods.slots.codecs import CODECS, SYNTAXES
-from methods.slots.finding import SIGNS, TEXT_SUFFIXES, is_prompt_file, likely_entries
 
 MOST_FILES, MOST_LISTED, LARGEST_FILE = 200, 30, 200_000
 NOT_OWN = re.compile(

@@ -9,8 +9,8 @@ from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 
 from labapp.base.redacting import has_secret
-from methods.dialects.apis import DIALECTS
-from methods.dialects.spec import LongPromptPrices
+from labapp.dialects.apis import DIALECTS
+from labapp.dialects.spec import LongPromptPrices
 
 VARIABLE = RegexValidator(
     r"\A[A-Z_][A-Z0-9_]*\Z",

@@ -5,8 +5,8 @@ from django.db import models
 from labapp.base.artifacts import store
 from labapp.fields import JsonText, Text
 from labapp.runs.models import OfRun
-from methods.ledger import claims
-from methods.ledger.ledger import Ledger
+from methods.core.ledger import claims
+from methods.core.ledger.ledger import Ledger
 
 
 class Claim(OfRun):

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from labapp.base.artifacts.owner import owns_store
 from labapp.base.database import retry_on_db_outage
-from labapp.console.summaries import SUMMARIES
+from labapp.console.command_list import SUMMARIES
 from labapp.runs.models import Purge
 from methods.core.canonical import Json
 from methods.core.errors import AssayError, Code
@@ -61,7 +61,7 @@ def migrate_if_needed() -> None:
     migrate()
     # These two are slow to import, and seldom needed.
     if not is_settled:
-        from labapp.workers.housekeeping.adopting import settle_owner
+        from labapp.workers.housekeeping.store_owner import settle_owner
 
         with suppress(OSError):
             settle_owner()

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from labapp.console.command import NOT_MET, STOPPED, note, say, say_json
-from labapp.console.describe import describe_run
-from labapp.evidence.builds import junit, refused_junit, refused_summary, summary
+from labapp.console.terminal import describe_run
+from labapp.evidence.ci import junit, pull_request_summary, refused_junit, refused_summary
 from labapp.evidence.requirements import REQUIREMENTS, check
 from labapp.evidence.run_object import run_object
 from labapp.runs.models import Run, Status, find_run
@@ -50,7 +50,7 @@ def give_result(run_id: str, options: argparse.Namespace) -> int:
     """Print the run, write what was asked for, and give the exit code."""
     run = print_run(run_id, options.json)
     required = check(run, options.require) if options.require else None
-    for path, write in ((options.junit, junit), (options.summary, summary)):
+    for path, write in ((options.junit, junit), (options.summary, pull_request_summary)):
         if path:
             path.write_text(write(run, required), "utf-8", errors="replace")
     if required:

@@ -18,7 +18,7 @@ from django.db import Error, connection, transaction
 from labapp.accounts.users import add_user, random_password
 from labapp.console.command import note
 from labapp.lifecycle.scheduling import tend_schedules
-from labapp.workers.presence import report_sweep
+from labapp.workers.heartbeats import report_sweep
 from labapp.workers.sweeper import sweep
 from methods.core.errors import AssayError
 

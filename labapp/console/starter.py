@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from methods.registry import USUAL_METHOD, USUAL_OPTIONS
-from methods.rendering.folders import read_bundle
-from methods.rendering.prompt import prompt_variables
+from methods.core.registry import USUAL_METHOD, USUAL_OPTIONS
+from methods.core.rendering.folders import read_bundle
+from methods.core.rendering.prompt import prompt_variables
 
 PROTOCOL, CASES = "protocol.yaml", "cases.csv"
 TEXT = """\

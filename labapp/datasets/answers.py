@@ -130,7 +130,7 @@ def _edited(
         for split, cases in splits.items()
     }
     held = sum(case.id in edits for case in splits["heldout"])
-    note = f"{user} set {count(len(edits), 'answer')}" + f", {held:,} held out" * bool(held)
+    note = f"{user} set {count(len(edits), 'answer')}" + (f", {held:,} held out" if held else "")
     facts = version_facts(source, splits)
     with transaction.atomic():
         return Version.objects.create(

@@ -119,8 +119,7 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
                 raise AssayError(
                     f"{file} {problem}. Its columns are: {first_few(columns, 30)}. Say which is "
                     f"which under `data` in the protocol:\n  {_example_line(found, columns)}"
-                    + f"\n{NO_HEADER}"
-                    * bool(table.header_row and not any(found.values()))
+                    + (f"\n{NO_HEADER}" if table.header_row and not any(found.values()) else "")
                 )
         if found["expected"] and found["input"] == found["expected"]:
             raise AssayError(f"{file}: the input and the expected answer are the same column.")

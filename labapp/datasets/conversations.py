@@ -11,8 +11,8 @@ from methods.core.cases import normalise
 from methods.core.chat import Message, Part, parts_of, text_of, user
 from methods.core.errors import AssayError
 from methods.core.images import image_urls, with_urls
+from methods.core.rendering.turns import last_question, split_rules
 from methods.core.wording import count
-from methods.rendering.turns import last_question, split_rules
 
 
 @dataclass

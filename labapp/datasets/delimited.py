@@ -16,7 +16,7 @@ from labapp.datasets.grid import (
 )
 from labapp.datasets.table import MAX_BYTES, Narrow, Table, check_width
 from methods.core.errors import AssayError
-from methods.core.streaming import (
+from methods.core.text_files import (
     check_lines,
     check_record,
     count_marks,

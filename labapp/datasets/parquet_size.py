@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped]
 
 from labapp.datasets.table import check_length, check_unpacked
-from methods.core.streaming import MAX_RECORD_CHARACTERS, check_record, is_within_limits
+from methods.core.text_files import MAX_RECORD_CHARACTERS, check_record, is_within_limits
 
 VALUE_BYTES = 8
 BATCH = 65_536

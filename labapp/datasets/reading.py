@@ -26,7 +26,7 @@ from labapp.datasets.workbook import read_workbook
 from methods.core.cases import Case
 from methods.core.conversation import transcript
 from methods.core.errors import AssayError
-from methods.core.streaming import PIECE, decoded
+from methods.core.text_files import PIECE, decoded
 from methods.core.wording import first_few
 
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")

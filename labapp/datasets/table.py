@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from methods.core.errors import AssayError
-from methods.core.streaming import check_record
+from methods.core.text_files import check_record
 
 MAX_BYTES = 200 * 2**20
 MAX_UNPACKED_BYTES = 2**30

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
 
+from labapp.dialects.in_text import tool_call
 from methods.core.canonical import Json
 from methods.core.chat import FunctionCall, Message, Part, text_of
 from methods.core.errors import AssayError
 from methods.core.settings import validate
-from methods.dialects.in_text import tool_call
 
 LIST_OF_TURNS = re.compile(r'\s*\[\s*\{(?=.*?"role"\s*:)', re.DOTALL)
 TEXT_PARTS = ("text", "input_text", "output_text")

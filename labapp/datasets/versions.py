@@ -14,16 +14,16 @@ from django.db import transaction
 from numpy.typing import NDArray
 
 from labapp.accounts.roles import Visitor, require
-from labapp.base.artifacts import claims, store
+from labapp.base.artifacts import holds, store
+from labapp.datasets.answer_leaks import check_giveaways
+from labapp.datasets.audit_results import find_problems
 from labapp.datasets.columns import ADDED_PARTS, Columns
 from labapp.datasets.conversations import Conversations
 from labapp.datasets.exposure import expose
-from labapp.datasets.findings import find_problems
-from labapp.datasets.giveaways import check_giveaways
 from labapp.datasets.images import Images
 from labapp.datasets.json_table import write_json_lines
 from labapp.datasets.models import Exposure, Upload, Version, find_version
-from labapp.datasets.placing import placed_before, remember, split_by_ratio
+from labapp.datasets.ratio_splits import placed_before, remember, split_by_ratio
 from labapp.datasets.reading import Reading, check_kind, read_table, table_cases, unsent_columns
 from labapp.datasets.rows import Hashes, Rows, as_hashes, from_bytes, text_hash
 from labapp.datasets.splits import Audited, Ratios, Splits, group_count, grouping_notes
@@ -81,7 +81,7 @@ def receive(visitor: Visitor, name: str, file: "UploadedFile") -> Upload:
     upload = Upload.objects.create(
         name=name, filename=filename, file_sha256=store.put(file.read()), uploader=uploader
     )
-    claims.release_on_commit()
+    holds.release_on_commit()
     return upload
 
 
@@ -120,7 +120,7 @@ def add_version(name: str, source: Source, ratios: Ratios, user: User | None) ->
         )
         Version.objects.filter(id=version.id).update(weights_guessed=False)
         remember(ratios, splits)
-        claims.release_on_commit()
+        holds.release_on_commit()
     return version
 
 

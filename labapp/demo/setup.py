@@ -15,13 +15,12 @@ from labapp.demo.server import MODEL, QUANTISATION, SLOTS
 from labapp.lifecycle.controls import start
 from labapp.lifecycle.drafting import as_yaml
 from labapp.protocols.sources import Sources
-from labapp.runs.models import DEMO_KEY, Run, Status
+from labapp.runs.models import Run, Status
 from methods.core.settings import read_yaml
 
 NAME = "demo"
 EXAMPLE: Path = settings.ASSETS / "examples" / "helpdesk"
 PROMPT = f"{EXAMPLE.name}/route.md"
-KEY = f"{DEMO_KEY}{EXAMPLE.name}-"
 
 
 def free_port() -> int:
@@ -57,7 +56,7 @@ def register_repository(author: User) -> None:
 
 
 def earlier_run() -> Run | None:
-    runs = Run.objects.filter(idempotency_key__startswith=KEY)
+    runs = Run.objects.filter(demo=EXAMPLE.name)
     return runs.exclude(status=Status.CANCELLED).first()
 
 
@@ -65,4 +64,6 @@ def start_run(author: User) -> Run:
     protocol = read_yaml((EXAMPLE / "protocol.yaml").read_text("utf-8"), "The example")
     protocol["models"] = dict.fromkeys(protocol["models"], NAME)
     protocol["baseline"] = {"repo": NAME, "files": [PROMPT]}
-    return start(as_yaml(protocol), Sources(EXAMPLE), author, f"{KEY}{Run.objects.count()}")[0]
+    run, _ = start(as_yaml(protocol), Sources(EXAMPLE), author)
+    Run.objects.filter(id=run.id).update(demo=EXAMPLE.name)
+    return run

@@ -16,8 +16,8 @@ from labapp.protocols.sources import Sources, read_protocol
 from methods.core.canonical import Json
 from methods.core.cases import SPLITS
 from methods.core.errors import AssayError
+from methods.core.function_results import NotPlain, plain_data
 from methods.core.functions import Function, Handed
-from methods.core.results import NotPlain, plain_data
 
 
 @dataclass(frozen=True)

@@ -3,25 +3,21 @@
 from django.template.loader import render_to_string
 
 from labapp.base.artifacts import store
-from labapp.console.describe import describe_run
-from labapp.evidence.context import run_context
-from labapp.evidence.opening import open_tested_cases
-from labapp.evidence.remarks import cost_in_words, notes_on
+from labapp.console.terminal import describe_run
+from labapp.evidence.opened_cases import open_tested_cases
 from labapp.evidence.reports import case_rows
+from labapp.evidence.summary import run_context
 from labapp.evidence.verify import verify
 from labapp.runs.models import find_run
 from methods.core.canonical import Json
-from methods.core.diff import diff_bundles
 
 
 def facts(run_id: str) -> dict[str, Json]:
     run = find_run(run_id)
-    baseline, files, diffs = run.protocol.frozen.baseline, {}, []
-    if baseline and run.sealed and not run.erased:
+    files = {}
+    if run.sealed and not run.erased:
         candidate = store.get_bundle(run.sealed.sha256)
         files = {path: data.decode(errors="replace") for path, data in candidate.files.items()}
-        diffs = diff_bundles(store.get_bundle(baseline.sha256), candidate)
-    shown = {"diffs": diffs, "notes": notes_on(run), "cost": cost_in_words(run)}
     return {
         "id": run.id,
         "question": run.question,
@@ -33,7 +29,7 @@ def facts(run_id: str) -> dict[str, Json]:
         "files": files,
         "calls": run.usage.calls,
         "_text": describe_run(run),
-        "_html": render_to_string("runs/notebook.html", run_context(run) | shown),
+        "_html": render_to_string("runs/notebook.html", run_context(run)),
     }
 
 

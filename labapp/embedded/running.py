@@ -7,17 +7,16 @@ from collections.abc import Iterable
 from labapp.base.audit.models import log
 from labapp.catalog.models import LanguageModel
 from labapp.console.command import note
-from labapp.console.describe import describe_plan
-from labapp.console.watching import take_over, work_until
+from labapp.console.foreground import take_over, work_until
+from labapp.console.terminal import describe_plan
 from labapp.embedded.protocol import Written
-from labapp.journal.function_provider import takes
-from labapp.journal.function_results import has_function_results
 from labapp.lifecycle.controls import propose, start_here
 from labapp.protocols.experiment import Experiment, freeze
+from labapp.providers.functions import has_function_results, takes
 from labapp.runs.models import Run, Status, find_run
 from methods.core.errors import AssayError
 from methods.core.functions import Function, Handed, at_hand, declared_unchanged
-from methods.core.gateway import GATEWAY
+from methods.core.roles import GATEWAY
 
 
 def run_protocol(

@@ -1,1 +1,1 @@
-"""The pipeline that takes a frozen protocol to a verdict. Start at pipeline.py."""
+"""What the kinds of run are made of: the Lab, trials, the confirmation and the ruling."""

@@ -6,16 +6,13 @@ from functools import partial
 
 from django.db.models import Q
 
-from labapp.engine.evaluator import CAP_NOTICE, Evaluator, RunCase
+from labapp.engine.evaluator import CAP_NOTICE, RunCase
 from labapp.engine.labelling import Sides, ask_people, scored
-from labapp.engine.live_status import LiveStatus
+from labapp.engine.pipeline import Pipeline, Seal
 from labapp.engine.ruling import design_of, rule
-from labapp.engine.seal import Seal
-from labapp.engine.steps import RunSteps
-from labapp.engine.trials import trial_key
+from labapp.journal import keys
 from labapp.journal.journal import Journal
 from labapp.journal.models import Step
-from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen
 from labapp.protocols.looks import take_look
 from labapp.protocols.models import Look
@@ -24,10 +21,10 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import derive_seed
 from methods.core.concurrency import in_order
 from methods.core.errors import OutOfBudget
+from methods.core.scoring.human import Label, Place, by_place, summarise
+from methods.core.stats.pairs import change_of
+from methods.core.stats.stages import Ruling
 from methods.core.steps import record_value
-from methods.scoring.human import Label, Place, by_place, summarise
-from methods.stats.pairs import change_of
-from methods.stats.stages import Ruling
 
 DOING = "Testing on the held-out cases"
 CUT_OFF_NOTICE = "notice/cut-off"
@@ -35,15 +32,10 @@ PAIRS_REPLAYED = 1000
 """Enough to notice that requests are now made differently. Later finished pairs are skipped."""
 
 
-async def confirm(
-    frozen: Frozen,
-    experiment: Experiment,
-    candidate: Bundle,
-    seal: Seal,
-    steps: RunSteps,
-    evaluator: Evaluator,
-    live: LiveStatus,
-) -> Ruling:
+async def confirm(pipeline: Pipeline, candidate: Bundle, seal: Seal) -> Ruling:
+    frozen, experiment, steps = pipeline.frozen, pipeline.experiment, pipeline.steps
+    evaluator, live = pipeline.evaluator, pipeline.live
+    live.enter("confirm", DOING)
     journal, heldout = steps.journal, experiment.cases("heldout")
     await steps.read(lambda: experiment.row_keys)  # Slow on many cases, and then kept.
     look = await journal.writer.call(
@@ -58,13 +50,13 @@ async def confirm(
     async def pair(number: int, item: tuple[int, int, Sequence[str]]) -> None:
         nonlocal done
         position, repeat, sides = item
-        keys = {side: trial_key(position, repeat, side) for side in sides}
+        own = {side: keys.trial(position, repeat, side) for side in sides}
         may_skip = number >= PAIRS_REPLAYED and not experiment.scorer.pairwise
-        if may_skip and all(map(evaluator.has_kept, keys.values())):
+        if may_skip and all(map(evaluator.has_kept, own.values())):
             done += len(sides)
             return
         trials = {}
-        for side, key in keys.items():
+        for side, key in own.items():
             trials[side] = await run[side](key, position, heldout[position])
             done += 1
             live.show(DOING, done, 2 * len(design.cases) * frozen.decision.repeats)
@@ -88,7 +80,7 @@ async def confirm(
 
     try:
         for side, bundle in zip(SIDES, (experiment.baseline, candidate), strict=True):
-            run[side] = await evaluator.load(f"confirm/{side}", side, bundle, heldout)
+            run[side] = await evaluator.load(keys.side(side), side, bundle, heldout)
         for stage, positions in enumerate(design.stages):
             await in_order(pair, _shuffled(positions, frozen))
             if unscored:
@@ -102,7 +94,7 @@ async def confirm(
     finally:
         seen = await journal.writer.call(partial(give_back_unseen, journal.run_id))
     if seen:
-        await record_value(steps, "confirm/look", candidate.sha256, look)
+        await record_value(steps, keys.LOOK, candidate.sha256, look)
     assert ruling, "the last stage always rules"
     await _pause_if_cut_off(journal, ruling)
     return ruling
@@ -137,7 +129,7 @@ async def _pause_if_cut_off(journal: Journal, ruling: Ruling) -> None:
 def give_back_unseen(run_id: str) -> bool:
     """Whether the look stands. With no held-out reply on record, nothing was seen."""
     # The first release recorded its look's number before any reply, and must go on with that.
-    shown = Q(kind="call", key__startswith="confirm/") | Q(key="confirm/look")
+    shown = Q(kind="call", key__startswith=keys.CONFIRMATION) | Q(key=keys.LOOK)
     trials = Trial.objects.filter(run_id=run_id, stage__in=SIDES)
     if not (seen := Step.objects.filter(shown, run_id=run_id).exists() or trials.exists()):
         Look.objects.filter(run_id=run_id).delete()

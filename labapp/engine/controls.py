@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from methods.core.cases import Case
-from methods.framework.method import Control
-from methods.scoring.base import Scorer
-from methods.stats.decision import Decision
-from methods.stats.pairs import Groups, Pair
+from methods.core.framework.method import Control
+from methods.core.scoring.base import Scorer
+from methods.core.stats.decision import Decision
+from methods.core.stats.pairs import Groups, Pair
 
 COMMONEST = "always giving the commonest answer"
 MEANINGLESS = "qzx"

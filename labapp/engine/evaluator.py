@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from labapp.dialects.spec import ModelSpec
 from labapp.engine.steps import RunSteps
 from labapp.protocols.experiment import Experiment
 from labapp.runs.models import SIDES, Trial
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
+from methods.core.framework.harness import Outcome
 from methods.core.images import image_urls
+from methods.core.scoring.rubric import ADVISOR
 from methods.core.spend import Spend
 from methods.core.wording import shorten
-from methods.dialects.spec import ModelSpec
-from methods.framework.harness import Outcome
-from methods.scoring.rubric import ADVISOR
 
 SHOWN_CHARACTERS = 4000
 """Of each text in a trial's row. The step and the cases hold them whole."""

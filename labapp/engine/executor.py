@@ -2,14 +2,15 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from labapp.engine.passage import Passage
+from labapp.gateway.sandboxed import SandboxGateway
 from labapp.journal.journal import Journal
 from labapp.protocols.pins import find_mounts
+from labapp.providers.endpoints import Endpoint
 from labapp.sandbox.bubblewrap import CannotStart
 from labapp.sandbox.helper import Helper
 from labapp.sandbox.layout import Mount
@@ -18,9 +19,13 @@ from methods.core.canonical import Json, sha256
 from methods.core.errors import AssayError, OutOfBudget
 from methods.core.sandbox import Command, CommandResult
 from methods.core.spend import Spend
+from methods.core.steps import Steps
 
-if TYPE_CHECKING:
-    from labapp.engine.steps import RunSteps
+
+class CountingSteps(Steps, Protocol):
+    total: Spend
+
+    def full_role(self, role: str) -> str: ...
 
 
 def describe(command: Command) -> Json:
@@ -39,15 +44,17 @@ def describe(command: Command) -> Json:
 
 
 class Executor:
-    def __init__(self, journal: Journal, pins: Mapping[str, Json], roles: Collection[str]) -> None:
-        self._journal, self._pins, self._roles = journal, pins, roles
+    def __init__(
+        self, journal: Journal, pins: Mapping[str, Json], endpoints: Mapping[str, Endpoint]
+    ) -> None:
+        self._journal, self._pins, self._endpoints = journal, pins, endpoints
         self._mounts: dict[str, list[Mount]] = {}
         self._finding = asyncio.Lock()
         # Time limits mean little when more commands run than there are cores.
         self._slots = asyncio.Semaphore(os.cpu_count() or 2)
 
     async def execute(
-        self, steps: "RunSteps", key: str, command: Command, tool_calls: int
+        self, steps: CountingSteps, key: str, command: Command, tool_calls: int
     ) -> tuple[CommandResult, Spend]:
         """The result, and what its model calls cost. `steps` has a total of its own for those."""
         journal, request, marker = self._journal, describe(command), f"{key}/began"
@@ -80,7 +87,7 @@ class Executor:
         return [mount for name in command.mounts for mount in self._mounts[name]]
 
     async def _perform(
-        self, steps: "RunSteps", key: str, command: Command, mounts: list[Mount], tool_calls: int
+        self, steps: CountingSteps, key: str, command: Command, mounts: list[Mount], tool_calls: int
     ) -> CommandResult:
         journal = self._journal
 
@@ -97,21 +104,23 @@ class Executor:
             if journal.meter.seconds_left() <= 0:
                 raise OutOfBudget("minutes")
 
-        calls, passage = command.model_calls, None
+        calls, gateway = command.model_calls, None
         if access := command.gateway:
             role = steps.full_role(access.role)
-            endpoint = steps.caller.endpoints[role]
-            passage = await Passage.open(journal, endpoint, key, replace(access, role=role))
+            endpoint = self._endpoints[role]
+            gateway = await SandboxGateway.open(journal, endpoint, key, replace(access, role=role))
         try:
-            async with Helper(steps, key, calls, self._roles) if calls else nullcontext() as helper:
+            async with (
+                Helper(steps, key, calls, self._endpoints) if calls else nullcontext() as helper
+            ):
                 changes = await run_command(
-                    command, journal.load, mounts, helper, check, mark, passage
+                    command, journal.load, mounts, helper, check, mark, gateway
                 )
         except CannotStart as error:
             raise journal.stop_signal.pause(error.message) from None
         result = changes.result
-        if passage:
-            result, spent = passage.conclude(result)
+        if gateway:
+            result, spent = gateway.conclude(result)
             steps.total += spent
         for data in changes.contents:
             await journal.store(data)

@@ -6,8 +6,8 @@ from labapp.journal.meter import Meter
 from labapp.protocols.estimate import Estimate, estimate_trial
 from labapp.protocols.experiment import Experiment
 from methods.core.bundle import Bundle
+from methods.core.scoring.rubric import ADVISOR
 from methods.core.spend import FIELD_OF, Spend
-from methods.scoring.rubric import ADVISOR
 
 MARGIN = 0.2
 MOST_DENSITY = 4
@@ -53,7 +53,7 @@ class Forecast:
         """The confirmation of the dearest contender, with room to reserve its last call."""
         baseline = self._experiment.baseline.sha256
         dearest, largest_call = Spend(), self._guesses[baseline].largest_call
-        for sha in () if self._experiment.method.baseline_alone else self._contenders:
+        for sha in self._contenders:
             dearest = dearest.at_least(self._side(sha))
             largest_call = largest_call.at_least(self._guesses[sha].largest_call)
         return self._side(baseline) + dearest + largest_call.without_calls()

@@ -1,19 +1,19 @@
 """The Lab that a method is given."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from labapp.base.artifacts import store
 from labapp.base.extensions import hooks
+from labapp.datasets.splits import Splits
 from labapp.engine.evaluator import Evaluator, FinishedTrial
 from labapp.engine.forecast import Forecast
-from labapp.engine.heats import equal_share, run_heat
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.steps import RunSteps
-from labapp.engine.variants import report_variant
+from labapp.journal import keys
 from labapp.protocols.experiment import Experiment
 from labapp.runs.models import Candidate
 from methods.core.bundle import Bundle
@@ -21,16 +21,16 @@ from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
 from methods.core.errors import AssayError, OutOfBudget
+from methods.core.framework.harness import Outcome
+from methods.core.framework.lab import OnScore, Validation, Validations
+from methods.core.framework.measurements import Measurements, VariantScore
+from methods.core.framework.method import Method
+from methods.core.framework.trace import with_trace
+from methods.core.ledger.ledger import Ledger
+from methods.core.roles import TARGET
 from methods.core.sandbox import Capability
 from methods.core.spend import Spend
 from methods.core.steps import record_value
-from methods.framework.harness import Outcome
-from methods.framework.heats import Heat
-from methods.framework.lab import Validation, Validations
-from methods.framework.measurements import Measurements
-from methods.framework.method import Method
-from methods.framework.trace import with_trace
-from methods.ledger.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,13 @@ class Offer:
     bundle: Bundle
     parent: Bundle
     note: str
+    on_score: OnScore | None
 
 
 class RunLab(RunSteps):
     """Puts a method's keys under `search/`, where they cannot meet the pipeline's own."""
 
-    prefix = "search/"
+    prefix = keys.SEARCH
 
     def __init__(
         self,
@@ -54,7 +55,11 @@ class RunLab(RunSteps):
         ledger: Ledger,
         live: LiveStatus,
     ) -> None:
-        # What the cases brought includes the held-out ones' files, which no method may reach.
+        # No method may reach the held-out cases, or the files that they brought.
+        seen: Splits = {
+            split: cases for split, cases in experiment.splits.items() if split != "heldout"
+        }
+        experiment = replace(experiment, splits=seen)
         files = {n: data for n, data in steps.files.items() if not experiment.task.is_sealed(n)}
         super().__init__(steps.caller, steps.executor, files)
         self.question, self.seed = experiment.question, experiment.seed
@@ -71,8 +76,6 @@ class RunLab(RunSteps):
             n: Capability(**pinned[n]) for n in sorted(pinned)
         }
         self.conclusion = ""
-        self.stopped_by = ""
-        """The limit that the method says it has met."""
         self.marks: list[tuple[Spend, float]] = []
         """Each validation score of its own, with what it had spent by then."""
         self.validations = Validations(experiment.start)
@@ -84,7 +87,7 @@ class RunLab(RunSteps):
         self._validation = experiment.cases("validation")
         self._evaluator, self._forecast, self._live = evaluator, forecast, live
         self._asked: dict[str, None] = {}
-        self._planned = experiment.method.work(self.train, len(self._validation)).trials
+        self._planned = experiment.work.trials
         self._tried = 0
         self._doing = "Searching"
         self._label = ""
@@ -95,21 +98,22 @@ class RunLab(RunSteps):
 
     async def search(self, method: Method) -> Bundle:
         """Run a method, holding back one validation for its last offer, should the budget end."""
-        meter, outer = self.journal.meter, self.journal.meter.set_aside
-        meter.set_aside = lambda: outer() if self._not_holding else outer() + self._held_back
         try:
-            return await method.search(self, self._experiment.start)
+            with self.journal.meter.holding_back(self._with_held_back):
+                return await method.search(self, self._experiment.start)
         except OutOfBudget:
-            meter.set_aside = outer
             if (last := self._offered) and not self.problems(last.bundle):
                 self.progress("Scoring what was learned before the budget ran out")
                 with suppress(OutOfBudget):
-                    await self.validate(
+                    scored = await self.validate(
                         "last-offer", last.bundle, parent=last.parent, note=last.note
                     )
+                    if last.on_score:
+                        await last.on_score(scored)
             raise
-        finally:
-            meter.set_aside = outer
+
+    def _with_held_back(self, outer: Spend) -> Spend:
+        return outer if self._not_holding else outer + self._held_back
 
     async def score_todays_model(self) -> None:
         """For a migration to be measured against. It is no candidate, so it cannot be `best`."""
@@ -118,17 +122,22 @@ class RunLab(RunSteps):
         report_variant(self._live, self._experiment, validation, -1, "baseline")
         self._tried = 0
 
-    async def offer(self, key: str, bundle: Bundle, *, parent: Bundle, note: str) -> None:
+    async def offer(
+        self,
+        key: str,
+        bundle: Bundle,
+        *,
+        parent: Bundle,
+        note: str,
+        on_score: OnScore | None = None,
+    ) -> None:
         if bundle.sha256 in self.validations.started or self.problems(bundle):
             return
-        earlier, self._offered, meter = (
-            self._offered,
-            Offer(bundle, parent, note),
-            self.journal.meter,
-        )
+        earlier, meter = self._offered, self.journal.meter
+        self._offered = Offer(bundle, parent, note, on_score)
         self._expect()
         # Recorded, since a resumed run has spent more by the time that it comes here again.
-        lacking = meter.limits.passed_by(meter.spent + meter.set_aside())
+        lacking = meter.limits.passed_by(meter.committed)
         if lacking := await record_value(self, f"{key}/offer", bundle.sha256, lacking):
             if earlier and earlier.bundle.sha256 not in self.validations.started:
                 self._offered = earlier
@@ -188,22 +197,6 @@ class RunLab(RunSteps):
             self.marks.append((self.total, validation.mean))
         return validation
 
-    async def heats(
-        self, methods: Sequence[Method], baseline: Bundle
-    ) -> AsyncIterator[tuple[Heat, Bundle]]:
-        self._held_back = Spend()  # Each heat holds back its own.
-        work = self._experiment.method.work(self.train, len(self._validation))
-        share = await equal_share(self, self._forecast.growth(work.added_bytes), len(methods))
-        self.report("share", share)
-        for method in methods:
-            experiment = replace(self._experiment, method=method)
-            lab = RunLab(experiment, self, self._evaluator, self._forecast, self.ledger, self._live)
-            lab.prefix, lab._label = f"{self.prefix}{method.name}/", f"{method.name}: "
-            lab.validations = self.validations
-            heat = await run_heat(lab, method, share)
-            self.validations.forget_unfinished()
-            yield heat, store.get_bundle(heat.candidate)
-
     def capability_skill(self, name: str) -> Mapping[str, bytes]:
         return {path: store.get(sha) for path, sha in self.capabilities[name].skill.items()}
 
@@ -217,10 +210,7 @@ class RunLab(RunSteps):
     def report(self, name: str, value: Json) -> None:
         if name in Measurements.model_fields:
             raise AssayError(f"A method may not report {name}, on which approvals rest.")
-        if name == "search_stopped_by" and self._label:
-            self.stopped_by = value  # The end of a heat is not the end of the search.
-        else:
-            self._live.report(name, value)
+        self._live.report(name, value)
 
     def progress(self, text: str, done: int = 0, total: int = 0) -> None:
         self._doing = text
@@ -265,3 +255,23 @@ class RunLab(RunSteps):
             return tried
 
         return await in_order(one, cases)
+
+
+def report_variant(
+    live: LiveStatus, experiment: Experiment, validation: Validation, position: int, name: str
+) -> None:
+    if not experiment.other_models:
+        return
+    model = experiment.models_of(validation.bundle)[TARGET]
+    per_case = validation.cost * (1 / len(experiment.cases("validation")))
+    row = VariantScore(
+        position=position,
+        name=name,
+        sha256=validation.bundle.sha256,
+        model=model.name,
+        score=validation.mean,
+        picodollars=per_case.picodollars if model.priced else None,
+        milliseconds=per_case.milliseconds,
+    )
+    rows = [*live.metrics.get("variants", ()), row.model_dump()]
+    live.report("variants", sorted(rows, key=lambda each: each["position"]))

@@ -9,14 +9,15 @@ from labapp.datasets.exposure import expose
 from labapp.datasets.models import Exposure
 from labapp.datasets.rows import Rows
 from labapp.engine.evaluator import FinishedTrial
+from labapp.journal import keys
 from labapp.journal.journal import Journal
 from labapp.labels import models as stored
 from labapp.runs.models import SIDES
 from methods.core.canonical import Json
 from methods.core.images import image_urls
+from methods.core.scoring.base import Score
+from methods.core.scoring.human import Label, Place, by_place, evident_lead, lead_of, shares
 from methods.core.wording import count
-from methods.scoring.base import Score
-from methods.scoring.human import Label, Place, by_place, evident_lead, lead_of, shares
 
 Sides = Mapping[str, FinishedTrial]
 
@@ -25,7 +26,7 @@ async def ask_people(
     journal: Journal, stage: int, tried: Mapping[Place, Sides], rows: Rows
 ) -> list[Label]:
     """Pauses the run until each pair that needs one has a label."""
-    key = f"confirm/labels/{stage}"
+    key = keys.labels(stage)
     differing = {place: both for place, both in sorted(tried.items()) if _evident(both) is None}
 
     async def collect() -> Json:

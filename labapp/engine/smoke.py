@@ -9,13 +9,14 @@ from pathlib import Path
 
 from django.conf import settings
 
+from labapp.journal import keys
 from labapp.protocols.experiment import Experiment
 from labapp.sandbox.probe import try_command
 from methods.core.canonical import Json
 from methods.core.cases import SPLITS, Case, Split
 from methods.core.concurrency import in_order
+from methods.core.framework.measurements import Fault, Smoke
 from methods.core.steps import Steps
-from methods.framework.measurements import Fault, Smoke
 
 PROBE = """
 import json, os, socket, sys
@@ -29,7 +30,7 @@ print(json.dumps({
 }))
 """
 SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "_URL", "ASSAY_HOME")
-ISOLATION = "smoke/isolation"
+ISOLATION = f"{keys.SMOKE}isolation"
 
 
 async def run_smoke(
@@ -47,7 +48,7 @@ async def run_smoke(
             ("reference", True, "the reference solution fails the verifier"),
             ("empty", False, "the verifier passes the empty patch"),
         ):
-            key = f"smoke/{split}/{position}/{name}"
+            key = f"{keys.SMOKE}{split}/{position}/{name}"
             if not verifiers or await verifiers.accept(steps, key, case, solved) != solved:
                 faults.append(Fault(task=case.id, problem=problem, step=key))
         progress(done := done + 1, len(places))

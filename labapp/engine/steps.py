@@ -1,28 +1,156 @@
-"""A run's Steps, and a view of them that adds up what one trial costs."""
+"""A run's steps. A model is called by its role: replayed if recorded, or else sent."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TypeVar
 
 from django.conf import settings
 
 from labapp.base.database import closing_connection, retry_on_db_outage
+from labapp.dialects.embeddings import unpack_vectors
+from labapp.dialects.spec import Tokens
 from labapp.engine.executor import Executor
-from labapp.engine.trials import JUDGING
-from labapp.journal.caller import Caller
+from labapp.gateway.application import ThroughGateway
+from labapp.journal.journal import Journal
 from labapp.journal.meter import SharedReservation
-from methods.core.canonical import Json
+from labapp.providers.endpoints import ApplicationEndpoint, Endpoint, embeddings_call
+from labapp.providers.exchange import Exchange
+from labapp.providers.retries import CallRefused, KeepsFailing
+from methods.core.canonical import Json, derive_seed, digest
 from methods.core.chat import Reply, Request
+from methods.core.errors import AssayError
+from methods.core.roles import FALLBACK, GATEWAY, TARGET, is_target, target_role
 from methods.core.sandbox import Command, CommandResult
+from methods.core.scoring.rubric import JUDGING
 from methods.core.spend import Spend
-from methods.core.targets import TARGET, target_role
 
+BYTES_PER_REPLY_TOKEN = 6
+"""Room for a reply inside a later prompt, whose bound counts bytes."""
 Result = TypeVar("Result")
 
 
+def _measures(role: str) -> bool:
+    """The target is what is measured, and judges are what measures, so no run can do without."""
+    return is_target(role) or role == "advisor" or "judge" in role
+
+
+class Caller:
+    """Hands a role to the fallback model when its own keeps failing."""
+
+    def __init__(self, journal: Journal, endpoints: Mapping[str, Endpoint], seed: int) -> None:
+        self.cut_off_replies: list[str] = []
+        """What roles other than the target left unfinished, so that no candidate adopts it."""
+        self.journal = journal
+        self.endpoints = endpoints
+        self._seed = seed
+        self._pauses = True
+        self._switched = {r for r in endpoints if f"{FALLBACK}/{r}" in journal.history.steps}
+
+    async def ask(
+        self, key: str, role: str, request: Request, hold: SharedReservation | None = None
+    ) -> Reply:
+        journal, exchange = self.journal, self._chat(key, role, request, hold)
+        recorded = journal.history.steps.get(key)
+        if role in self._switched and not (recorded and recorded[0] == digest(exchange.request)):
+            exchange = self._chat(key, FALLBACK, request, hold)
+        if journal.begin(key, exchange.request):
+            reply = Reply.model_validate(journal.replay(key))
+        else:
+            try:
+                reply = await exchange.perform()
+            except CallRefused as failure:
+                await self._switch(exchange.role, failure)
+                reply = await self._or_give_up(self._chat(key, FALLBACK, request, hold))
+        if reply.flaw == "cut_off" and not is_target(role):
+            self.cut_off_replies.append(reply.text)
+        return reply
+
+    async def embed(
+        self, key: str, role: str, texts: Sequence[str]
+    ) -> tuple[Reply, list[list[float]]]:
+        journal, endpoint = self.journal, self.endpoints[role]
+        outgoing = embeddings_call(endpoint.spec, texts, journal.store)
+        exchange = Exchange(journal, key, role, endpoint, outgoing)
+        if journal.begin(key, exchange.request):
+            reply = Reply.model_validate(journal.replay(key))
+        else:
+            reply = await self._or_give_up(exchange)
+        if reply.flaw:
+            why = reply.flaw.replace("_", " ")
+            raise AssayError(f"{endpoint.spec.name} would not embed these texts: {why}.")
+        return reply, unpack_vectors(journal.load(reply.vectors), len(texts))
+
+    @asynccontextmanager
+    async def hold(
+        self, calls: Sequence[tuple[str, str, Request]], piped: bool
+    ) -> AsyncIterator[SharedReservation]:
+        worst, replies, endpoints = Spend(), 0, {}
+        for key, role, request in calls:
+            exchange = self._chat(key, role, request, None)
+            endpoint = exchange.endpoint
+            bound = endpoint.worst_case(exchange.bound).tokens
+            if key not in self.journal.history.steps:
+                worst += endpoint.worst_case(Tokens(bound.input + replies, bound.output)).spend
+                endpoints[endpoint.spec.name] = endpoint
+            replies += bound.output * BYTES_PER_REPLY_TOKEN * piped
+        async with AsyncExitStack() as stack:
+            # Slots before the meter, as for a single call, so that neither waits for the other.
+            for name in sorted(endpoints):
+                await stack.enter_async_context(endpoints[name].limiter.slot())
+            if endpoints:
+                await self.journal.meter.reserve(worst)
+            hold = SharedReservation(self.journal.meter, worst)
+            stack.callback(hold.release)
+            yield hold
+
+    def _chat(
+        self, key: str, role: str, request: Request, hold: SharedReservation | None
+    ) -> Exchange:
+        endpoint = self.endpoints[role]
+        outgoing = endpoint.call(
+            endpoint.spec, endpoint.live, request, derive_seed(self._seed, key)
+        )
+        if isinstance(endpoint, ApplicationEndpoint) and (behind := self.endpoints.get(GATEWAY)):
+            return ThroughGateway(self.journal, key, role, endpoint, outgoing, hold, behind=behind)
+        return Exchange(self.journal, key, role, endpoint, outgoing, hold)
+
+    @contextmanager
+    def without_pausing(self) -> Iterator[None]:
+        """Meanwhile, a failing model that only the method needs is the method's failure."""
+        self._pauses = False
+        try:
+            yield
+        finally:
+            self._pauses = True
+
+    async def _or_give_up(self, exchange: Exchange) -> Reply:
+        try:
+            return await exchange.perform()
+        except CallRefused as failure:
+            raise self._give_up(exchange.role, str(failure)) from None
+
+    def _give_up(self, role: str, why: str) -> Exception:
+        if self._pauses or _measures(role):
+            return self.journal.stop_signal.pause(why)
+        return AssayError(why)
+
+    async def _switch(self, role: str, failure: CallRefused) -> None:
+        """Give a role to the fallback for the rest of the run, or give up where that may not be."""
+        journal, fallback, why = self.journal, self.endpoints.get(FALLBACK), str(failure)
+        may_switch = isinstance(failure, KeepsFailing) and not _measures(role)
+        if not may_switch or not fallback or fallback is self.endpoints[role]:
+            raise self._give_up(role, why) from None
+        if role not in self._switched:
+            self._switched.add(role)
+            switch = {"from": self.endpoints[role].spec.name, "to": fallback.spec.name, "why": why}
+            await journal.writer.commit(journal.step(f"{FALLBACK}/{role}", "switch", role, switch))
+
+
 class RunSteps:
+    """A view of the run's steps that adds up what is spent through it."""
+
     prefix = ""
     """Put in front of every key."""
     model = ""

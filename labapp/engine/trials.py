@@ -1,30 +1,22 @@
 """A confirmation's trials as they were recorded, with what their calls cost."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from labapp.journal.models import Call, Step
+from labapp.dialects.spec import ModelSpec
+from labapp.journal import keys
+from labapp.journal.models import Call, confirmation_calls
 from labapp.protocols.frozen import Frozen
 from labapp.runs.models import SIDES, Trial
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.core.gateway import GATEWAY
-from methods.core.targets import TARGET, is_target
-from methods.dialects.spec import ModelSpec
-from methods.scoring.judges.criteria import ANSWERED, SCORE
-from methods.scoring.rubric import ADVISOR, JUDGE
+from methods.core.roles import GATEWAY, TARGET, is_target
+from methods.core.scoring.judges.criteria import ANSWERED, SCORE
+from methods.core.scoring.rubric import JUDGING
 
-JUDGING = (JUDGE, ADVISOR)
-"""Their calls are the experiment's cost, and neither bundle's."""
-TRIAL_KEY = re.compile(r"confirm/case/(\d+)/\d+/\w+")
 CACHE_DISCOUNT = 0.9
 """Assumed where a model has no price for cached input. It is the largest that is common."""
-
-
-def trial_key(position: int, repeat: int, side: str) -> str:
-    return f"confirm/case/{position}/{repeat}/{side}"
 
 
 @dataclass(slots=True)
@@ -68,7 +60,7 @@ class Record:
     """Those that each role's model answered under."""
 
     def trial(self, position: int, repeat: int, side: str) -> HeldOutTrial:
-        if not (found := self.trials.get(trial_key(position, repeat, side))):
+        if not (found := self.trials.get(keys.trial(position, repeat, side))):
             raise AssayError("some held-out trials are missing", "conflict")
         return found
 
@@ -83,11 +75,13 @@ def read_record(run_id: str, frozen: Frozen) -> Record:
         record.trials[key] = HeldOutTrial(
             score, not flaw, details.get("checks"), hash(extracted), cost if is_first_rule else 0
         )
-    attempts = Call.objects.filter(run_id=run_id, key__startswith="confirm/").order_by("attempt")
+    attempts = Call.objects.filter(run_id=run_id, key__startswith=keys.CONFIRMATION).order_by(
+        "attempt"
+    )
     last = {key: bill for key, *bill in attempts.values_list("key", "state", "picodollars")}
-    calls = Step.objects.filter(run_id=run_id, kind="call", key__startswith="confirm/")
+    calls = confirmation_calls(run_id)
     for key, request, reply in calls.values_list("key", "request", "result").iterator():
-        role, within = request["role"], TRIAL_KEY.match(key)
+        role, within = request["role"], keys.TRIAL.match(key)
         if reply.get("model"):
             record.names[role].add(reply["model"])
         if role not in JUDGING and within and (trial := record.trials.get(within[0])):

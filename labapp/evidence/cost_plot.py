@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from labapp.evidence.plots import score_axis
 from labapp.runs.models import Run
+from methods.core.framework.measurements import VariantScore
 from methods.core.spend import PICO
-from methods.framework.measurements import VariantScore
 
 LEFT, WIDTH = 14, 76
 LABEL_WIDTH, LABEL_HEIGHT = 14, 16

@@ -1,8 +1,8 @@
 """Whether a run proves its change, and whether a reviewer may ship it if not."""
 
-from labapp.engine.standing import findings_on_set_up
+from labapp.engine.caveats import findings_on_set_up
 from labapp.runs.models import Run
-from methods.registry import METHODS
+from methods.core.registry import METHODS
 
 
 def why_unproven(run: Run) -> str | None:

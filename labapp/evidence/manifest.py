@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Callable, Iterable
 
-from labapp.base.artifacts import claims, store
+from labapp.base.artifacts import holds, store
+from labapp.journal import keys
 from labapp.runs.models import Run
 from methods.core.canonical import Json, canonical, digest
 
@@ -57,7 +58,7 @@ def artifacts_of(run: Run, blobs_of: Callable[[str], set[str]] = store.bundle_bl
     frozen = run.protocol.frozen
     if run.erased:  # Only the lists of its files' hashes, by which git's copies are known.
         return {each.sha256 for each in (frozen.baseline, run.sealed) if each}
-    seal = run.steps.filter(key="seal").values_list("result", flat=True).first() or {}
+    seal = run.steps.filter(key=keys.SEAL).values_list("result", flat=True).first() or {}
     bundles = {
         frozen.baseline.sha256 if frozen.baseline else None,
         frozen.draft,
@@ -78,4 +79,4 @@ def artifacts_of(run: Run, blobs_of: Callable[[str], set[str]] = store.bundle_bl
 def seal_evidence(run: Run) -> None:
     run.evidence_sha256 = store.put_json(manifest(run), run.id)
     run.save(update_fields=["evidence_sha256"])
-    claims.release_run_on_commit(run.id)
+    holds.release_run_on_commit(run.id)

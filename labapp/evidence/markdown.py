@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from labapp.evidence.queries import count_changes
-from labapp.runs.models import Run
+from labapp.evidence.summary import Summary
+from methods.core.stats.verdict import points
 from methods.core.wording import one_line, undisguised
-from methods.stats.verdict import points
 
 # Only where a character could mean something: `$5` alone is no formula, nor `a_b` an emphasis.
 MARKUP = re.compile(
@@ -26,13 +25,13 @@ def fenced(text: str, language: str) -> str:
     return f"{fence}{language}\n{undisguised(text)}\n{fence}"
 
 
-def headline(run: Run) -> Iterator[str]:
-    yield f"**{(run.verdict or run.status).capitalize()}.** {escaped(run.reason_beside_findings)}"
-    yield from (f"**{each.label}.** {escaped(each.message)}" for each in run.findings)
-    if result := run.result:
+def headline(summary: Summary) -> Iterator[str]:
+    yield f"**{summary.outcome.capitalize()}.** {escaped(summary.reason)}"
+    yield from (f"**{each.label}.** {escaped(each.message)}" for each in summary.findings)
+    if result := summary.result:
         interval = f"{points(result.lower)} to {points(result.upper)}"
         look = f"{result.look}{'' if result.sealed else ', unsealed'}"
-        changed = count_changes(run)
+        changed = summary.changed
         yield _table(
             {
                 "Baseline": [_percent(result.baseline)],
@@ -48,7 +47,7 @@ def headline(run: Run) -> Iterator[str]:
         yield from (f"Set aside {each}." for each in result.untested)
         if result.unknown:
             yield f"{result.unknown} scores are unknown, and widen the interval."
-    for control in run.measurements.controls:
+    for control in summary.measurements.controls:
         yield f"With no model, the {escaped(control.name)} scores {control.score:.1%}."
 
 
@@ -61,12 +60,12 @@ def _table(columns: Mapping[str, Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
 
 
-def slice_table(run: Run) -> Iterator[str]:
+def slice_table(summary: Summary) -> Iterator[str]:
     """Not for a build's summary: a slice's name may be a held-out answer."""
-    if (found := run.measurements.measurement) and found.slices:
+    if (found := summary.measurements.measurement) and found.slices:
         yield "## Slices"
         yield "\n".join(f"- {escaped(str(each))}" for each in found.slices)
-    if slices := run.result.slices if run.result else ():
+    if slices := summary.result.slices if summary.result else ():
         yield "## Slices"
         yield _table(
             {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from labapp.runs.models import Candidate
-from methods.stats.verdict import Confirmation
+from methods.core.stats.verdict import Confirmation
 
 
 def _steps(low: float, high: float) -> list[float]:

@@ -7,15 +7,16 @@ from django.db.models import Count, Q, QuerySet
 
 from labapp.base.artifacts import store
 from labapp.base.search import has_word, words_of
-from labapp.evidence.opening import opened_positions
+from labapp.evidence.opened_cases import opened_positions
+from labapp.journal import keys
 from labapp.journal.models import Step
 from labapp.protocols.cases import get_cases
-from labapp.protocols.frozen import Frozen, build_task
-from labapp.runs.models import TRY, Run, Trial
+from labapp.protocols.frozen import MEASURED, Frozen, build_task
+from labapp.runs.models import Run, Trial
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.images import PREFIX, image_urls
-from methods.stats.slices import slice_names
+from methods.core.stats.slices import slice_names
 
 CASE_FILTERS = {
     "all": Q(),
@@ -26,7 +27,7 @@ CASE_FILTERS = {
 
 
 def listed_runs() -> QuerySet[Run]:
-    runs = Run.objects.exclude(method=TRY).select_related("author", "change")
+    runs = Run.objects.without_tries().select_related("author", "change")
     return runs.defer("source", "metrics")
 
 
@@ -41,13 +42,13 @@ def visible_trials(run: Run) -> QuerySet[Trial]:
 
 def visible_steps(run: Run) -> QuerySet[Step]:
     """What touches held-out cases, as smoke checks do, is hidden until they have been looked at."""
-    sealed = Q(key__startswith="smoke/heldout/") | Q(key__startswith="confirm/")
+    sealed = Q(*(("key__startswith", start) for start in keys.HELD_OUT), _connector=Q.OR)
     return run.steps.all() if run.has_looked and not is_blind(run) else run.steps.exclude(sealed)
 
 
 def matching_cases(run: Run, show: str = "all", search: str = "") -> QuerySet[Trial]:
     """The candidate's held-out trials, each of which stands for its pair, or a measurement's."""
-    stage = "baseline" if "measurement" in run.metrics else "candidate"
+    stage = "baseline" if run.kind in MEASURED else "candidate"
     trials = visible_trials(run).filter(CASE_FILTERS.get(show, Q()), stage=stage)
     for word in words_of(search):
         answered = run.trials.filter(has_word(word, "answer", "uncut"), stage="baseline")

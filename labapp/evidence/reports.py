@@ -12,11 +12,12 @@ from labapp.base.audit.models import Entry
 from labapp.base.extensions import hooks
 from labapp.evidence.markdown import escaped, fenced, headline, slice_table
 from labapp.evidence.queries import matching_cases
-from labapp.evidence.remarks import cost_in_words, notes_on
 from labapp.evidence.run_object import run_object
 from labapp.evidence.secrets import shown_protocol
-from labapp.gates.spending import PARTS, Line
+from labapp.evidence.summary import Summary
+from labapp.limits.spending import PARTS, Line
 from labapp.protocols.cases import get_cases
+from labapp.protocols.frozen import MEASURED
 from labapp.runs.models import SIDES, Run, Trial
 from methods.core.canonical import Json
 from methods.core.diff import diff_bundles
@@ -42,16 +43,17 @@ def markdown_report(run: Run) -> str:
 
 
 def _markdown_parts(run: Run) -> Iterator[str]:
+    summary = Summary(run)
     yield f"# {escaped(run.question)}"
     on = f", on {escaped(str(run.dataset))}" if run.dataset else ""
     yield f"A run of `{run.method}`, started on {run.created:%Y-%m-%d}{on}."
-    yield from headline(run)
-    yield from map(escaped, notes_on(run))
-    yield from slice_table(run)
+    yield from headline(summary)
+    yield from map(escaped, summary.notes)
+    yield from slice_table(summary)
     if change := getattr(run, "change", None):
         yield "## The change"
         yield from (fenced(str(diff), "diff") for diff in diff_bundles(*change.bundles))
-    if details := [] if run.erased else run.protocol.frozen.method_class.details(run.metrics):
+    if details := summary.search:
         yield "## The search"
         yield "\n".join(f"- {escaped(line)}" for line in details)
     if own := _method_report(run):
@@ -61,11 +63,11 @@ def _markdown_parts(run: Run) -> Iterator[str]:
         "\n".join(f"- **{c.status}**: {escaped(c.statement)}" for c in run.claims.all()) or "None."
     )
     yield "## Record"
-    yield "\n".join(f"- {line}" for line in _record(run))
+    yield "\n".join(f"- {line}" for line in _record(summary))
 
 
-def _record(run: Run) -> Iterator[str]:
-    usage = run.usage
+def _record(summary: Summary) -> Iterator[str]:
+    run, usage = summary.run, summary.run.usage
     yield f"Run `{run.id}`, method `{run.method}`, protocol `{run.protocol_id}`"
     if run.evidence_sha256:
         yield f"Evidence `{run.evidence_sha256}`"
@@ -73,7 +75,7 @@ def _record(run: Run) -> Iterator[str]:
         yield f"{escaped(role)}: {escaped(model.model)}, fingerprint `{model.fingerprint[:12]}`"
     yield (
         f"{usage.calls:,} calls ({run.unknown_calls:,} of unknown usage), {usage.input_tokens:,} "
-        f"tokens in, {usage.output_tokens:,} out, {escaped(cost_in_words(run))}"
+        f"tokens in, {usage.output_tokens:,} out, {escaped(summary.cost)}"
     )
     for entry in Entry.objects.filter(subject=run.id).reverse():
         yield escaped(
@@ -107,7 +109,7 @@ def _case_columns(run: Run) -> tuple[list[str], list[str]]:
     scorer = run.protocol.frozen.scorer
     criteria = [each["name"] for each in scorer["criteria"]] if scorer["name"] == "rubric" else []
     parts = ("answer", "extracted", "score", "flaw")
-    names = SIDES[:1] if "measurement" in run.metrics else SIDES
+    names = SIDES[:1] if run.kind in MEASURED else SIDES
     sides = [f"{name}_{part}" for name in names for part in parts]
     sides += [f"{name}_score_{criterion}" for name in names for criterion in criteria]
     return ["id", "group", "repeat", "context", "input", "expected", "change", *sides], criteria

@@ -4,7 +4,7 @@ from typing import TypedDict
 
 from django.db.models import QuerySet
 
-from labapp.runs.models import TRY, Run
+from labapp.runs.models import Run
 from labapp.runs.usage import RunUsage, usage_object
 from methods.core.canonical import Json
 
@@ -37,11 +37,7 @@ class RunObject(TypedDict):
 
 def with_summaries() -> QuerySet[Run]:
     """Runs, with all that their objects need in two queries."""
-    return (
-        Run.objects.exclude(method=TRY)
-        .select_related("author", "change")
-        .prefetch_related("claims")
-    )
+    return Run.objects.without_tries().select_related("author", "change").prefetch_related("claims")
 
 
 def run_object(run: Run) -> RunObject:

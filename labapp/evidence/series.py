@@ -8,8 +8,8 @@ from itertools import pairwise
 from labapp.evidence.plots import score_axis
 from labapp.runs.models import Run
 from methods.core.canonical import digest
-from methods.core.targets import TARGET
-from methods.stats.score import Measurement
+from methods.core.roles import TARGET
+from methods.core.stats.score import Measurement
 
 MOST_POINTS = 400
 

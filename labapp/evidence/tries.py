@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import TypedDict
 
-from labapp.runs.models import TRY, Run, Trial, find_run
+from labapp.runs.models import Run, Trial, find_run
 from labapp.runs.usage import RunUsage, usage_object
 from methods.core.diff import Marked, marked_words
 from methods.core.errors import AssayError
-from methods.stats.pairs import change_of
+from methods.core.stats.pairs import change_of
 
 ORDER = ("broken", "fixed", "unknown", "reworded", "same")
 
@@ -31,7 +31,7 @@ class TriedCase:
 
 
 def find_try(name: str) -> Run:
-    if (run := find_run(name)).method != TRY:
+    if (run := find_run(name)).kind != "try":
         raise AssayError(f"{run} is a run, and no try.", "not_found")
     return run
 

@@ -3,32 +3,22 @@
 No method runs and nothing is sent, so this works for runs of every earlier version.
 """
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from labapp.base.artifacts import store
-from labapp.engine.measuring import read_measurement
-from labapp.engine.ruling import design_of, rule
-from labapp.evidence.manifest import artifacts_of, manifest
-from labapp.evidence.rechecks import (
-    Recheck,
+from labapp.engine.rechecks import (
+    differing,
     recheck_instruments,
-    recheck_judged,
-    recheck_labelled,
     same_rubric,
 )
+from labapp.evidence.manifest import artifacts_of, manifest
 from labapp.journal.turns import turn_hash
-from labapp.protocols.cases import get_cases
-from labapp.protocols.frozen import Frozen, build_scorer
+from labapp.kinds import KINDS
 from labapp.runs.models import SIDES, Run, Status
-from methods.core.canonical import Json, digest
-from methods.core.cases import Case
-from methods.core.chat import Reply
+from methods.core.canonical import digest
 from methods.core.errors import AssayError
-from methods.core.wording import count, first_few, shorten
-from methods.framework.harness import flaw_score
-from methods.stats.unseen import Unseen
+from methods.core.wording import count, first_few
 
 
 @dataclass(frozen=True)
@@ -117,95 +107,11 @@ def _changed_turns(run: Run) -> Iterator[str]:
 
 
 def _wrong_conclusions(run: Run) -> Iterator[str]:
-    yield from _differing(recheck_instruments(run))
+    yield from differing(recheck_instruments(run))
     if not run.result and run.verdict == "keep":
         yield "the verdict is keep with no confirmation"
-    if not (run.result or run.measurements.measurement):
-        return
-    frozen = run.protocol.frozen
-    heldout = get_cases(frozen.cases["heldout"])
-    yield from _wrong_scores(run, frozen, heldout)
-    if rubric := same_rubric(frozen):
-        trials = list(run.trials.filter(stage__in=SIDES))
-        yield from _differing(recheck_judged(run, rubric, trials, heldout))
-    if not run.result:
-        yield from _wrong_measurement(run, frozen, heldout)
-        return
-    if frozen.is_pairwise:
-        yield from _differing(recheck_labelled(run))
-    seal, look = (run.steps.get(key=key).result for key in ("seal", "confirm/look"))
-    unseen = Unseen.model_validate(seal.get("unseen", {}))
-    design = design_of(frozen, heldout, look, seal.get("set_aside", ()), unseen)
-    changed = run.sealed.changed_paths if run.sealed else []
-    rulings = (rule(run.id, frozen, design, stage, changed) for stage in range(len(design.stages)))
-    ruling = next(filter(None, rulings))
-    tested = (ruling.confirmation and ruling.confirmation.cases) or len(heldout)
-    if run.trials.filter(stage__in=SIDES).count() > 2 * tested * frozen.decision.repeats:
-        yield "it went on past the stage that settled it"
-    if ruling.verdict != run.verdict:
-        yield f"the recorded scores give {ruling.verdict}, not {run.verdict}"
-    if frozen.decision.version >= 3:
-        recorded, found = (
-            [[each.code, each.effect] for each in findings if each.effect != "none"]
-            for findings in (run.measurements.warnings, ruling.findings)
-        )
-        yield from _differing([("the list of findings", recorded, found)])
-    readings = [each.model_dump() for each in ruling.guardrails]
-    yield from _differing(
-        [("the guardrails' reading", run.metrics.get("guardrails", []), readings)]
+    # By what it records, so that no result goes unchecked under another kind's name.
+    kind = (
+        "comparison" if run.result else "measurement" if run.measurements.measurement else run.kind
     )
-    recomputed = ruling.confirmation.model_dump(mode="json") if ruling.confirmation else {}
-    for name, value in run.confirmation.items():
-        if not _same(value, recomputed.get(name)):
-            yield f"the confirmation's {name} is {recomputed.get(name)}, not {value}"
-
-
-def _wrong_measurement(run: Run, frozen: Frozen, heldout: Sequence[Case]) -> Iterator[str]:
-    found, ruling = read_measurement(run.id, frozen, heldout)
-    floors = [each.model_dump() for each in ruling.guardrails]
-    yield from _differing(
-        [
-            ("the measurement", run.metrics["measurement"], found.model_dump()),
-            ("the guardrails' reading", run.metrics.get("guardrails", []), floors),
-        ]
-    )
-
-
-def _differing(rechecks: Iterable[Recheck]) -> Iterator[str]:
-    for what, recorded, recomputed in rechecks:
-        if not _same(recorded, recomputed):
-            yield f"{what} is {shorten(str(recomputed), 200)}, not {shorten(str(recorded), 200)}"
-
-
-def _wrong_scores(run: Run, frozen: Frozen, heldout: Sequence[Case]) -> Iterator[str]:
-    trials = run.trials.filter(stage__in=SIDES)
-    scored = trials.exclude(reply_key="").values_list("reply_key", "position", "score", "details")
-    by_reply = {key: (n, score, details.get("checks")) for key, n, score, details in scored}
-    if not by_reply:
-        return
-    scorer = build_scorer(frozen.scorer)
-    if not scorer.recomputable:  # It would run code that the record names.
-        yield f"its trials claim that the {scorer.name} scorer can be recomputed"
-        return
-    for key, result in run.steps.filter(kind="call").values_list("key", "result").iterator():
-        if key in by_reply:
-            (position, recorded, checks), reply = by_reply.pop(key), Reply.model_validate(result)
-            score = flaw_score(reply) or scorer.score(
-                scorer.read(reply), heldout[position].expected
-            )
-            if not _same(score.value, recorded):
-                yield f"the reply of {key} scores {score.value}, not {recorded}"
-            elif not reply.flaw and not _same(score.details.get("checks"), checks):
-                yield f"the reply of {key} passes other checks than are recorded"
-    yield from (f"the reply of {key} is missing" for key in by_reply)
-
-
-def _same(one: Json, other: Json) -> bool:
-    """Equal, but for the last digits, which another version of SciPy may round otherwise."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return all(_same(value, other.get(name)) for name, value in one.items())
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same, one, other))
-    if isinstance(one, float) and isinstance(other, float):
-        return math.isclose(one, other, abs_tol=1e-9)
-    return bool(one == other)
+    yield from KINDS[kind].recheck(run)

@@ -24,7 +24,7 @@ from labapp.exports.layout import (
 )
 from labapp.exports.reading import Export
 from labapp.exports.report import html_report
-from labapp.journal.upsert import MOST_ROWS, upsert
+from labapp.journal.writer import MOST_ROWS, upsert
 from labapp.protocols.models import FrozenProtocol
 from labapp.runs.models import Run, Status
 from methods.core.errors import AssayError
@@ -51,7 +51,7 @@ def verify_export(path: Path) -> list[str]:
         if not problems:
             ending = f"Verdict of run {run}: {run.verdict}." if run.verdict else f"Run {run}:"
             lines = [str(tally(run)), f"{ending} {run.reason}"]
-            return lines + [OTHER_REPORT] * (export.read(REPORT) != html_report(run))
+            return lines + ([OTHER_REPORT] if export.read(REPORT) != html_report(run) else [])
     except AssayError as error:
         if error.code != "conflict" and not problems:
             raise

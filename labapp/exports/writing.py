@@ -9,7 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from labapp.accounts.roles import Visitor
 from labapp.base.artifacts import store
 from labapp.evidence.manifest import artifacts_of
-from labapp.evidence.opening import open_every_case
+from labapp.evidence.opened_cases import open_every_case
 from labapp.evidence.verify import verify
 from labapp.exports.layout import EVIDENCE, FORMAT, INDEX, PROTOCOL, REPORT, RUN, RUN_FIELDS, TABLES
 from labapp.exports.report import html_report

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import time
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -12,9 +11,9 @@ from django.db.models import Max, TextField
 from django.db.models.functions import Cast
 
 from labapp.base.artifacts import store
+from labapp.journal import keys
 from labapp.journal.meter import Meter
 from labapp.journal.models import Blob, Call, Step, Turn
-from labapp.journal.retrying import RetryQueue
 from labapp.journal.reuse import earlier_replies
 from labapp.journal.stopping import StopSignal
 from labapp.journal.turns import Link
@@ -35,6 +34,8 @@ class History:
     blobs: set[str]
     roles_with_a_reply: set[str]
     """Their settings are fixed. It grows as the run goes on."""
+    replaceable: set[str] = field(default_factory=set)
+    """Steps of a search that has since started again, and may now make another request there."""
     reusable: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """What earlier tries recorded, by key and request."""
 
@@ -43,12 +44,15 @@ class History:
         steps = Step.objects.filter(run_id=run_id).order_by("id")
         rows = steps.values_list("key", "request_sha256", Cast("result", TextField()))
         calls = Call.objects.filter(run_id=run_id).values_list("key").annotate(Max("attempt"))
+        restart = steps.filter(key__startswith=keys.RESTART).values_list("id", flat=True).last()
+        earlier = steps.filter(key__startswith=keys.SEARCH, id__lt=restart or 0)
         return cls(
             steps={key: (request, result) for key, request, result in rows.iterator()},
             attempts=dict(calls),
             turns=set(Turn.objects.filter(run_id=run_id).values_list("sha256", flat=True)),
             blobs=set(Blob.objects.filter(run_id=run_id).values_list("sha256", flat=True)),
             roles_with_a_reply=Call.objects.filter(run_id=run_id).roles_with_a_reply(),
+            replaceable=set(earlier.values_list("key", flat=True)),
             reusable=earlier_replies(run_id),
         )
 
@@ -63,14 +67,7 @@ class Journal:
         self.meter = meter
         self.stop_signal = stop_signal
         self.last_replay = time.monotonic()
-        self.queues: dict[str, RetryQueue] = defaultdict(RetryQueue)
-        """By role."""
         self._begun: set[str] = set()
-
-    @property
-    def retrying(self) -> str:
-        """What is failing just now, in words. Another thread may ask."""
-        return next(filter(None, [queue.note for queue in list(self.queues.values())]), "")
 
     def begin(self, key: str, request: Json) -> bool:
         """Claim a key for a request, and say whether that step is recorded already."""
@@ -82,6 +79,9 @@ class Journal:
                 return False
             self.history.steps[key] = digest(request), self.history.reusable[key, digest(request)]
         if self.history.steps[key][0] != digest(request):
+            if key in self.history.replaceable:
+                del self.history.steps[key]
+                return False
             raise AssayError(
                 f"Step {key} was recorded with another request, so the run cannot go on.",
                 "conflict",

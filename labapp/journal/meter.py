@@ -19,8 +19,6 @@ class Meter:
     ) -> None:
         """`failed` is the part of `spent` that went on failed attempts."""
         self.limits = limits
-        self.set_aside: Callable[[], Spend] = Spend
-        """What must be left over. A search sets aside its confirmation's share."""
         self.must_finish = False
         """Whether running out would now end the run, and not just its search."""
         self.wasted = Spend()
@@ -28,6 +26,7 @@ class Meter:
         self.useful = Spend()
         self._spent, self._failed_before = spent, failed or Spend()
         self._in_flight = Spend()
+        self._held_back: Callable[[], Spend] = Spend
         self._stop_signal = stop_signal
         self._settled = asyncio.Event()
         self._started = time.monotonic()
@@ -36,14 +35,29 @@ class Meter:
     def spent(self) -> Spend:
         return self._spent + Spend(milliseconds=int((time.monotonic() - self._started) * 1000))
 
+    @property
+    def committed(self) -> Spend:
+        """What is spent, and what is held back for later."""
+        return self.spent + self._held_back()
+
+    @contextmanager
+    def holding_back(self, amount: Callable[[Spend], Spend]) -> Iterator[None]:
+        """Meanwhile no step may spend this amount, which is given what was held back before."""
+        before = self._held_back
+        self._held_back = lambda: amount(before())
+        try:
+            yield
+        finally:
+            self._held_back = before
+
     def seconds_left(self) -> float:
         limit = self.limits.amounts.get("minutes", math.inf)
-        return (limit - (self.spent + self.set_aside()).milliseconds) / 1000
+        return (limit - self.committed.milliseconds) / 1000
 
     async def reserve(self, worst: Spend) -> None:
         while True:
             self._stop_signal.check()
-            needed = self.spent + self.set_aside() + worst
+            needed = self.committed + worst
             if limit := self.limits.passed_by(needed):
                 raise self._pause_for_failures(limit, worst) or OutOfBudget(limit)
             if not self.limits.passed_by(needed + self._in_flight):

@@ -5,6 +5,7 @@ from django.db import models
 from django.db.models import Count, Exists, OuterRef, Sum
 
 from labapp.fields import JsonText, Text
+from labapp.journal import keys
 from labapp.runs.models import OfRun
 from labapp.runs.usage import Usage
 
@@ -24,6 +25,14 @@ class Step(OfRun):
 
     def __str__(self) -> str:
         return self.key
+
+    @property
+    def is_held_out(self) -> bool:
+        return self.key.startswith(keys.HELD_OUT)
+
+
+def confirmation_calls(run_id: str) -> models.QuerySet[Step]:
+    return Step.objects.filter(run_id=run_id, kind="call", key__startswith=keys.CONFIRMATION)
 
 
 class Calls(models.QuerySet["Call"]):

@@ -10,8 +10,8 @@ from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from labapp.catalog.models import LanguageModel
-from labapp.gates.models import registered
 from labapp.journal.models import Step
+from labapp.limits.models import registered
 from labapp.runs.models import TRY, Run
 
 
@@ -22,7 +22,7 @@ def try_prefix(bundle_sha256: str) -> str:
 
 def earlier_replies(run_id: str) -> dict[tuple[str, str], str]:
     """As JSON text, by key and request. A run's evidence is its own, so only a try has any."""
-    if not (run := Run.objects.filter(id=run_id, method=TRY).first()):
+    if not (run := Run.objects.tries().filter(id=run_id).first()):
         return {}
     frozen, under = run.protocol.frozen, Q()
     assert frozen.baseline and frozen.draft

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from labapp.dialects.apis import DIALECTS, Dialect
+from labapp.dialects.application import is_for_application
 from labapp.journal.models import Turn
 from methods.core.canonical import Json, digest
-from methods.dialects.apis import DIALECTS, Dialect
-from methods.dialects.application import is_for_application
 
 Link = tuple[str, str, Json]
 """A turn's hash, the hash of the one before it, and its content."""

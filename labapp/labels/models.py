@@ -7,7 +7,7 @@ from django.db import models
 
 from labapp.fields import JsonText, Text
 from labapp.runs.models import OfRun
-from methods.scoring import human
+from methods.core.scoring import human
 
 STEP_KIND = "labels"
 

@@ -8,16 +8,15 @@ from django.db import IntegrityError, transaction
 from django.db.models import Q
 from django.db.models.functions import Now
 
-from labapp.base.artifacts import claims
+from labapp.base.artifacts import holds
 from labapp.base.audit.models import log
 from labapp.catalog.models import find_model, find_repository
 from labapp.datasets.models import find_version
-from labapp.gates.caps import cap_warnings
-from labapp.gates.models import RunModel
-from labapp.journal.credentials import read_secrets
-from labapp.journal.excuses import excuse
-from labapp.journal.function_results import check_same_target
-from labapp.labels.calibrating import labelled_files
+from labapp.journal.failed_calls import excuse
+from labapp.kinds import KINDS
+from labapp.labels.calibration import labelled_files
+from labapp.limits.caps import cap_warnings
+from labapp.limits.models import RunModel
 from labapp.protocols.experiment import Experiment, freeze
 from labapp.protocols.frozen import build_scorer
 from labapp.protocols.models import FrozenProtocol
@@ -25,10 +24,13 @@ from labapp.protocols.plan import Plan, make_plan
 from labapp.protocols.prepare import prepare
 from labapp.protocols.schema import Protocol, parse_protocol
 from labapp.protocols.sources import Sources
-from labapp.runs.models import REASONS, TRY, Run, Status
+from labapp.providers.credentials import read_secrets
+from labapp.providers.functions import check_same_target
+from labapp.runs.models import REASONS, Run, Status
 from labapp.workers.lease import FREE, Lease, acquire
 from labapp.workers.queue import wake_a_worker
 from methods.core.errors import AssayError
+from methods.core.framework.optional import render_call
 from methods.core.spend import PICO
 from methods.core.wording import count
 
@@ -46,7 +48,7 @@ class Proposal:
     @property
     def render_call(self) -> str:
         bundle = self.experiment.named_candidate or self.experiment.baseline
-        return self.experiment.task.render_call(bundle, self.plan.needs_render_call)
+        return render_call(self.experiment.task, bundle, self.plan.needs_render_call)
 
 
 def prepare_with_labels(protocol: Protocol, sources: Sources) -> Experiment:
@@ -57,7 +59,10 @@ def prepare_with_labels(protocol: Protocol, sources: Sources) -> Experiment:
 
 def propose(source: str, sources: Sources, author: User | None = None) -> Proposal:
     experiment = prepare_with_labels(parse_protocol(source), sources)
-    plan, names = make_plan(experiment), sorted({m.name for m in experiment.models.values()})
+    plan, names = (
+        make_plan(experiment, KINDS[experiment.kind].estimate(experiment)),
+        sorted({m.name for m in experiment.models.values()}),
+    )
     likely = int(Decimal(plan.likely_usd or 0) * PICO)
     capped = cap_warnings(list(map(find_model, names)), author, likely)
     plan = plan.model_copy(update={"warnings": [*plan.warnings, *capped]})
@@ -70,7 +75,7 @@ def create_run(
     with transaction.atomic():
         # Again, since erasing or deleting another run of this protocol may have taken it.
         FrozenProtocol.objects.get_or_create({"document": protocol.document}, pk=protocol.pk)
-        claims.release_on_commit(uploads=set(protocol.frozen.files.values()))
+        holds.release_on_commit(uploads=set(protocol.frozen.files.values()))
         run = Run.objects.create(
             protocol=protocol,
             source=proposal.source,
@@ -85,7 +90,7 @@ def create_run(
         for model in {spec.name for spec in proposal.experiment.models.values()}:
             RunModel.objects.create(run=run, name=model, model=find_model(model))
         log(
-            author, "tried" if run.method == TRY else "froze", run.id, f"Protocol {protocol.sha256}"
+            author, "tried" if run.kind == "try" else "froze", run.id, f"Protocol {protocol.sha256}"
         )
     return run
 

@@ -8,7 +8,7 @@ from labapp.base.audit.models import log
 from labapp.lifecycle.survivors import reduced_protocol
 from labapp.protocols.models import FrozenProtocol
 from labapp.runs.models import Purge, Run
-from labapp.workers.housekeeping.needs import UNREADABLE, blobs_of
+from labapp.workers.housekeeping.referenced_blobs import UNREADABLE, blobs_of
 from methods.core.errors import AssayError
 
 

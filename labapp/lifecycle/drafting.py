@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import yaml
 
-from labapp.approvals.places import differing
+from labapp.approvals.destinations import differing
 from labapp.base.artifacts import store
 from labapp.datasets.models import find_version
 from labapp.lifecycle.rebasing import editable_texts, rebased, todays_baseline
@@ -17,9 +17,11 @@ from methods.core.address import file_of
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.core.settings import read_yaml
+from methods.core.framework.optional import HasOwnTask
+from methods.core.registry import METHODS, WRITTEN_METHOD
+from methods.core.settings import choose, read_yaml, validate
+from methods.core.strings.tools import definitions_of
 from methods.core.wording import first_few, one_line, undisguised
-from methods.slots.tools import definitions_of
 
 
 class Dumper(yaml.SafeDumper):
@@ -109,3 +111,15 @@ def _texts(bundle: Bundle) -> dict[str, str]:
     if bundle.tools:
         texts[bundle.tools.file] = json.dumps(definitions_of(bundle), indent=2, ensure_ascii=False)
     return texts
+
+
+def as_comparison(source: str, candidate: Mapping[str, Json] | None, **changes: Json) -> str:
+    """The same baseline, cases, scorer and rule, without the method's options and models."""
+    protocol, document = parse_protocol(source), read_yaml(source, "The protocol")
+    method = validate(choose(METHODS, protocol.method, "method"), protocol.options, "options")
+    if not protocol.task and isinstance(method, HasOwnTask) and (task := method.default_task()):
+        document["task"] = task.model_dump(mode="json", exclude_defaults=True) | {"name": task.name}
+    own = method.roles() - {"target", "optimizer"}
+    document["models"] = {role: name for role, name in protocol.models.items() if role not in own}
+    document |= {"method": WRITTEN_METHOD, "options": None, "candidate": candidate, **changes}
+    return as_yaml({key: value for key, value in document.items() if value is not None})

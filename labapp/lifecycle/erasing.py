@@ -19,13 +19,13 @@ from labapp.fields import storable
 from labapp.lifecycle.deleting import delete_run, let_go_of_protocol, locked_run
 from labapp.lifecycle.survivors import LOGGED_DETAILS, reduce_row
 from labapp.protocols.cases import get_cases
-from labapp.runs.models import ERASING, TRY, Purge, Run, Status, find_run
+from labapp.runs.models import ERASING, Purge, Run, Status, find_run
 from labapp.schedules.models import Schedule
-from labapp.workers.housekeeping.needs import UNREADABLE, blobs_of
 from labapp.workers.housekeeping.purging import finish_purges
+from labapp.workers.housekeeping.referenced_blobs import UNREADABLE, blobs_of
 from methods.core.errors import AssayError
+from methods.core.stats.verdict import decide
 from methods.core.wording import count, first_few
-from methods.stats.verdict import decide
 
 
 def erase_runs(runs: Sequence[Run], by: User | None) -> list[str]:
@@ -74,7 +74,7 @@ def _erase(name: str, by: User | None) -> str:
 def _erase_run(run: Run, by: User | None) -> str:
     if run.is_active:
         raise AssayError(f"Run {run} is {run.status}, so cancel it first.", "conflict")
-    if run.method == TRY:
+    if run.kind == "try":
         delete_run(run.id, by)
         return f"The try {run} is deleted, since it has no verdict to keep."
     Purge.objects.create(subject=run.id, blobs=sorted(blobs_of([run])))

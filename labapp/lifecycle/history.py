@@ -13,16 +13,15 @@ from labapp.base.artifacts import store
 from labapp.catalog.git import Git
 from labapp.catalog.models import Repository
 from labapp.evidence.series import Series, series_of
-from labapp.lifecycle.comparing import as_comparison
-from labapp.lifecycle.drafting import cloned_protocol
-from labapp.runs.models import TRY, Run
+from labapp.lifecycle.drafting import as_comparison, cloned_protocol
+from labapp.runs.models import Run
 from methods.core.address import split_address
 from methods.core.bundle import Bundle, side_folder
 from methods.core.canonical import Json
 from methods.core.diff import FileDiff, diff_bundles
 from methods.core.errors import AssayError
+from methods.core.registry import MEASURING_METHOD
 from methods.core.settings import read_yaml
-from methods.registry import MEASURING_METHOD
 
 MOST_COMMITS = 100
 WITHHELD = "[A line from an erased run]"
@@ -76,7 +75,7 @@ class History:
 def tested_prompts() -> list[TestedPrompt]:
     """The last tested first."""
     dates, repositories = defaultdict(list), Repository.objects.in_bulk()
-    runs = Run.objects.exclude(repository=None).exclude(method=TRY)
+    runs = Run.objects.exclude(repository=None).without_tries()
     for repository, plan, created in runs.values_list("repository", "plan", "created").iterator():
         for path in plan["prompts"]:
             dates[repository, path].append(created)
@@ -87,7 +86,7 @@ def tested_prompts() -> list[TestedPrompt]:
 
 
 def _runs_of(repository: Repository, path: str) -> list[Run]:
-    runs = repository.run_set.exclude(method=TRY).select_related(
+    runs = repository.run_set.without_tries().select_related(
         "protocol", "author", "change", "round"
     )
     if not (found := [run for run in runs.defer("metrics") if path in run.plan["prompts"]]):
@@ -200,7 +199,7 @@ def _read(git: Git, commit: str, path: str) -> Bundle | None:
 
 
 def measurements_of(history: History) -> list[Series]:
-    ids = [run.id for run in history.runs if run.protocol.frozen.baseline_alone]
+    ids = [run.id for run in history.runs if run.kind == "measurement"]
     return series_of(Run.objects.filter(id__in=ids).select_related("protocol", "round"))
 
 

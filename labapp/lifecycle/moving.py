@@ -22,7 +22,7 @@ from labapp.base.audit.models import Entry, log
 from labapp.base.database import only_process
 from labapp.evidence.verify import differences
 from labapp.runs.models import HELD, Run, Status, find_run
-from labapp.workers.housekeeping.adopting import UNSETTLED, settle_owner
+from labapp.workers.housekeeping.store_owner import UNSETTLED, settle_owner
 from labapp.workers.models import live_workers
 from methods.core.errors import AssayError
 from methods.core.wording import count, first_few, one_line

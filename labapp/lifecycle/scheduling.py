@@ -17,7 +17,7 @@ from labapp.base.notices import notify
 from labapp.base.redacting import redact
 from labapp.lifecycle.controls import Proposal, cancel, create_run, propose
 from labapp.lifecycle.drafting import as_yaml, cloned_protocol
-from labapp.lifecycle.watching import read_rounds
+from labapp.lifecycle.drift import read_rounds
 from labapp.protocols.experiment import freeze
 from labapp.protocols.sources import Sources
 from labapp.runs.models import Run, Status
@@ -36,7 +36,7 @@ def add_schedule(
     name: str, run: Run, every: str, monthly_usd: str | None, author: User | None
 ) -> Schedule:
     """Repeat a measurement, which counts as the first round."""
-    if not run.protocol.frozen.baseline_alone:
+    if run.kind != "measurement":
         raise AssayError(f"Only a measurement can be repeated, and run {run} is {run.method}.")
     if not (period := re.fullmatch(r"([1-9][0-9]{0,2})([hdw])", every)):
         raise AssayError(f"{every!r:.40} is no period. Write one such as 6h, 1d or 2w.")

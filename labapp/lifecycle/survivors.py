@@ -49,7 +49,7 @@ TABLES: Mapping[type[models.Model], Shape] = {
 """The rows of any other table that refer to one of these are deleted."""
 
 PROTOCOL = _keys(
-    "format models draft cases budget decision seed aa_groups stop_after",
+    "format kind models draft cases budget decision seed aa_groups stop_after",
     method=_keys("name version prompts_sha256"),
     task=_keys("name"),
     scorer=_keys("name version"),

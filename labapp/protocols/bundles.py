@@ -12,12 +12,12 @@ from labapp.protocols.sources import Sources, read_file
 from methods.core.address import file_of
 from methods.core.bundle import Bundle, places_of
 from methods.core.errors import AssayError
+from methods.core.rendering.checks import CandidateRules, RejectedCandidate, emptied_prompts
+from methods.core.rendering.folders import read_bundle
+from methods.core.strings.bundles import Stated, bundle_of
+from methods.core.strings.drafts import with_written
+from methods.core.strings.files import files_of, held
 from methods.core.wording import first_few, suggest
-from methods.rendering.checks import CandidateRules, RejectedCandidate, emptied_prompts
-from methods.rendering.folders import read_bundle
-from methods.slots.bundles import Stated, bundle_of
-from methods.slots.drafts import with_written
-from methods.slots.files import files_of, held
 
 COLLISION = re.compile(r"^(<{7} yours|>{7} theirs)\r?$", re.MULTILINE)
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from labapp.base.artifacts import store
 from labapp.datasets.images import Images
 from labapp.datasets.models import find_version
-from labapp.datasets.placing import placed_before, split_by_ratio
+from labapp.datasets.ratio_splits import placed_before, split_by_ratio
 from labapp.datasets.reading import read_table, table_cases, unsent_columns
 from labapp.datasets.splits import Audited, audit, grouping_notes
 from labapp.datasets.versions import (
@@ -16,13 +16,13 @@ from labapp.datasets.versions import (
     read_version,
     reading_of,
 )
-from labapp.protocols.host import HostFiles
+from labapp.protocols.host_files import HostFiles
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Data
 from labapp.protocols.sources import Sources
 from methods.core.cases import SPLITS, Case
 from methods.core.errors import AssayError
-from methods.framework.task import Task
+from methods.core.framework.task import Task
 
 FIELDS = [field.name for field in fields(Case)]
 LEFT_OUT = "left_out"

@@ -5,20 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from labapp.dialects.common import PROMPT_ALLOWANCE
+from labapp.dialects.request_settings import with_cap
+from labapp.dialects.spec import ModelSpec, call_spend, worst_spend
 from labapp.protocols.experiment import Experiment
 from methods.core import images
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, mean_bytes
 from methods.core.chat import text_of
-from methods.core.gateway import GATEWAY
+from methods.core.framework.harness import TrialSize
+from methods.core.framework.optional import HasSetup
+from methods.core.roles import GATEWAY
+from methods.core.scoring.judges.calibration import items
+from methods.core.scoring.judges.judge import PASSES, Item, Judge
+from methods.core.scoring.rubric import ADVISOR, JUDGE, Judged
 from methods.core.spend import Spend
-from methods.dialects.common import PROMPT_ALLOWANCE
-from methods.dialects.spec import ModelSpec, call_spend, worst_spend
-from methods.dialects.stated import with_cap
-from methods.framework.harness import TrialSize
-from methods.scoring.judges.calibration import items
-from methods.scoring.judges.judge import PASSES, Item, Judge
-from methods.scoring.rubric import JUDGE
 
 BYTES_PER_TOKEN = 4
 SAMPLE = 100
@@ -67,10 +68,12 @@ def estimate_trial(
         return Estimate()
     sample = cases[:: math.ceil(len(cases) / SAMPLE)]
     sizes = [
-        replace(size, prompt_bytes=size.prompt_bytes + added_bytes * (size.role == "target"))
+        replace(
+            size, prompt_bytes=size.prompt_bytes + (added_bytes if size.role == "target" else 0)
+        )
         for size in experiment.task.harness(experiment.scorer).size(bundle, sample)
     ]
-    if rubric := experiment.rubric:
+    if (rubric := experiment.rubric) and isinstance(experiment.scorer, Judged):
         given = mean_bytes(sample)
         work = max([LIKELY_WORK_BYTES, *(size.reply_bytes for size in sizes)])
         once = _judging(rubric.judge(judge), given + work)
@@ -81,6 +84,28 @@ def estimate_trial(
     # Until a trial is measured, the application is taken to make one call of its own.
     sizes = [replace(size, role=GATEWAY) if size.role == "target" else size for size in sizes]
     return estimate_calls(sizes, experiment.models) + Estimate(Spend(1), Spend(1))
+
+
+def estimate_heldout(experiment: Experiment, bundle: Bundle, added_bytes: float = 0) -> Estimate:
+    """One side of the confirmation."""
+    heldout = experiment.cases("heldout")
+    trial = estimate_trial(experiment, bundle, heldout, added_bytes)
+    return trial * (len(heldout) * experiment.decision.repeats)
+
+
+def estimate_search_trial(
+    experiment: Experiment, bundle: Bundle, added_bytes: float = 0
+) -> Estimate:
+    cases = experiment.cases("validation") if experiment.work.trials else ()
+    judge = ADVISOR if ADVISOR in experiment.models else JUDGE
+    return estimate_trial(experiment, bundle, cases, added_bytes, judge)
+
+
+def estimate_setup(experiment: Experiment) -> Estimate:
+    task = experiment.task
+    return estimate_calls(
+        task.setup(experiment.files) if isinstance(task, HasSetup) else (), experiment.models
+    )
 
 
 def estimate_stages(experiment: Experiment) -> Estimate:

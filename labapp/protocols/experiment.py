@@ -9,35 +9,44 @@ import numpy as np
 from labapp.base.artifacts import store
 from labapp.datasets.exposure import expose
 from labapp.datasets.models import Exposure
-from labapp.datasets.placing import remember
+from labapp.datasets.ratio_splits import remember
 from labapp.datasets.rows import Hashes, Rows
 from labapp.datasets.splits import Ratios, Splits
+from labapp.dialects.spec import ModelSpec
 from labapp.protocols.cases import get_cases, put_cases
-from labapp.protocols.frozen import Frozen, FrozenBaseline, FrozenMethod, build_scorer, build_task
+from labapp.protocols.frozen import (
+    Frozen,
+    FrozenBaseline,
+    FrozenMethod,
+    Kind,
+    build_scorer,
+    build_task,
+)
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Stage
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case, Split, group_sizes
 from methods.core.errors import AssayError
+from methods.core.framework.method import Method, Work
+from methods.core.framework.optional import TestsWritten, pinned
+from methods.core.framework.task import Task
+from methods.core.rendering.checks import CandidateRules
+from methods.core.rendering.quoting import quoted_positions
+from methods.core.roles import TARGET, is_target, target_role
+from methods.core.scoring.answers import acceptable_answers
+from methods.core.scoring.base import Scorer
+from methods.core.scoring.rubric import Rubric, rubric_of
 from methods.core.spend import Budget
-from methods.core.targets import TARGET, is_target, target_role
-from methods.dialects.spec import ModelSpec
-from methods.framework.method import Method
-from methods.framework.task import Task
-from methods.rendering.checks import CandidateRules
-from methods.rendering.quoting import quoted_positions
-from methods.scoring.answers import acceptable_answers
-from methods.scoring.base import Scorer
-from methods.scoring.rubric import Rubric
-from methods.stats.decision import Decision
-from methods.stats.guardrails import Guardrail
+from methods.core.stats.decision import Decision
+from methods.core.stats.guardrails import Guardrail
 
 NO_BASELINE = CandidateRules(Bundle((), {}), (), 0)
 
 
 @dataclass(frozen=True)
 class Experiment:
+    kind: Kind
     question: str
     method: Method
     task: Task
@@ -70,7 +79,11 @@ class Experiment:
     @property
     def start(self) -> Bundle:
         """Where the search begins. In a migration, that is the baseline on the other model."""
-        return self.draft if self.draft and not self.method.takes_draft else self.baseline
+        return (
+            self.draft
+            if self.draft and not isinstance(self.method, TestsWritten)
+            else self.baseline
+        )
 
     @property
     def other_models(self) -> list[str]:
@@ -86,30 +99,34 @@ class Experiment:
         return {**self.models, TARGET: self.models[target_role(bundle.model)]}
 
     @property
-    def confirms(self) -> bool:
-        return bool(self.method.splits())
-
-    @property
-    def is_try(self) -> bool:
-        return self.confirms and "heldout" not in self.splits
+    def has_cases(self) -> bool:
+        return self.kind != "study"
 
     def cases(self, split: Split) -> Sequence[Case]:
         return self.splits.get(split, ())
 
     @property
+    def work(self) -> Work:
+        return self.method.work(self.cases("train"), len(self.cases("validation")))
+
+    @property
     def conditions(self) -> Mapping[str, Bundle]:
         """The bundles that the user wrote, by name."""
+        if not isinstance(self.method, TestsWritten):
+            return {}
         return self.method.written_bundles(self.baseline, self.draft, self.files)
 
     @property
     def named_candidate(self) -> Bundle | None:
         """The one of those that is to be confirmed."""
+        if not isinstance(self.method, TestsWritten):
+            return None
         return self.method.named_candidate(self.conditions)
 
     @property
     def rubric(self) -> Rubric | None:
         """The one that the scorer's judge applies, if it has a judge."""
-        return self.scorer.judging() if self.confirms else None
+        return rubric_of(self.scorer) if self.has_cases else None
 
     @cached_property
     def heldout_rows(self) -> Rows:
@@ -142,7 +159,7 @@ class Experiment:
     def stages(self) -> list[Stage]:
         """The stages that run before the search, in their order."""
         wanted: dict[Stage, object] = {
-            "smoke": self.confirms and self.task.verifiers(),
+            "smoke": self.has_cases and self.task.verifiers(),
             "calibration": self.rubric and self.rubric.calibration,
             "aa": self.aa_groups,
         }
@@ -164,14 +181,14 @@ def remember_splits(experiment: Experiment) -> None:
 
 
 def _remember_training(experiment: Experiment) -> None:
-    used = experiment.splits if experiment.is_try else experiment.method.splits()
+    used = experiment.splits if experiment.kind == "try" else experiment.method.splits()
     cases = [case for split in used if split != "heldout" for case in experiment.cases(split)]
     expose(Exposure.Kind.TRAINED, Rows([*cases, *experiment.aa_cases]).every_key)
 
 
 def freeze(experiment: Experiment) -> FrozenProtocol:
     baseline = None
-    if experiment.confirms:
+    if experiment.has_cases:
         baseline = FrozenBaseline(
             sha256=store.put_bundle(experiment.baseline),
             repo=experiment.repo,
@@ -181,6 +198,7 @@ def freeze(experiment: Experiment) -> FrozenProtocol:
             rules_version=experiment.rules.version,
         )
     document = Frozen(
+        kind=experiment.kind,
         question=experiment.question,
         method=FrozenMethod.of(experiment.method),
         task=experiment.task.model_dump(mode="json"),
@@ -215,9 +233,10 @@ def thaw(frozen: Frozen) -> Experiment:
             bundle, baseline.protected, baseline.max_bytes, baseline.rules_version
         )
     return Experiment(
+        kind=frozen.kind,
         question=frozen.question,
         method=frozen.method.thaw(),
-        task=build_task(frozen.task).with_pins(frozen.pins),
+        task=pinned(build_task(frozen.task), frozen.pins),
         scorer=build_scorer(frozen.scorer),
         models=frozen.models,
         budget=frozen.budget,

@@ -2,21 +2,27 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, field_validator, model_validator
 
+from labapp.dialects.spec import ModelSpec
 from labapp.protocols.schema import Stage
 from methods.core.canonical import Json, digest
 from methods.core.cases import Split
 from methods.core.errors import AssayError
+from methods.core.framework.method import Method
+from methods.core.framework.optional import HasEntrants
+from methods.core.framework.task import Task
+from methods.core.registry import MEASURING_METHOD, METHODS, SCORERS, TASKS
+from methods.core.scoring.base import Scorer
+from methods.core.scoring.rubric import rubric_of
 from methods.core.settings import choose, validate
 from methods.core.spend import Budget
-from methods.dialects.spec import ModelSpec
-from methods.framework.method import Method
-from methods.framework.task import Task
-from methods.registry import METHODS, SCORERS, TASKS
-from methods.scoring.base import Scorer
-from methods.stats.decision import Decision
-from methods.stats.guardrails import Guardrail
+from methods.core.stats.decision import Decision
+from methods.core.stats.guardrails import Guardrail
+
+Kind = Literal["comparison", "measurement", "floor_check", "try", "study"]
+"""Of a run. Each has its class in labapp/kinds."""
+MEASURED: tuple[Kind, ...] = ("measurement", "floor_check")
 
 
 class FrozenMethod(BaseModel, frozen=True):
@@ -27,24 +33,33 @@ class FrozenMethod(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, method: Method) -> "FrozenMethod":
+        prompts = method.prompts()
+        if isinstance(method, HasEntrants):
+            prompts = {
+                each.name: digest([each.version, each.prompts()]) for each in method.entrants
+            }
+        options = method.model_dump(mode="json")
         return cls(
             name=method.name,
             version=method.version,
-            prompts_sha256=digest(method.frozen_prompts()),
-            options=method.model_dump(mode="json"),
+            prompts_sha256=digest(prompts),
+            options=options,
         )
 
     def thaw(self) -> Method:
-        """The method, if the installed version would take the same steps."""
-        kind = choose(METHODS, self.name, "method").as_of(self.version)
-        method = kind.model_validate(self.options) if kind.version == self.version else None
-        if not method or digest(method.frozen_prompts()) != self.prompts_sha256:
+        """As it is installed, or as it was then if it can still take that version's steps."""
+        kind = choose(METHODS, self.name, "method")
+        if self.version in kind.earlier_versions:
+            kind = type(
+                kind.__name__, (kind,), {"version": self.version, "__module__": kind.__module__}
+            )
+        if self.version > kind.version:
             raise AssayError(
-                f"This run was frozen under another version of {self.name}, so it cannot resume. "
-                "Its evidence still opens; start a new run to go on.",
+                f"This run was frozen under a later version of {self.name} than is installed, so "
+                "it cannot resume here.",
                 "conflict",
             )
-        return method
+        return validate(kind, self.options, "options")
 
 
 class FrozenBaseline(BaseModel, frozen=True):
@@ -60,6 +75,7 @@ class FrozenBaseline(BaseModel, frozen=True):
 
 class Frozen(BaseModel, frozen=True):
     format: Literal[1] = 1
+    kind: Kind
     question: str
     method: FrozenMethod
     task: dict[str, Json]
@@ -79,6 +95,25 @@ class Frozen(BaseModel, frozen=True):
     aa_groups: int = 0
     stop_after: Stage | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_a_kind(cls, document: Json) -> Json:
+        """The first two releases froze none."""
+        if not isinstance(document, dict) or "kind" in document:
+            return document
+        has_floors = any(each.get("floor") for each in document.get("guardrails", ()))
+        if not (baseline := document.get("baseline")):
+            kind = "study"
+        elif "heldout" not in document["cases"]:
+            kind = "try"
+        elif document["method"]["name"] == MEASURING_METHOD:
+            kind = "measurement"
+        elif has_floors and document["draft"] == baseline["sha256"]:
+            kind = "floor_check"
+        else:
+            kind = "comparison"
+        return document | {"kind": kind}
+
     @field_validator("scorer", "decision", mode="before")
     @classmethod
     def _first_unless_stated(cls, settings: Json) -> Json:
@@ -95,10 +130,6 @@ class Frozen(BaseModel, frozen=True):
         return TASKS.get(self.task["name"], Task)
 
     @property
-    def baseline_alone(self) -> bool:
-        return self.method_class.baseline_alone
-
-    @property
     def is_pairwise(self) -> bool:
         return SCORERS.get(self.scorer["name"], Scorer).pairwise
 
@@ -110,7 +141,7 @@ class Frozen(BaseModel, frozen=True):
     @property
     def judge_is_uncalibrated(self) -> bool:
         if self.rubric_sha256 and "calibration" not in self.scorer:  # One of its parts is judged.
-            return not getattr(build_scorer(self.scorer).judging(), "calibration", None)
+            return not getattr(rubric_of(build_scorer(self.scorer)), "calibration", None)
         return bool(self.rubric_sha256) and not self.scorer["calibration"]
 
     @property

@@ -5,10 +5,10 @@ from dataclasses import replace
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.schema import Protocol
 from methods.core.errors import AssayError
+from methods.core.scoring.judges.calibration import check_criteria, check_examples
+from methods.core.scoring.judges.criteria import ANSWERED, SCORE
+from methods.core.scoring.rubric import Rubric
 from methods.core.wording import suggest
-from methods.scoring.judges.calibration import check_criteria, check_examples
-from methods.scoring.judges.criteria import ANSWERED, SCORE
-from methods.scoring.rubric import Rubric
 
 AA_GROUPS = 30
 NEEDS = {
@@ -19,7 +19,7 @@ NEEDS = {
 
 
 def with_instruments(experiment: Experiment, protocol: Protocol) -> Experiment:
-    if not experiment.confirms:
+    if not experiment.has_cases:
         if protocol.guardrails or protocol.aa or protocol.stop_after:
             raise AssayError(f"{protocol.method} takes no guardrails, aa or stop_after.")
         return experiment

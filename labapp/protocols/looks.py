@@ -18,7 +18,7 @@ from labapp.protocols.experiment import Experiment
 from labapp.protocols.models import FrozenProtocol, InputSet, Look
 from methods.core.bundle import Bundle
 from methods.core.canonical import digest, sha256
-from methods.core.targets import TARGET
+from methods.core.roles import TARGET
 
 IGNORED_SHARE = 0.05
 """A few rows that other data sets happen to have too, such as "Hello", do not count."""

@@ -13,10 +13,11 @@ from labapp.sandbox.layout import Mount
 from labapp.sandbox.probe import check_sandbox
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.framework.optional import pinned
 from methods.core.functions import SCHEME, handed
+from methods.core.scoring.base import Scorer
+from methods.core.scoring.function import PythonFunction, load_function
 from methods.core.wording import suggest
-from methods.scoring.base import Scorer
-from methods.scoring.function import PythonFunction, load_function
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,14 @@ class Pin:
 
 
 def with_pins(experiment: Experiment) -> Experiment:
-    bundles = [experiment.baseline, experiment.draft] if experiment.confirms else []
+    bundles = [experiment.baseline, experiment.draft] if experiment.has_cases else []
     in_trials = any(experiment.task.runs_code(bundle) for bundle in bundles if bundle)
     if experiment.method.runs_code() or in_trials:
         check_sandbox()  # It is not pinned: any host with a working one may resume the run.
     pins = {name: pin.freeze(experiment) for name, pin in hooks("PINS").items()}
     pins["rubric"] = experiment.rubric and experiment.rubric.sha256
     pins = {name: pin for name, pin in pins.items() if pin is not None}
-    return replace(experiment, pins=pins, task=experiment.task.with_pins(pins))
+    return replace(experiment, pins=pins, task=pinned(experiment.task, pins))
 
 
 def find_mounts(pins: Mapping[str, Json], named: str) -> list[Mount]:

@@ -9,10 +9,9 @@ from labapp.datasets.rows import as_hashes
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.looks import looks_so_far
 from methods.core.cases import group_sizes
-from methods.core.wording import count, first_few
-from methods.stats.findings import of_sample_size
-from methods.stats.interval import effective_groups
-from methods.stats.power import (
+from methods.core.stats.findings import of_sample_size
+from methods.core.stats.interval import effective_groups
+from methods.core.stats.power import (
     OFTEN_PASSES,
     OFTEN_STOPS,
     chance_of_passing,
@@ -20,8 +19,9 @@ from methods.stats.power import (
     groups_to_pass,
     smallest_loss_limit,
 )
-from methods.stats.stages import SHARES_OF_ERROR
-from methods.stats.unseen import Unseen
+from methods.core.stats.stages import SHARES_OF_ERROR
+from methods.core.stats.unseen import Unseen
+from methods.core.wording import count, first_few
 
 COARSE_GAIN = 0.2
 

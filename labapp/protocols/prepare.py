@@ -5,35 +5,50 @@ from dataclasses import replace
 
 from labapp.catalog.models import find_model
 from labapp.catalog.validators import secret_fields
-from labapp.datasets.giveaways import check_giveaways
+from labapp.datasets.answer_leaks import check_giveaways
 from labapp.datasets.splits import SEPARATE, group_count
+from labapp.dialects.spec import ModelSpec
 from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.cases import load_cases
 from labapp.protocols.experiment import Experiment
-from labapp.protocols.frozen import build_task
-from labapp.protocols.gateway import with_gateway
+from labapp.protocols.frozen import Kind, build_task
 from labapp.protocols.instruments import with_instruments
-from labapp.protocols.measuring import check_measurable
 from labapp.protocols.pins import with_pins
-from labapp.protocols.request import check_request, with_request
 from labapp.protocols.schema import Protocol
 from labapp.protocols.scorer import named_scorer, with_fitting_scorer
 from labapp.protocols.sources import Sources
-from labapp.protocols.variants import candidate_models, decision_of, other_targets, with_spellings
+from labapp.protocols.targets import (
+    candidate_models,
+    check_request,
+    decision_of,
+    other_targets,
+    with_gateway,
+    with_request,
+    with_spellings,
+)
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, normalise
 from methods.core.errors import AssayError
-from methods.core.gateway import GATEWAY
+from methods.core.framework.method import Method
+from methods.core.framework.optional import (
+    AuditsCases,
+    CallsApplication,
+    HasEntrants,
+    HasOwnTask,
+    HasSetup,
+    MeasuresAlone,
+    RendersPrompts,
+    TestsWritten,
+    check_fit,
+)
+from methods.core.framework.task import Task
+from methods.core.registry import APPLICATION_TASK, METHODS, USUAL_TASK
+from methods.core.rendering.checks import CandidateRules
+from methods.core.roles import EMBEDDER, FALLBACK, GATEWAY
 from methods.core.settings import choose, validate
-from methods.core.steps import EMBEDDER, FALLBACK
+from methods.core.stats.slices import MOST_SLICES, slice_names
+from methods.core.stats.verdict import FEWEST_GROUPS
 from methods.core.wording import count, first_few, suggest
-from methods.dialects.spec import ModelSpec
-from methods.framework.method import Method
-from methods.framework.task import Task
-from methods.registry import APPLICATION_TASK, METHODS, USUAL_TASK
-from methods.rendering.checks import CandidateRules
-from methods.stats.slices import MOST_SLICES, slice_names
-from methods.stats.verdict import FEWEST_GROUPS
 
 STAND_IN = "optimizer"
 WHAT_IS_A_GROUP = (
@@ -52,6 +67,7 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
     scorer = named_scorer(protocol, sources)
     roles = method.roles() | (task.roles() | scorer.roles() if method.splits() else set())
     experiment = Experiment(
+        kind=_kind(method),
         question=protocol.question.strip(),
         method=method,
         task=task,
@@ -63,16 +79,19 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         files=sources.read_all([*method.input_files(), *task.input_files(), *scorer.input_files()]),
         data_warnings=omissions,
     )
-    check_measurable(experiment, protocol)
-    if method.needs_draft() and not protocol.candidate:
+    if experiment.kind == "measurement":
+        _check_measurable(experiment, protocol)
+    if isinstance(method, TestsWritten) and method.needs_draft() and not protocol.candidate:
         raise AssayError(f"{method.name} needs a `candidate`.")
-    if protocol.candidate and protocol.candidate.has_files and not method.takes_draft:
+    if protocol.candidate and protocol.candidate.has_files and not isinstance(method, TestsWritten):
         raise AssayError(
             f"{method.name} finds its own, so leave out `candidate`, or give it only a `model`."
         )
-    if experiment.confirms:
+    if experiment.has_cases:
         experiment = _with_bundles(experiment, protocol, sources)
-        method = method.fitted_to(task, experiment.baseline)
+        if isinstance(method, HasEntrants):
+            method = method.fitted_to(task, experiment.baseline)
+        check_fit(method, task, experiment.baseline)
         experiment = _with_cases(replace(experiment, method=method), protocol, sources)
     elif task.name != USUAL_TASK:
         raise AssayError(f"{method.name} cannot run on {task.name} tasks: it takes no cases.")
@@ -81,10 +100,34 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
     method.audit(experiment.baseline, experiment.files)
     _check_conditions(experiment)
     check_request(experiment, protocol)
-    if experiment.confirms:
+    if experiment.has_cases:
         experiment = _without_quoted(experiment)
         _check_slices(experiment, protocol)
-    return with_pins(with_instruments(experiment, protocol))
+    experiment = with_pins(with_instruments(experiment, protocol))
+    is_unchanged = (
+        written := experiment.named_candidate
+    ) and written.sha256 == experiment.baseline.sha256
+    if is_unchanged and any(guardrail.floor for guardrail in experiment.guardrails):
+        return replace(experiment, kind="floor_check")
+    return experiment
+
+
+def _kind(method: Method) -> Kind:
+    if isinstance(method, MeasuresAlone):
+        return "measurement"
+    return "comparison" if method.splits() else "study"
+
+
+def _check_measurable(experiment: Experiment, protocol: Protocol) -> None:
+    unwanted = {
+        "`candidate`": protocol.candidate,
+        "`no_worse` in a guardrail": any(each.no_worse for each in protocol.guardrails),
+        f"the {experiment.scorer.name} scorer": experiment.scorer.pairwise,
+        "decision.objective": protocol.decision.saves,
+        "decision.stop_early": protocol.decision.stop_early,
+    }
+    for name in filter(unwanted.get, unwanted):
+        raise AssayError(f"{protocol.method} scores one version alone, so leave out {name}.")
 
 
 def _acknowledged_omissions(protocol: Protocol) -> list[str]:
@@ -99,12 +142,13 @@ def _acknowledged_omissions(protocol: Protocol) -> list[str]:
 
 
 def _task(protocol: Protocol, method: Method) -> Task:
-    task = build_task(protocol.task) if protocol.task else method.default_task()
+    own = method.default_task() if isinstance(method, HasOwnTask) and not protocol.task else None
+    task = build_task(protocol.task) if protocol.task else own
     task, name = task or build_task({"name": USUAL_TASK}), protocol.models.get("target")
     served = bool(name and find_model(name).application)
     if served and task.name == USUAL_TASK and method.splits():
         return build_task({"name": APPLICATION_TASK})
-    if name and served != task.calls_application:
+    if name and served != isinstance(task, CallsApplication):
         kind = "an application" if served else "no application"
         raise AssayError(f"models.target: {name} is {kind}, so it cannot do the {task.name} task.")
     return task
@@ -148,14 +192,14 @@ def _resolve_models(protocol: Protocol, method: Method, roles: set[str]) -> dict
 def _with_bundles(experiment: Experiment, protocol: Protocol, sources: Sources) -> Experiment:
     if settings := protocol.baseline:
         task = experiment.task
-        if settings.tools and not task.sends_tools:
+        if settings.tools and not isinstance(task, RendersPrompts):
             raise AssayError(f"baseline.tools: the {task.name} task does not send them.")
         if settings.model and task.takes_files:
             raise AssayError(f"baseline.model: the {task.name} task takes only prompt files.")
         baseline = with_spellings(load_baseline(settings, sources, task.takes_files), experiment)
         rules = CandidateRules(baseline, settings.protected, settings.max_bytes)
-    elif default := experiment.task.default_baseline():
-        rules = CandidateRules(default)
+    elif isinstance(experiment.task, HasSetup):
+        rules = CandidateRules(experiment.task.default_baseline())
     else:
         raise AssayError("baseline: this key is required.")
     draft: Bundle | None = None
@@ -187,7 +231,8 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
     every_case = [case for cases in audited.splits.values() for case in cases]
     experiment = with_fitting_scorer(experiment, protocol, every_case)
     experiment.task.audit(experiment.baseline, every_case, experiment.scorer)
-    experiment.method.audit_cases(audited.splits["train"], experiment.scorer.shown_answer)
+    if isinstance(experiment.method, AuditsCases):
+        experiment.method.audit_cases(audited.splits["train"], experiment.scorer.shown_answer)
     if experiment.draft:
         experiment.task.audit(experiment.draft, every_case, experiment.scorer)
     return replace(

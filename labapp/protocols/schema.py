@@ -12,13 +12,13 @@ from methods.core.bundle import is_plain_path
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.form import Role, Syntax
+from methods.core.rendering.checks import USUAL_MAX_BYTES
 from methods.core.request_settings import RequestSettings
 from methods.core.settings import Section, read_yaml, validate
 from methods.core.spend import Budget
+from methods.core.stats.decision import Decision
+from methods.core.stats.guardrails import Guardrail
 from methods.core.wording import suggest
-from methods.rendering.checks import USUAL_MAX_BYTES
-from methods.stats.decision import Decision
-from methods.stats.guardrails import Guardrail
 
 
 def _inside(written: str) -> str:

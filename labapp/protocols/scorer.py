@@ -9,17 +9,21 @@ from labapp.protocols.pins import pin_function
 from labapp.protocols.schema import Protocol
 from labapp.protocols.sources import Sources
 from methods.core.cases import Case
-from methods.registry import USUAL_SCORER
-from methods.scoring.base import Scorer
-from methods.scoring.choosing import choose_scorer
-from methods.slots.tools import shapes_of
+from methods.core.outputs import Outputs
+from methods.core.registry import USUAL_SCORER
+from methods.core.scoring.base import Scorer
+from methods.core.scoring.default_scorer import choose_scorer
+from methods.core.scoring.tool_call import ToolCalls
+from methods.core.strings.tools import shapes_of
 
 
 def named_scorer(protocol: Protocol, sources: Sources) -> Scorer:
     """Where none is named, the usual one stands in until the cases are read."""
     settings = {"name": USUAL_SCORER} if protocol.scorer is None else protocol.scorer
     scorer = pin_function(build_scorer(settings), sources)
-    return scorer.with_parts(lambda part: pin_function(part, sources))
+    if isinstance(scorer, Outputs):
+        return scorer.with_parts(lambda part: pin_function(part, sources))
+    return scorer
 
 
 def with_fitting_scorer(
@@ -35,4 +39,6 @@ def with_fitting_scorer(
             scorer=build_scorer({"name": chosen.name}),
             data_warnings=[*experiment.data_warnings, said],
         )
-    return replace(experiment, scorer=experiment.scorer.with_tools(tools))
+    if isinstance(experiment.scorer, ToolCalls):
+        return replace(experiment, scorer=experiment.scorer.with_tools(tools))
+    return experiment

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labapp.base.paths import with_home
+from labapp.base.files import with_home
 from labapp.datasets.table import MAX_BYTES, check_size
 from labapp.protocols import uploaded
 from methods.core.errors import AssayError

@@ -17,8 +17,8 @@ from labapp.protocols.experiment import Experiment
 from labapp.protocols.looks import first_seen, versions_of
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
-from methods.stats.unseen import Unseen
-from methods.stats.verdict import FEWEST_GROUPS
+from methods.core.stats.unseen import Unseen
+from methods.core.stats.verdict import FEWEST_GROUPS
 
 
 def find_unseen(

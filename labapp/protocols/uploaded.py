@@ -6,7 +6,7 @@ from typing import Any
 from django.core.signing import Signer
 from django.utils.crypto import constant_time_compare
 
-from labapp.base.artifacts import claims, store
+from labapp.base.artifacts import holds, store
 from labapp.datasets.table import check_size
 from methods.core.errors import AssayError
 
@@ -21,7 +21,7 @@ def _signature(sha: str) -> str:
 def keep(file: Any) -> str:
     """Gives the name by which a protocol reads it."""
     check_size(file.name, file.size)
-    sha, plain = store.put(file.read(), claims.UPLOAD), re.sub(r"[^\w.-]", "_", file.name)
+    sha, plain = store.put(file.read(), holds.UPLOAD), re.sub(r"[^\w.-]", "_", file.name)
     return f"uploaded/{sha}-{_signature(sha)}/{plain}"
 
 

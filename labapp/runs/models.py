@@ -10,17 +10,19 @@ from django.urls import reverse
 from django.utils import timezone
 from pydantic import BaseModel
 
+from labapp.base.audit.models import log
 from labapp.catalog.models import Repository
 from labapp.datasets.models import Version
 from labapp.fields import JsonText, Text, storable
+from labapp.protocols.frozen import Kind
 from labapp.protocols.models import FrozenProtocol, Look
 from labapp.runs.usage import Usage
-from methods.core.canonical import Json
+from methods.core.canonical import Json, digest
 from methods.core.errors import AssayError
+from methods.core.framework.measurements import Measurements
 from methods.core.spend import Spend
-from methods.framework.measurements import Measurements
-from methods.stats.findings import Finding
-from methods.stats.verdict import Confirmation
+from methods.core.stats.findings import Finding
+from methods.core.stats.verdict import Confirmation
 
 
 def new_id() -> str:
@@ -46,8 +48,8 @@ VERDICTS = [(name, name.title()) for name in ("keep", "discard", "inconclusive",
 REASONS: dict[str, str] = {Status.PAUSED: "Paused on request.", Status.CANCELLED: "Cancelled."}
 TRY = "try"
 """Stands for the method of a try, which is metered as a run is, and listed with none."""
-DEMO_KEY = "demo-"
-"""Starts the idempotency key of each run of `assay demo`."""
+ADAPTED, RESTARTED = "Settings changed:", "The search started again:"
+"""One of these starts each notice of a run that was frozen anew."""
 ERASED = "Its cases and replies have been erased."
 ERASING = "Erasing it is unfinished: some of its text is still on disk."
 """One of these two ends the reason of an erased run."""
@@ -63,7 +65,15 @@ class SealedCandidate(BaseModel, frozen=True):
 
     @property
     def changes(self) -> list[str]:
-        return [*self.changed_paths, *["the model"] * bool(self.model)]
+        return [*self.changed_paths, *(["the model"] if self.model else [])]
+
+
+class Runs(models.QuerySet["Run"]):
+    def tries(self) -> "Runs":
+        return self.filter(method=TRY)
+
+    def without_tries(self) -> "Runs":
+        return self.exclude(method=TRY)
 
 
 class Run(models.Model):
@@ -81,6 +91,7 @@ class Run(models.Model):
         Version, models.SET_NULL, null=True, blank=True, related_name="runs"
     )
     idempotency_key = models.CharField(max_length=200, blank=True)
+    demo = models.CharField(max_length=30, blank=True, help_text="The example, for `assay demo`.")
     created = models.DateTimeField(auto_now_add=True, db_index=True)
     ended = models.DateTimeField(null=True, blank=True)
     erased = models.DateTimeField(null=True, blank=True)
@@ -111,6 +122,8 @@ class Run(models.Model):
     stalls = models.PositiveIntegerField(default=0, help_text="Leases in a row with no new step.")
     steps_at_last_lease = models.PositiveIntegerField(default=0)
 
+    objects = Runs.as_manager()
+
     class Meta:
         ordering = ["-created"]
         constraints = [
@@ -130,6 +143,26 @@ class Run(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.id])
+
+    @property
+    def kind(self) -> Kind:
+        return self.protocol.frozen.kind
+
+    def refreeze(self, changes: Mapping[str, Json], notice: str) -> None:
+        """Give it a protocol with these parts changed, and say so wherever the run is shown."""
+        document = self.protocol.document | changes
+        protocol, _ = FrozenProtocol.objects.get_or_create(
+            sha256=digest(document), defaults={"document": document}
+        )
+        plan = self.plan | {"warnings": [*self.plan["warnings"], notice]}
+        Run.objects.filter(id=self.id).update(protocol=protocol, plan=plan)
+        FrozenProtocol.objects.filter(sha256=self.protocol_id, runs=None).delete()
+        log(None, "froze", self.id, f"Protocol {protocol.sha256}. {notice}")
+
+    @property
+    def notices(self) -> list[str]:
+        warnings = self.plan.get("warnings", ())
+        return [each for each in warnings if each.startswith((ADAPTED, RESTARTED))]
 
     def refuse_if_erased(self) -> None:
         if self.erased:
@@ -185,14 +218,6 @@ class Run(models.Model):
     def findings(self) -> list[Finding]:
         """The weightiest first."""
         return sorted(self.measurements.warnings, key=lambda each: -each.severity)
-
-    @property
-    def reason_beside_findings(self) -> str:
-        """For an account that lists the findings too, so that it says nothing twice."""
-        reason: str = self.reason
-        for finding in self.findings:
-            reason = reason.replace(finding.message, "")
-        return reason.strip()
 
     @property
     def has_looked(self) -> bool:

@@ -96,7 +96,7 @@ async def start(
             argv += ["--seccomp", data(system_call_filter()), "--", layout.PYTHON, "-I", "-S"]
             process = await asyncio.create_subprocess_exec(
                 *(*argv, layout.LAUNCHER, control_fd, "/proc", *layout.SCRATCH),
-                *[LISTENER] * listens,
+                *([LISTENER] if listens else []),
                 stdin=_memory_file(theirs, stdin),
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from methods.core.canonical import Json, digest
 from methods.core.chat import Request
 from methods.core.errors import AssayError
-from methods.core.steps import EMBEDDER, Steps
+from methods.core.roles import EMBEDDER
+from methods.core.steps import Steps
 
 MOST_REQUEST_BYTES = 2**20
 

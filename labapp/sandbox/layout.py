@@ -63,7 +63,9 @@ def _interpreter() -> tuple[Path, list[Mount]]:
 def _packages() -> list[Mount]:
     paths = dict.fromkeys(Path(entry) for entry in sys.path)
     found = [p for p in paths if p.name in ("site-packages", "dist-packages") and p.is_dir()]
-    helper = Mount(CHECKOUT / "methods/rendering/generated/inside", f"{RUNTIME}/packages/assay")
+    helper = Mount(
+        CHECKOUT / "methods/core/rendering/generated/inside", f"{RUNTIME}/packages/assay"
+    )
     return [helper, *(Mount(p, f"{RUNTIME}/packages/{n}") for n, p in enumerate(found))]
 
 

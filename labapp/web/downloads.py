@@ -7,11 +7,11 @@ from django.utils.http import content_disposition_header
 
 from labapp.accounts.roles import Visitor, require
 from labapp.base.audit.models import log
-from labapp.evidence.opening import open_tested_cases
+from labapp.evidence.opened_cases import open_tested_cases
 from labapp.evidence.reports import DOWNLOADS, spend_csv
 from labapp.evidence.secrets import roles_with_a_secret
 from labapp.exports.writing import write_export
-from labapp.gates.spending import lines
+from labapp.limits.spending import lines
 from labapp.runs.models import Run
 from methods.core.errors import AssayError
 

@@ -7,8 +7,8 @@ from labapp.approvals.models import State
 from labapp.base.search import has_words
 from labapp.claims.models import Claim
 from labapp.runs.models import VERDICTS, Run, Status
-from methods.ledger.claims import Closed, Kind
-from methods.registry import METHODS
+from methods.core.ledger.claims import Closed, Kind
+from methods.core.registry import METHODS
 
 
 class RunFilter(django_filters.FilterSet):  # type: ignore[misc]

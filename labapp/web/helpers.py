@@ -14,7 +14,7 @@ from labapp.accounts.roles import Action, require
 from labapp.approvals.dependents import dependents_of
 from labapp.approvals.models import State
 from labapp.base.audit.models import Entry
-from labapp.evidence.context import run_context
+from labapp.evidence.summary import run_context
 from labapp.runs.models import Run, find_run
 from methods.core.errors import AssayError
 

@@ -11,7 +11,9 @@ from django.utils.html import format_html
 from labapp.runs.models import Run
 from methods.core import spend, wording
 from methods.core.diff import FileDiff
-from methods.stats import verdict
+from methods.core.framework.method import Method
+from methods.core.registry import METHODS
+from methods.core.stats import verdict
 
 register = template.Library()
 
@@ -40,7 +42,7 @@ def badge(state: str) -> str:
     tone, sign = next((look for look, states in TONES.items() if state in states), ("", ""))
     return format_html(
         '<span class="badge {}"><span aria-hidden="true">{}</span> {}</span>',
-        tone + " passing" * (state in PASSING),
+        tone + (" passing" if state in PASSING else ""),
         sign,
         WORDS.get(state, state.replace("_", " ")).capitalize(),
     )
@@ -106,7 +108,12 @@ def panel(context: Context, folder: str, name: str, place: str = "") -> str:
         found = get_template(f"{folder}/{name}{place and '.'}{place}.html")
     except TemplateDoesNotExist:
         return ""
-    return found.render(context.flatten())  # type: ignore[arg-type]
+    values: dict[Any, Any] = context.flatten()
+    if folder == "methods":
+        values["report"] = METHODS.get(name, Method).report_type.model_validate(
+            values["run"].metrics
+        )
+    return found.render(values)
 
 
 @register.simple_tag(takes_context=True)

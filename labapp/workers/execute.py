@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from django.db import Error, connection
@@ -12,38 +12,33 @@ from labapp.approvals.models import Change
 from labapp.base.database import retry_on_db_outage
 from labapp.base.process import current_run
 from labapp.base.redacting import redact
-from labapp.catalog.models import LanguageModel
 from labapp.engine.evaluator import Evaluator
 from labapp.engine.executor import Executor
 from labapp.engine.forecast import Forecast
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.pipeline import Pipeline
-from labapp.engine.steps import RunSteps
+from labapp.engine.steps import Caller, RunSteps
 from labapp.evidence.manifest import seal_evidence
-from labapp.gates.caps import Ceiling, over_person
-from labapp.gates.models import Charge, registered
-from labapp.journal.caller import Caller
-from labapp.journal.charging import Bill
-from labapp.journal.endpoints import connect, first_names
-from labapp.journal.excuses import excused, failed_spend
-from labapp.journal.expecting import dearest_bills
-from labapp.journal.gate import Gate
+from labapp.journal.failed_calls import excused, failed_spend
 from labapp.journal.journal import History, Journal
-from labapp.journal.lately import answered_lately
 from labapp.journal.meter import Meter
-from labapp.journal.settling import Unsettled, refreeze
 from labapp.journal.stopping import GivesWay, Halt, LeaseLost, StopSignal
 from labapp.journal.writer import Writer
+from labapp.kinds import KINDS
 from labapp.protocols.experiment import Experiment, thaw
 from labapp.protocols.models import Look
+from labapp.providers.adapting import SettingRejected, refreeze
+from labapp.providers.connecting import Connections
+from labapp.providers.endpoints import Endpoint
 from labapp.runs.models import REASONS, Run, SealedCandidate, Status
-from labapp.workers.announcing import announce
 from labapp.workers.lease import Lease
+from labapp.workers.notices import announce
 from labapp.workers.queue import must_give_way
+from labapp.workers.restarting import restart_if_outdated
 from methods.core.errors import AssayError
+from methods.core.roles import is_target
+from methods.core.scoring.background import run_stop
 from methods.core.spend import Limits, Spend
-from methods.core.targets import is_target
-from methods.scoring.background import run_stop
 
 logger = logging.getLogger(__name__)
 
@@ -93,11 +88,12 @@ def _work_until_stopped(lease: Lease, interrupt: Interrupt) -> tuple[str, str] |
 
 def _work_adapting(lease: Lease, interrupt: Interrupt) -> None:
     """Start again whenever a model, before its first reply, turns out to need other settings."""
+    retry_on_db_outage(lambda: restart_if_outdated(lease.run_id, lease.fence))
     tried = []
     while True:
         try:
             return asyncio.run(_work(lease, interrupt))
-        except Unsettled as halt:
+        except SettingRejected as halt:
             if halt.attempt in tried or not refreeze(lease.run_id, lease.fence, halt):
                 raise Halt("paused", halt.reason) from None
             tried.append(halt.attempt)
@@ -112,12 +108,7 @@ class SavedState:
     history: History
     spent: Spend
     failed: Spend
-    models: Mapping[str, LanguageModel]
-    pinned_names: Mapping[str, str]
-    working_roles: set[str]
-    charges: Sequence[Charge]
-    caps: Sequence[Ceiling]
-    bills: Mapping[str, Sequence[Bill]]
+    connections: Connections
     trials: set[str]
     claim_events: dict[str, int]
 
@@ -126,19 +117,14 @@ class SavedState:
         try:
             run = Run.objects.select_related("protocol").get(id=run_id)
             experiment = thaw(run.protocol.frozen)
-            names, uncounted = {s.name for s in experiment.models.values()}, excused(run_id)
+            uncounted = excused(run_id)
             return cls(
                 run=run,
                 experiment=experiment,
                 history=History.load(run_id),
                 spent=run.spend - uncounted,
                 failed=failed_spend(run_id) - uncounted,
-                models={name: registered(run_id, name) for name in names},
-                pinned_names=first_names(run_id, experiment.models),
-                working_roles=answered_lately(experiment.models),
-                charges=list(Charge.objects.filter(run_id=run_id)),
-                caps=over_person(run.author_id),
-                bills={role: dearest_bills(run_id, role) for role in experiment.models},
+                connections=Connections.load(run),
                 trials=set(run.trials.values_list("key", flat=True)),
                 claim_events={claim.name: len(claim.body["history"]) for claim in run.claims.all()},
             )
@@ -151,28 +137,19 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
     run_stop.set(stop_signal)
     writer = Writer(lease.fence, stop_signal)
     writer.beat = lease.renew
-    endpoints = {}
+    endpoints: dict[str, Endpoint] = {}
     try:
         saved = await asyncio.to_thread(retry_on_db_outage, lambda: SavedState.load(lease.run_id))
         experiment = saved.experiment
         meter = Meter(Limits.of(experiment.budget), saved.spent, stop_signal, saved.failed)
         journal = Journal(lease.run_id, saved.history, writer, meter, stop_signal)
-        for role in saved.working_roles:
-            journal.queues[role].needs_no_head_start()
-        gates = {
-            name: Gate(journal, model, saved.charges, saved.run.author_id, saved.caps)
-            for name, model in saved.models.items()
-        }
         try:
-            endpoints = connect(experiment.models, gates, saved.pinned_names)
+            endpoints = saved.connections.endpoints(journal)
         except AssayError as error:
             raise Halt("paused", error.message) from None
-        for role, bills in saved.bills.items():
-            for bill in bills:
-                endpoints[role].expectation.learn(bill)
-        writer.beat = _heartbeat(lease, journal, live, interrupt, started)
+        writer.beat = _heartbeat(lease, journal, endpoints, live, interrupt, started)
         await writer.call(writer.beat)  # A stop may have been asked of a worker that died.
-        executor = Executor(journal, experiment.pins, endpoints.keys())
+        executor = Executor(journal, experiment.pins, endpoints)
         steps = RunSteps(Caller(journal, endpoints, experiment.seed), executor, experiment.files)
         width = min((e.live.concurrency for r, e in endpoints.items() if is_target(r)), default=1)
         pipeline = Pipeline(
@@ -191,14 +168,19 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
         raise
     finally:
         for endpoint in endpoints.values():
-            endpoint.gate.stop()
+            endpoint.limiter.stop()
         writer.close()
         for endpoint in endpoints.values():
-            await endpoint.provider.close()
+            await endpoint.client.close()
 
 
 def _heartbeat(
-    lease: Lease, journal: Journal, live: LiveStatus, interrupt: Interrupt, started: float
+    lease: Lease,
+    journal: Journal,
+    endpoints: Mapping[str, Endpoint],
+    live: LiveStatus,
+    interrupt: Interrupt,
+    started: float,
 ) -> Callable[[], None]:
     written, writer = live.metrics, journal.writer
 
@@ -208,7 +190,8 @@ def _heartbeat(
         metrics, active = live.metrics, journal.meter.spent.milliseconds
         changed = {} if metrics is written else {"metrics": metrics}
         progress = live.progress
-        if note := journal.retrying:
+        queues = [queue for each in endpoints.values() for queue in list(each.queues.values())]
+        if note := next((queue.note for queue in queues if queue.note), ""):
             progress = progress | {"text": note, "retrying": True, "seconds_left": None}
         lease.renew(progress=progress, active_milliseconds=active, **changed)
         written = metrics
@@ -226,8 +209,8 @@ def _heartbeat(
 
 
 async def _finish(lease: Lease, pipeline: Pipeline) -> None:
-    ruling = await pipeline.run()
-    journal, candidate = pipeline.steps.journal, pipeline.candidate
+    result = await KINDS[pipeline.frozen.kind].execute(pipeline)
+    journal, ruling, candidate = pipeline.steps.journal, result.ruling, result.candidate
     journal.stop_signal.check()
     summary = None
     if candidate:
@@ -238,7 +221,7 @@ async def _finish(lease: Lease, pipeline: Pipeline) -> None:
         summary = sealed.model_dump(exclude_defaults=True)
 
     for endpoint in pipeline.steps.caller.endpoints.values():
-        endpoint.gate.stop()
+        endpoint.limiter.stop()
 
     def finish() -> None:
         journal.writer.beat = lambda: None

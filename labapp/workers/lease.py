@@ -10,9 +10,9 @@ from django.db.models.expressions import Combinable
 from django.db.models.functions import Now
 
 from labapp.claims.models import leave_unresolved
-from labapp.gates.models import Charge, ConcurrencyShare
 from labapp.journal.models import Call, Step
 from labapp.journal.stopping import LeaseLost
+from labapp.limits.models import Charge, ConcurrencyShare
 from labapp.runs.models import EXPIRED, Run, Status
 
 FREE = Q(status=Status.QUEUED) | EXPIRED

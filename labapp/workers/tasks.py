@@ -13,7 +13,7 @@ from labapp.base.database import retry_on_db_outage
 from labapp.journal.stopping import Halt
 from labapp.workers.celery import app
 from labapp.workers.execute import execute
-from labapp.workers.presence import NAME
+from labapp.workers.heartbeats import NAME
 from labapp.workers.queue import take_next
 
 # Made before the pool forks: only the parent is told of a shutdown, and it waits for its tasks.

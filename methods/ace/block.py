@@ -5,8 +5,7 @@ import re
 from methods.ace.playbook import Playbook, parse_playbook
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
-from methods.rendering.placing import STRUCTURED_SUFFIXES as STRUCTURED_SUFFIXES
-from methods.rendering.placing import prose_prompts, with_block
+from methods.core.rendering.inserting import prose_prompts, with_block
 
 MARKER = "assay:playbook"
 HEADING = "# Rules. Apply each of them, even where you would have answered otherwise."
@@ -39,14 +38,14 @@ def read_playbook(bundle: Bundle) -> Playbook:
     return parse_playbook(block["body"] or "", path, int(block["next"] or 1))
 
 
-def with_playbook(baseline: Bundle, playbook: Playbook, version: int = 2) -> Bundle:
+def with_playbook(baseline: Bundle, playbook: Playbook) -> Bundle:
     """The baseline with its block replaced. Every byte outside the block stays."""
     if playbook.bullets == read_playbook(baseline).bullets:
         return baseline
     path = playbook_file(baseline)
     text = baseline.text(path)
     newline = "\r\n" if "\r\n" in text else "\n"
-    body = f"{HEADING}\n{playbook}" if playbook.bullets and version > 1 else playbook
+    body = f"{HEADING}\n{playbook}" if playbook.bullets else playbook
     lines = f"<!-- {MARKER} next={playbook.next_number} -->\n{body}\n<!-- /{MARKER} -->"
     if old := BLOCK.search(text):
         block = lines.replace("\n", newline)

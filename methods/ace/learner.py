@@ -2,23 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import ClassVar
 
 from methods.ace.block import with_playbook
 from methods.ace.curation import Reflection, apply_operations, text_problem, tidy
+from methods.ace.options import AceOptions
 from methods.ace.playbook import Playbook
-from methods.ace.requests import Requests, Rule
+from methods.ace.requests import ROOM, Requests, Rule
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
+from methods.core.framework.harness import Outcome
+from methods.core.framework.lab import Lab, correction
 from methods.core.structured import first_json, read_reply
-from methods.core.wording import one_line
-from methods.framework.harness import Outcome
-from methods.framework.lab import Lab, correction
-
-if TYPE_CHECKING:
-    from methods.ace.method import Ace
+from methods.core.wording import one_line, shorten
 
 
 class Tally:
@@ -47,17 +45,21 @@ class Tally:
 class Learner:
     """The paper's three roles: the generator (the target), the reflector and the curator."""
 
-    options: "Ace"
+    options: AceOptions
     lab: Lab
     baseline: Bundle
     tally: Tally
+
+    roles: ClassVar[tuple[str, ...]] = ("reflector", "curator")
+    share_reflected: ClassVar[float] = 1
+    """Of the answers, for the plan's estimate."""
 
     @property
     def _requests(self) -> Requests:
         return Requests(self.options, self.baseline)
 
     def bundle(self, playbook: Playbook) -> Bundle:
-        return with_playbook(self.baseline, playbook, self.options.version)
+        return with_playbook(self.baseline, playbook)
 
     async def answer_and_reflect(
         self, key: str, playbook: Playbook, cases: Sequence[Case]
@@ -77,9 +79,7 @@ class Learner:
 
     def _teaches_nothing(self, playbook: Playbook, outcome: Outcome) -> bool:
         """A right answer is reflected on only to credit the bullets that led to it."""
-        is_known_right = self.options.labels and outcome.score == 1
-        credits = not self.options.lean and (playbook.bullets or self.options.version == 1)
-        return is_known_right and not credits
+        return self.options.labels and outcome.score == 1 and not playbook.bullets
 
     async def _study(
         self, key: str, playbook: Playbook, case: Case, outcome: Outcome
@@ -96,8 +96,9 @@ class Learner:
             [outcome] = await self.lab.practise(f"{key}/round/{round_}", hinted, [case])
             if outcome.score != 1:
                 step = f"{key}/reflector/{round_}"
-                tried = lesson if self.options.version > 1 else ""
-                reflection = await self._reflect(step, playbook, case, outcome, tried) or reflection
+                reflection = (
+                    await self._reflect(step, playbook, case, outcome, lesson) or reflection
+                )
         return reflection
 
     async def _reflect(
@@ -111,12 +112,16 @@ class Learner:
             "answer": outcome.answer,
             "feedback": outcome.feedback if self.options.labels else "",
         }
-        if self.options.labels and self.options.version > 1:
+        if self.options.labels:
             attempt["right answer"] = correction(self.lab, case, outcome)
+        shown = {name: shorten(text, ROOM) for name, text in attempt.items() if text}
+        return await self._ask_reflector(key, playbook, shown)
+
+    async def _ask_reflector(
+        self, key: str, playbook: Playbook, attempt: dict[str, str]
+    ) -> Reflection | None:
         request = self._requests.reflection(playbook, attempt)
-        reply = await self.lab.ask(key, "reflector", request)
-        rule = read_reply(reply, Rule) if self.options.lean else None
-        return Reflection(lesson=str(rule)) if rule else read_reply(reply, Reflection)
+        return read_reply(await self.lab.ask(key, "reflector", request), Reflection)
 
     async def curate(
         self, key: str, playbook: Playbook, reflections: Sequence[Reflection]
@@ -133,8 +138,6 @@ class Learner:
     async def _operations(
         self, key: str, playbook: Playbook, lessons: list[Reflection]
     ) -> list[Json]:
-        if self.options.lean:
-            return [{"op": "add", "section": "strategies", "text": r.lesson} for r in lessons]
         request = self._requests.curation(playbook, lessons)
         reply = await self.lab.ask(f"{key}/curator", "curator", request)
         # Read one by one, so that a malformed operation does not take the others with it.
@@ -151,3 +154,25 @@ class Learner:
             return parent
         await self.lab.validate(key, candidate, parent=parent, note=note)
         return candidate
+
+
+class LeanLearner(Learner):
+    """For a small optimiser. Each mistake gives one short rule, which is added with no curator."""
+
+    roles = ("reflector",)
+    share_reflected = 0.5
+
+    def _teaches_nothing(self, playbook: Playbook, outcome: Outcome) -> bool:
+        return self.options.labels and outcome.score == 1
+
+    async def _ask_reflector(
+        self, key: str, playbook: Playbook, attempt: dict[str, str]
+    ) -> Reflection | None:
+        reply = await self.lab.ask(key, "reflector", self._requests.rule(playbook, attempt))
+        rule = read_reply(reply, Rule)
+        return Reflection(lesson=str(rule)) if rule else read_reply(reply, Reflection)
+
+    async def _operations(
+        self, key: str, playbook: Playbook, lessons: list[Reflection]
+    ) -> list[Json]:
+        return [{"op": "add", "section": "strategies", "text": r.lesson} for r in lessons]

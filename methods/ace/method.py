@@ -4,52 +4,47 @@ import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 
-from pydantic import Field
+from pydantic import BaseModel
 
 from methods.ace.block import playbook_file, read_playbook
 from methods.ace.curation import BYTES_PER_TOKEN, tag, tidy
-from methods.ace.learner import Learner, Tally
+from methods.ace.learner import LeanLearner, Learner, Tally
+from methods.ace.options import AceOptions
 from methods.ace.playbook import Playbook, parse_playbook
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, mean_bytes
 from methods.core.errors import AssayError
+from methods.core.framework.harness import TrialSize
+from methods.core.framework.lab import Lab
+from methods.core.framework.method import Report, Work
+from methods.core.framework.optional import Changes, NamesChanges
 from methods.core.records import decode
-from methods.core.settings import InputFile
 from methods.core.wording import count
-from methods.framework.harness import TrialSize
-from methods.framework.lab import Lab
-from methods.framework.method import Method, Metrics, Work
 
 
-class Ace(Method, frozen=True):
+class Online(BaseModel):
+    score: float
+
+
+class AceReport(Report):
+    online: Online | None = None
+    dropped: list[str] = []
+
+    def details(self) -> list[str]:
+        dropped = [f"Dropped as unusable: {why}" for why in self.dropped]
+        if self.online:
+            return [f"The running score, before each lesson, is {self.online.score:.1%}.", *dropped]
+        return dropped
+
+
+class Ace(AceOptions, NamesChanges, frozen=True):
     """Learn a playbook of short rules from the model's mistakes, inside your prompt file."""
 
-    name = "ace"
-    version, earlier_versions = 2, (1,)
-    shares_a_run = True
-
-    epochs: int = Field(1, ge=1, le=100)
-    """Passes over the training cases."""
-    batch_size: int = Field(16, ge=1, le=256)
-    """Cases answered between two changes of the playbook. 1 is the published loop."""
-    max_rounds: int = Field(0, ge=0, le=10)
-    """How often a wrong answer is tried again with its lesson, and reflected on anew."""
-    max_tokens: int = Field(4000, ge=50)
-    """The playbook's cap, at four bytes a token."""
-    checkpoints: int = Field(3, ge=1, le=100)
-    """How many playbooks are validated, evenly spaced; the final one is the last of them."""
-    labels: bool = True
-    """Show the reflector the scorer's feedback. Without, it judges each answer by itself."""
-    lean: bool = False
-    """For a small optimiser: ask only about mistakes, for one short rule each, with no curator."""
-    online: bool = False
-    """Take the cases once, in their order, and report the score of each before it is learned."""
-    playbook: InputFile | None = None
-    """A file in the published line format to start from, in place of the prompt's own block."""
+    report_type = AceReport
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         playbook = self.starting_playbook(baseline, lab.files)
-        learner = Learner(self, lab, baseline, Tally(lab, self.online))
+        learner = self._learner(self, lab, baseline, Tally(lab, self.online))
         await lab.validate("baseline", baseline, note="Baseline")
         parent = await learner.checkpoint("start", playbook, baseline, "Imported playbook")
 
@@ -68,6 +63,10 @@ class Ace(Method, frozen=True):
                 parent = await learner.checkpoint(f"{key}/checkpoint", playbook, parent, note)
         return lab.best
 
+    @property
+    def _learner(self) -> type[Learner]:
+        return LeanLearner if self.lean else Learner
+
     def batches(
         self, train: Sequence[Case], rng: random.Random
     ) -> Iterator[tuple[str, Sequence[Case]]]:
@@ -83,11 +82,11 @@ class Ace(Method, frozen=True):
         text = decode(self.playbook, files.get(self.playbook, b""))
         return tidy(parse_playbook(text, self.playbook, own.next_number), self.max_tokens)
 
-    def changes(self, baseline: Bundle) -> list[str]:
-        return [playbook_file(baseline)]
+    def changes(self, baseline: Bundle) -> Changes:
+        return Changes([playbook_file(baseline)])
 
     def roles(self) -> set[str]:
-        return {"reflector"} if self.lean else {"reflector", "curator"}
+        return set(self._learner.roles)
 
     def input_files(self) -> list[str]:
         return [self.playbook] if self.playbook else []
@@ -97,13 +96,6 @@ class Ace(Method, frozen=True):
             raise AssayError("options.online takes each case once, so epochs must be 1.")
         self.starting_playbook(baseline, files)
 
-    @classmethod
-    def details(cls, metrics: Metrics) -> list[str]:
-        dropped = [f"Dropped as unusable: {why}" for why in metrics.get("dropped", ())]
-        if online := metrics.get("online"):
-            return [f"The running score, before each lesson, is {online['score']:.1%}.", *dropped]
-        return dropped
-
     def work(self, train: Sequence[Case], validation: int) -> Work:
         batches = self.epochs * math.ceil(len(train) / self.batch_size)
         # Half of the answers are assumed wrong, and the playbook half grown on average.
@@ -111,7 +103,9 @@ class Ace(Method, frozen=True):
         grown = min(self.max_tokens * BYTES_PER_TOKEN, batches * 600) / 2
         case = mean_bytes(train)
         calls = [
-            TrialSize("reflector", answers / 2 if self.lean else answers, 2000 + grown + case, 500),
+            TrialSize(
+                "reflector", answers * self._learner.share_reflected, 2000 + grown + case, 500
+            ),
             TrialSize("curator", batches, 2500 + grown + 400 * self.batch_size, 1000),
         ]
         return Work(

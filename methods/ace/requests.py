@@ -3,10 +3,11 @@
 import json
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from methods.ace.block import playbook_file, with_playbook
 from methods.ace.curation import Curation, Reflection
+from methods.ace.options import AceOptions
 from methods.ace.playbook import Playbook, Section
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
@@ -14,9 +15,6 @@ from methods.core.chat import Request, Shape, system, user
 from methods.core.structured import Structured
 from methods.core.template import fill
 from methods.core.wording import shorten
-
-if TYPE_CHECKING:
-    from methods.ace.method import Ace
 
 ROOM = 12_000
 ONCE_THERE_ARE_BULLETS = "\n---\n"
@@ -52,15 +50,15 @@ class Additions(Structured):
 class Requests:
     """Offered an edit while there is nothing to edit, a small model makes up the bullet's id."""
 
-    options: "Ace"
+    options: AceOptions
     baseline: Bundle
 
     def reflection(self, playbook: Playbook, attempt: dict[str, str]) -> Request:
-        shown = {name: shorten(text, ROOM) for name, text in attempt.items() if text}
-        if self.options.lean:
-            return self._request("lean_reflector", playbook, shown, Reflection, Rule)
         shape = Reflection if playbook.bullets else Lesson
-        return self._request("reflector", playbook, shown, Reflection, shape)
+        return self._request("reflector", playbook, attempt, Reflection, shape)
+
+    def rule(self, playbook: Playbook, attempt: dict[str, str]) -> Request:
+        return self._request("lean_reflector", playbook, attempt, Reflection, Rule)
 
     def curation(self, playbook: Playbook, reflections: list[Reflection]) -> Request:
         lessons = {
@@ -81,14 +79,14 @@ class Requests:
         parts = self.options.prompts()[prompt].split(ONCE_THERE_ARE_BULLETS)
         values = {"task": self._task(), "playbook": str(playbook) or "(empty)"}
         brief = fill("".join(parts if playbook.bullets else parts[:1]).strip(), values)
-        schema = (asked_as if self.options.version > 1 else read_as).shape().schema
+        schema = asked_as.shape().schema
         messages = [system(brief), user(json.dumps(data, ensure_ascii=False))]
         # Every form goes by one name, also in an API that has only the schema's title for it.
         return Request(messages, Shape(read_as.shape().name, schema | {"title": read_as.__name__}))
 
     def _task(self) -> str:
         bare = with_playbook(self.baseline, Playbook())
-        if len(bare.prompts) == 1 or self.options.version == 1:
+        if len(bare.prompts) == 1:
             return shorten("\n\n".join(map(bare.text, bare.prompts)), ROOM)
         # Each file has an equal share of the room, so that a long one hides no other.
         room = ROOM // len(bare.prompts)

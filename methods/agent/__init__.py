@@ -1,8 +1,11 @@
 """The one agent loop, and the tools that every agent has."""
 
-from methods.agent.common import COMMON_TOOLS, REPLACE_TEXT, VIEW_IMAGE, describe_result
-from methods.agent.loop import Agent, AgentBudget, Ending, what_is_left
-from methods.agent.tool import Arguments, Finish, Tool
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from methods.agent.loop import AgentBudget, AgentLoop, Arguments, Ending, Finish, Tool, what_is_left
+from methods.agent.tools import COMMON_TOOLS, REPLACE_TEXT, VIEW_IMAGE, describe_result
 
 __all__ = [
     "COMMON_TOOLS",
@@ -17,3 +20,10 @@ __all__ = [
     "describe_result",
     "what_is_left",
 ]
+
+
+@dataclass
+class Agent(AgentLoop):
+    """The loop, with the common tools unless it is given others."""
+
+    tools: Sequence[Tool[Any]] = COMMON_TOOLS

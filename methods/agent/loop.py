@@ -1,26 +1,71 @@
-"""The agent loop. All that it does is a step, so a resumed run replays to where it was."""
+"""The agent loop and its tools. All that it does is a step, so a resumed run replays it."""
 
-from collections.abc import Callable, Sequence
+import posixpath
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any, Generic, Literal, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 
-from methods.agent.common import COMMON_TOOLS, workspace_path
-from methods.agent.tool import Finish, Tool, read_object
-from methods.agent.transcript import returned, said, shown
+from methods.agent.transcript import read_object, returned, said, shown
 from methods.core.canonical import Json
-from methods.core.chat import Message, Part, Reply, Request, ToolCall, system, text_of, user
+from methods.core.chat import Message, Part, Reply, Request, Shape, ToolCall, system, text_of, user
 from methods.core.errors import AssayError
 from methods.core.images import image_name
-from methods.core.sandbox import Command, CommandResult, SandboxLimits
+from methods.core.roles import is_target
+from methods.core.sandbox import WORKSPACE, Command, CommandResult, SandboxLimits
 from methods.core.steps import Steps, record_value
-from methods.core.wording import count, shorten, suggest
-from methods.core.workspace import Workspace, is_under
+from methods.core.wording import count, first_few, shorten, suggest
+from methods.core.workspace import Workspace, is_under, is_workspace_path
 
 IDLE_REPLIES = 3
 FEW_TURNS = LIKELY_CALLS_A_TURN = 3
 Reason = Literal["finished", "turns", "tool_calls", "time", "stalled", "too_long"]
+
+
+class Arguments(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+    """A tool's arguments. The model reads each field's docstring."""
+
+    note: str | None = Field(None, description="Optional: why you are doing this, for the record.")
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Returned by a tool to end the loop."""
+
+    answer: str = ""
+
+
+Given = TypeVar("Given", bound=Arguments)
+
+
+@dataclass(frozen=True)
+class Tool(Generic[Given]):
+    name: str
+    description: str
+    arguments: type[Given]
+    run: Callable[[Any, str, Given], Awaitable[str | Finish]]
+    """Takes the agent, a key to put its steps under, and the arguments. It is called again when a
+    run resumes, so its outside effects are steps. An AssayError goes back to the model."""
+
+    @cached_property
+    def shape(self) -> Shape:
+        schema = self.arguments.model_json_schema()
+        kept = {key: value for key, value in schema.items() if key not in ("title", "description")}
+        return Shape(self.name, kept, self.description)
+
+    def parse(self, text: str) -> Given:
+        try:
+            return self.arguments.model_validate_json(text.strip() or "{}")
+        except ValidationError as error:
+            problems = [
+                f"{shorten('.'.join(map(str, each['loc'])), 80) or 'arguments'}: {each['msg']}"
+                for each in error.errors()
+            ]
+            takes = ", ".join(name for name in self.arguments.model_fields if name != "note")
+            listed = first_few(problems, separator="; ")
+            raise AssayError(f"{listed}. Call {self.name}({takes}) with a JSON object.") from None
 
 
 class AgentBudget(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
@@ -41,14 +86,14 @@ class Ending:
 
 
 @dataclass
-class Agent:
+class AgentLoop:
     steps: Steps
     key: str
     role: str
     system: str | Callable[[], str]
     """A function is called before each turn."""
     workspace: Workspace = field(default_factory=Workspace)
-    tools: Sequence[Tool[Any]] = COMMON_TOOLS
+    tools: Sequence[Tool[Any]] = ()
     """Of two with one name, the later is used."""
     budget: AgentBudget = field(default_factory=AgentBudget)
     inputs: Workspace = field(default_factory=Workspace)
@@ -57,10 +102,8 @@ class Agent:
     limits: SandboxLimits = field(default_factory=SandboxLimits)
     model_calls: int = 0
     """These five are those of each Command that it runs."""
-    status: Callable[["Agent"], str] | None = None
+    status: Callable[[Any], str] | None = None
     """What it is told at the start, and after each turn: at the end, where it breaks no cache."""
-    held_to_tools: bool = False
-    """Whether a model that writes its calls as text is given a schema that allows nothing else."""
 
     messages: list[Message] = field(default_factory=list, init=False)
     turns: int = field(default=0, init=False)
@@ -177,9 +220,9 @@ class Agent:
         ) + self._first_status
         messages = [*([system(brief)] if brief else []), *shown(self.messages, self._squeezed)]
         tools = [tool.shape for tool in self._by_name().values()]
-        request = Request(
-            messages, tools=tools, images=self._images, needs_a_call=self.held_to_tools
-        )
+        # An agent under test is called as an application would call it.
+        needs_a_call = not is_target(self.role)
+        request = Request(messages, tools=tools, images=self._images, needs_a_call=needs_a_call)
         reply = await self.steps.ask(f"{self.key}/turn/{self.turns}", self.role, request)
         self.seconds += reply.milliseconds / 1000
         return reply
@@ -219,10 +262,22 @@ class Agent:
         return {"output": result}
 
 
-def what_is_left(agent: Agent, budget: AgentBudget | None = None) -> str:
+def what_is_left(agent: AgentLoop, budget: AgentBudget | None = None) -> str:
     """A `status`, so that an agent can wind up its work before it is cut off."""
     budget = budget or agent.budget
     turns, calls = budget.turns - agent.turns, budget.tool_calls - agent.tool_calls
     also = f" and {count(calls, 'tool call')}" if calls < LIKELY_CALLS_A_TURN * turns else ""
     allowance = f"{count(turns, 'turn')}{also}"
     return f"[You have {allowance} left.]" if agent.turns else f"You have {allowance} in all."
+
+
+def workspace_path(written: str) -> str:
+    """The path as a workspace names it; "" is the workspace itself."""
+    path = posixpath.normpath(written or ".")
+    if path in (".", WORKSPACE):
+        return ""
+    if not is_workspace_path(path := path.removeprefix(f"{WORKSPACE}/")):
+        raise AssayError(
+            f"{shorten(written, 200)!r} is not a path inside the workspace. Give a relative one."
+        )
+    return path

@@ -1,9 +1,16 @@
 """A conversation: kept whole, and shown to the model with its old tool output shortened."""
 
+import json
 from collections.abc import Sequence
 
-from methods.agent.tool import read_object
-from methods.core.chat import Message, Reply, ToolCall, assistant, text_of
+from methods.core.canonical import Json
+from methods.core.chat import (
+    Message,
+    Reply,
+    ToolCall,
+    assistant,
+    text_of,
+)
 from methods.core.wording import shorten
 
 RECENT_OUTPUTS = 8
@@ -47,3 +54,13 @@ def shown(messages: Sequence[Message], squeezed: bool) -> list[Message]:
         else message
         for i, message in enumerate(messages)
     ]
+
+
+def read_object(text: str) -> dict[str, Json] | None:
+    """A call's arguments as the model wrote them, or None when they are no JSON object."""
+    try:
+        value = json.loads(text)
+        json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None

@@ -1,4 +1,4 @@
-"""The bundles that `compare` sets side by side, and the contrasts between their scores."""
+"""The bundles that `compare` sets side by side, their contrasts, and the choice of one."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
@@ -9,12 +9,14 @@ from pydantic import BaseModel, SerializerFunctionWrapHandler, model_serializer,
 from methods.core.bundle import Bundle, places_of
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.framework.lab import Validation
+from methods.core.rendering.inserting import without_words
+from methods.core.rendering.templates.template import Template
+from methods.core.stats.decision import Decision
+from methods.core.stats.interval import interval
+from methods.core.strings.drafts import with_written
+from methods.core.strings.files import held
 from methods.core.wording import first_few
-from methods.rendering.placing import without_words
-from methods.rendering.templates.template import Template
-from methods.slots.drafts import with_written
-from methods.slots.files import held
-from methods.stats.interval import interval
 
 
 class Condition(BaseModel, frozen=True, extra="forbid"):
@@ -89,3 +91,28 @@ def contrast(
         "lower": lower * reach,
         "upper": upper * reach,
     }
+
+
+def most_promising(
+    baseline: Validation, others: Mapping[str, Validation], decision: Decision
+) -> str:
+    """For a saving, the cheapest that is good enough. Otherwise the one that scores best."""
+
+    def cost(name: str) -> float:
+        return _cost(others[name], decision)
+
+    if not decision.saves:
+        return max(others, key=lambda name: (others[name].mean, -cost(name)))
+    saving = [name for name in others if cost(name) < _cost(baseline, decision)] or list(others)
+    # Half of the loss limit is left for the confirmation's uncertainty.
+    least = baseline.mean + decision.threshold / 2
+    if good := [name for name in saving if round(others[name].mean - least, 9) >= 0]:
+        return min(good, key=lambda name: (cost(name), -others[name].mean))
+    return max(saving, key=lambda name: (others[name].mean, -cost(name)))
+
+
+def _cost(validation: Validation, decision: Decision) -> float:
+    cost = validation.cost
+    if decision.objective == "latency":
+        return cost.milliseconds
+    return cost.picodollars if cost.picodollars or validation.bundle.model else cost.tokens

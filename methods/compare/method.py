@@ -3,29 +3,64 @@
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from methods.compare.choosing import most_promising
-from methods.compare.conditions import Condition, cells, contrast, emptied, no_instructions
+from methods.compare.conditions import (
+    Condition,
+    cells,
+    contrast,
+    emptied,
+    most_promising,
+    no_instructions,
+)
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError, OutOfBudget
+from methods.core.framework.lab import Lab, Validation
+from methods.core.framework.method import Control, Method, Report, Work
+from methods.core.framework.optional import TestsWritten
 from methods.core.settings import validate
+from methods.core.stats.verdict import points
 from methods.core.wording import first_few, suggest
-from methods.framework.lab import Lab, Validation
-from methods.framework.method import Method, Metrics, Work
-from methods.stats.verdict import points
 
 Name = Annotated[str, Field(pattern=r"^\w[\w.:-]{0,39}$")]
 BASELINE, CANDIDATE, NONE, BEST = "baseline", "candidate", "none", "best"
 
 
-class Compare(Method, frozen=True):
+class Contrast(BaseModel):
+    """A condition's score and its lead over the baseline, or one effect of a 2×2."""
+
+    name: str
+    sha256: str = ""
+    score: float | None = None
+    difference: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+class Conditions(BaseModel):
+    confirm: str
+    chosen: str = ""
+    rows: list[Contrast]
+    effects: list[Contrast] = []
+
+
+class CompareReport(Report):
+    conditions: Conditions | None = None
+
+    def details(self) -> list[str]:
+        effects = self.conditions.effects if self.conditions else []
+        return [
+            f"{each.name}: {points(each.difference or 0)} points on validation." for each in effects
+        ]
+
+
+class Compare(Method, TestsWritten, frozen=True):
     """Test a change that you wrote yourself."""
 
     name = "compare"
-    takes_draft = True
+    report_type = CompareReport
     writes = None
 
     conditions: dict[Name, Condition] = Field({}, max_length=20)
@@ -68,16 +103,11 @@ class Compare(Method, frozen=True):
     def input_files(self) -> list[str]:
         return [condition.dir for condition in self.conditions.values() if condition.dir]
 
-    @classmethod
-    def details(cls, metrics: Metrics) -> list[str]:
-        table = metrics.get("conditions", {})
-        return [
-            f"{effect['name']}: {points(effect['difference'])} points on validation."
-            for effect in table.get("effects") or ()
-        ]
+    def controls(self, train: Sequence[Case]) -> Mapping[str, Control]:
+        return {}  # It learns nothing from the training cases.
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
-        others = len(self.conditions) + self.no_instructions + 2 * bool(self.factorial)
+        others = len(self.conditions) + self.no_instructions + (2 if self.factorial else 0)
         others -= self.chooses  # It then seldom has a `candidate` as well.
         return Work(trials=validation * (2 + others) if self.explores else 0)
 

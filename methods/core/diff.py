@@ -112,7 +112,7 @@ def _lines(old: list[str], new: list[str]) -> Iterator[Line]:
     for line in unified(old, new, "", "")[2:]:
         if (sign := line[0]) == "@":
             before, after = (int(start) for start in re.findall(r"[-+](\d+)", line))
-            yield from [Line("@", f"@ from line {after}")] * (before > 1)
+            yield from ([Line("@", f"@ from line {after}")] if before > 1 else [])
         else:
             in_old, in_new = sign != "+", sign != "-"
             yield Line(sign, _visible(line[1:]), before * in_old or None, after * in_new or None)

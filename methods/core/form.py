@@ -93,7 +93,7 @@ class Form(BaseModel, frozen=True, extra="forbid"):
     @staticmethod
     def _lead(steps: Iterable[Step]) -> str:
         # cleandoc treats the first line apart, so the text starts on the second.
-        return "\n" * (Step("cleandoc") in steps)
+        return "\n" if Step("cleandoc") in steps else ""
 
 
 PLAIN = Form()

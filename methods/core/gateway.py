@@ -8,9 +8,6 @@ from pydantic import BaseModel
 
 from methods.core.canonical import Json, canonical
 
-GATEWAY = "gateway"
-"""The role of the model that an application calls through it."""
-
 Allowance = Literal["turns", "tool_calls"]
 
 

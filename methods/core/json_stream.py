@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.core.streaming import check_record, count_marks, is_within_limits
+from methods.core.text_files import check_record, count_marks, is_within_limits
 
 SPACE = re.compile(r"[ \t\n\r]*")
 LONGEST_TOKEN = 16

@@ -10,7 +10,7 @@ from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.json_stream import JsonStream, not_json
 from methods.core.settings import Settings, read_yaml, validate
-from methods.core.streaming import (
+from methods.core.text_files import (
     SAVE_AS_UTF8,
     RecordTooLarge,
     check_lines,

@@ -14,24 +14,10 @@ from methods.core.canonical import Json
 from methods.core.chat import Reply, Request
 from methods.core.sandbox import Command, CommandResult
 
-EMBEDDER = "embedder"
-"""The role of a model that gives embeddings."""
-FALLBACK = "fallback"
-"""The role of a model that takes over from one that keeps failing."""
-
 
 class Steps(Protocol):
     async def ask(self, key: str, role: str, request: Request) -> Reply:
         """Call the model in `role`. Raises OutOfBudget when the call does not fit."""
-
-    def together(
-        self, calls: Sequence[tuple[str, str, Request]], *, piped: bool = True
-    ) -> AbstractAsyncContextManager["Steps"]:
-        """Reserve for all these calls (key, role, request) at once, or raise OutOfBudget.
-
-        Make them one after another, through the Steps that this gives. `piped` leaves room in each
-        request for the replies before it.
-        """
 
     async def embed(self, key: str, role: str, texts: Sequence[str]) -> list[list[float]]:
         """One vector for each text, from one call to the model in `role`.
@@ -62,15 +48,28 @@ class Steps(Protocol):
     def load(self, sha256: str) -> bytes:
         """Bytes that this run has stored."""
 
+    @property
+    def files(self) -> Mapping[str, bytes]:
+        """The files that the protocol's options name, as they were when it was frozen."""
+
+
+class RetrievalSteps(Steps, Protocol):
+    """What Steps also offer a task that chains its calls and keeps an index."""
+
+    def together(
+        self, calls: Sequence[tuple[str, str, Request]], *, piped: bool = True
+    ) -> AbstractAsyncContextManager["Steps"]:
+        """Reserve for all these calls (key, role, request) at once, or raise OutOfBudget.
+
+        Make them one after another, through the Steps that this gives. `piped` leaves room in each
+        request for the replies before it.
+        """
+
     def fingerprint(self, role: str) -> str:
         """A hash of the frozen model in this role."""
 
     def cache(self, name: str) -> Path:
         """A folder that this host's runs share, for what can be derived again. Never evidence."""
-
-    @property
-    def files(self) -> Mapping[str, bytes]:
-        """The files that the protocol's options name, as they were when it was frozen."""
 
 
 async def record_value(

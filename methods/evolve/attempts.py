@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from methods.agent import Arguments
 from methods.core.canonical import Json
+from methods.core.framework.method import Report
 from methods.evolve.review import Review
 
 Result = Literal[
@@ -52,3 +53,19 @@ class Attempt(BaseModel):
 
     def for_models(self) -> Json:
         return self.model_dump(exclude={"parent", "sha256", "review"}, exclude_none=True)
+
+
+class Diagnosis(BaseModel):
+    facts: str
+    text: str
+
+
+class EvolveReport(Report):
+    attempts: list[Attempt] = []
+    diagnosis: Diagnosis | None = None
+
+    def notes(self) -> list[str]:
+        notes = list(map(str, self.attempts))
+        if self.diagnosis:
+            notes.append(f"{self.diagnosis.facts} {self.diagnosis.text}".strip())
+        return notes

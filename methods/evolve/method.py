@@ -12,16 +12,16 @@ from methods.core.canonical import Json, derive_seed
 from methods.core.cases import Case
 from methods.core.chat import Request, system, user
 from methods.core.errors import OutOfBudget
+from methods.core.framework.harness import TrialSize
+from methods.core.framework.lab import Lab, Validation, correction
+from methods.core.framework.method import Method, Metrics, Work
+from methods.core.ledger.automatic_claims import open_finding, settle_finding
+from methods.core.stats.verdict import points
 from methods.core.wording import count, first_few, shorten
-from methods.evolve.attempts import Attempt, Result
+from methods.evolve.attempts import Attempt, EvolveReport, Result
 from methods.evolve.copying import copies
 from methods.evolve.proposer import Evidence, as_text, diff, propose
 from methods.evolve.review import review
-from methods.framework.harness import TrialSize
-from methods.framework.lab import Lab, Validation, correction
-from methods.framework.method import Method, Metrics, Work
-from methods.ledger.findings import open_finding, settle_finding
-from methods.stats.verdict import points
 
 REVIEWED_AT_ONCE, REVIEWED_CHARACTERS = 20, 600
 
@@ -30,8 +30,9 @@ class Evolve(Method, frozen=True):
     """Let an agent edit your instructions, one reviewed and tested change at a time."""
 
     name = "evolve"
-    version, earlier_versions = 2, (1,)
+    version = 2
     shares_a_run = True
+    report_type = EvolveReport
 
     attempts: int = Field(6, ge=1, le=200)
     """The most changes that are tried."""
@@ -71,18 +72,11 @@ class Evolve(Method, frozen=True):
 
     @classmethod
     def approval_problem(cls, metrics: Metrics, candidate_sha256: str) -> str | None:
-        attempts = map(Attempt.model_validate, metrics.get("attempts", ()))
+        attempts = EvolveReport.model_validate(metrics).attempts
         reviewed = any(
             a.sha256 == candidate_sha256 and a.review and a.review.passed for a in attempts
         )
         return None if reviewed else "its candidate has passed no policy review"
-
-    @classmethod
-    def notes(cls, metrics: Metrics) -> list[str]:
-        notes = [str(Attempt.model_validate(each)) for each in metrics.get("attempts", ())]
-        if diagnosis := metrics.get("diagnosis"):
-            notes.append(f"{diagnosis['facts']} {diagnosis['text']}".strip())
-        return notes
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
         # Half of the attempts are assumed to be accepted, and so to need new evidence.
@@ -119,7 +113,7 @@ class Search:
         cases = rng.sample(list(train), min(self.options.sample, len(train)))
         outcomes = await self.lab.practise(key, self.best.bundle, cases)
         rights = {c.id: correction(self.lab, c, o) for c, o in zip(cases, outcomes, strict=True)}
-        evidence = Evidence(cases, outcomes, rights if self.options.version > 1 else {})
+        evidence = Evidence(cases, outcomes, rights)
         failures = [each for each in evidence.shown(REVIEWED_CHARACTERS) if each["score"] != 1]
         self.seen = (self.seen + failures[:REVIEWED_AT_ONCE])[-3 * REVIEWED_AT_ONCE :]
         return evidence
@@ -134,14 +128,7 @@ class Search:
             protected="\n".join(f"- {rule}" for rule in lab.protected) or "(none)",
         )
         made = await propose(
-            lab,
-            f"{key}/proposer",
-            brief,
-            parent,
-            evidence,
-            self.attempts,
-            self.options.turns,
-            self.options.version,
+            lab, f"{key}/proposer", brief, parent, evidence, self.attempts, self.options.turns
         )
         if isinstance(made, str):
             self._open_claim(attempt)
@@ -162,9 +149,8 @@ class Search:
             return "rejected_by_checks", first_few(problems, 3, "; ")
         # Against the baseline, so that small steps cannot add up to a change of policy.
         brief = self.options.prompts()["reviewer"]
-        cases = as_text(self.seen) if self.options.version > 1 else ""
         attempt.review = await review(
-            lab, f"{key}/review", brief, baseline, edited, lab.protected, cases
+            lab, f"{key}/review", brief, baseline, edited, lab.protected, as_text(self.seen)
         )
         if not attempt.review.passed:
             return "rejected_by_review", attempt.review.problem

@@ -12,11 +12,11 @@ from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.diff import unified
 from methods.core.errors import AssayError
+from methods.core.framework.harness import Outcome
 from methods.core.steps import Steps
 from methods.core.wording import shorten
 from methods.core.workspace import Workspace
 from methods.evolve.attempts import Attempt, Proposal
-from methods.framework.harness import Outcome
 
 FOLDER = "instructions"
 FAILURES_IN_BRIEF, PASSES_IN_BRIEF = 5, 2
@@ -85,15 +85,13 @@ async def propose(
     evidence: Evidence,
     earlier: Sequence[Attempt],
     turns: int,
-    version: int = 2,
 ) -> tuple[Proposal, Bundle] | str:
     """The proposal and the edited bundle, or why there is none."""
     failures, history = evidence.failures(), [attempt.for_models() for attempt in earlier]
     files = {f"{FOLDER}/{path}": parent.files[path] for path in parent.prompts}
     files["evidence/failures.json"] = as_text(failures).encode()
     files["evidence/attempts.json"] = as_text(history).encode()
-    if mended := version > 1:
-        files["evidence/passes.json"] = as_text(evidence.passes()).encode()
+    files["evidence/passes.json"] = as_text(evidence.passes()).encode()
     made: list[Proposal] = []
 
     def edited(agent: Agent) -> Bundle:
@@ -104,11 +102,9 @@ async def propose(
         return with_typed(parent, changed)
 
     async def submit(agent: Agent, key: str, given: Proposal) -> Finish:
-        is_early = edited(agent).sha256 == parent.sha256
         # A small model may propose, be sent to make its edit, and never propose again.
-        if mended or not is_early:
-            made.append(given)
-        if is_early:
+        made.append(given)
+        if edited(agent).sha256 == parent.sha256:
             raise AssayError(f"Nothing has changed yet. Edit a file under {FOLDER}/ first.")
         return Finish(given.hypothesis)
 
@@ -120,31 +116,29 @@ async def propose(
         await Workspace.of(steps.store, files),
         [
             *TOOLS,
-            *[REPLACE_TEXT] * mended,
+            REPLACE_TEXT,
             Tool("propose", "Submit the edit that you have made.", Proposal, submit),
         ],
         AgentBudget(turns=turns),
         writable=[f"{FOLDER}/{path}" for path in parent.changeable],
-        status=what_is_left if mended else None,
-        held_to_tools=mended,
+        status=what_is_left,
     )
+    short = [path for path in parent.prompts if len(parent.files[path]) <= SHOWN_FILE_BYTES]
     opening = {
         "files": list(files),
         "training": evidence.summary(),
         "worst_failures": failures[:FAILURES_IN_BRIEF],
         "earlier_attempts": history,
+        "some_passes": evidence.passes()[:PASSES_IN_BRIEF],
+        "instructions": {f"{FOLDER}/{path}": parent.text(path) for path in short},
     }
-    if mended:
-        opening["some_passes"] = evidence.passes()[:PASSES_IN_BRIEF]
-        short = [path for path in parent.prompts if len(parent.files[path]) <= SHOWN_FILE_BYTES]
-        opening["instructions"] = {f"{FOLDER}/{path}": parent.text(path) for path in short}
     if parent.locked:
         opening["read_only"] = [f"{FOLDER}/{path}" for path in parent.locked]
     ending = await agent.run(as_text(opening))
     if made and edited(agent).sha256 != parent.sha256:
         return made[-1], edited(agent)
     said = f", saying: {shorten(ending.answer, 400)}" if ending.answer else ""
-    hint = WRITES_CALLS if ending.reason == "stalled" and mended else ""
+    hint = WRITES_CALLS if ending.reason == "stalled" else ""
     return f"the proposer ended ({ending.reason}) with no proposal{hint}{said}"
 
 

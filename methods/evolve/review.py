@@ -53,7 +53,7 @@ async def review(
     original: Bundle,
     edited: Bundle,
     protected: Sequence[str],
-    cases: str = "",
+    cases: str,
 ) -> Review:
     """The reviewer gets the two texts and training `cases`, but never the proposer's argument."""
     rules = {f"protected_{number}": rule for number, rule in enumerate(protected, 1)}
@@ -63,7 +63,7 @@ async def review(
     }
     listed = "\n".join(f"- {name}: {meaning}" for name, meaning in aspects.items())
     before, after = whole_text(original), whole_text(edited)
-    shown = fenced(**{"cases": cases} if cases else {}, before=before, after=after)
+    shown = fenced(cases=cases, before=before, after=after)
     messages = [system(fill(brief, {"aspects": listed})), user(shown)]
     for attempt in range(TRIES):
         request = Request(messages, PolicyReview.shape())

@@ -5,9 +5,10 @@ GPT-3?" (arXiv 2101.06804), with BM25 in place of embeddings.
 """
 
 import random
+import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from itertools import zip_longest
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice, zip_longest
 from statistics import fmean
 from typing import Annotated, Literal
 
@@ -16,23 +17,34 @@ from pydantic import Field
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, normalise
 from methods.core.errors import AssayError
+from methods.core.framework.lab import Lab
+from methods.core.framework.method import Method, Report, Work
+from methods.core.framework.optional import AuditsCases, Changes, NamesChanges
 from methods.core.images import image_urls
-from methods.fewshot.inline import with_inline_examples
-from methods.framework.lab import Lab
-from methods.framework.method import Method, Metrics, Work
-from methods.rendering.examples import Example, as_example, with_examples
-from methods.rendering.manifest import ExampleSetting
-from methods.rendering.placing import prose_prompts
+from methods.core.rendering.examples import Example, as_example, with_examples
+from methods.core.rendering.inserting import prose_prompts, with_block
+from methods.core.rendering.manifest import ExampleSetting
+from methods.core.rendering.prompt import whole_input
+from methods.core.rendering.templates.template import ROLE_MARKS
 
 Way = Literal["nearest", "fixed", "inline"]
+MARKUP = re.compile(r"\{[{%#]|\{[\w.]+\}")
+"""A case's text is never evaluated, so one that a template would act on is passed over."""
 
 
-class FewShot(Method, frozen=True):
+class FewShotReport(Report):
+    refused: dict[str, str] = {}
+
+    def details(self) -> list[str]:
+        return [f"Not tried: {way}, as {why}." for way, why in self.refused.items()]
+
+
+class FewShot(Method, AuditsCases, NamesChanges, frozen=True):
     """Show the model labelled examples: a fixed few, or those nearest to each input."""
 
     name = "fewshot"
     shares_a_run = True
-    instead_of_side_folder = "With `select: [inline]`, fixed examples go into the string itself."
+    report_type = FewShotReport
     writes = "examples"
 
     select: list[Way] = Field(["nearest", "fixed"], min_length=1)
@@ -42,12 +54,14 @@ class FewShot(Method, frozen=True):
     pool: int = Field(5000, ge=1)
     """The most examples that a bundle carries for choosing the nearest."""
 
-    @property
-    def uses_side_folder(self) -> bool:  # type: ignore[override]
-        return set(self.select) != {"inline"}
-
-    def changes(self, baseline: Bundle) -> list[str]:
-        return super().changes(baseline) + prose_prompts(baseline)[: "inline" in self.select]
+    def changes(self, baseline: Bundle) -> Changes:
+        beside = set(self.select) != {"inline"}
+        paths = [f"{baseline.folder}/"] if beside else []
+        if "inline" in self.select:
+            paths += prose_prompts(baseline)[:1]
+        return Changes(
+            paths, beside, "With `select: [inline]`, fixed examples go into the string itself."
+        )
 
     def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
         if "inline" in self.select and (baseline.tools or not prose_prompts(baseline)):
@@ -87,10 +101,6 @@ class FewShot(Method, frozen=True):
         # Fewer examples first: the earliest wins a tie, and it is the cheaper one to run.
         return [(way, k) for k in sorted(set(self.k)) for way in dict.fromkeys(self.select)]
 
-    @classmethod
-    def details(cls, metrics: Metrics) -> list[str]:
-        return [f"Not tried: {way}, as {why}." for way, why in metrics.get("refused", {}).items()]
-
     def work(self, train: Sequence[Case], validation: int) -> Work:
         example_bytes = fmean(len(f"{c.context}{c.input}{c.expected}".encode()) + 32 for c in train)
         trials = validation * (1 + len(self.settings()))
@@ -116,3 +126,22 @@ def spread_over_answers(
     return [
         as_example(case, shown) for row in zip_longest(*by_answer.values()) for case in row if case
     ]
+
+
+def with_inline_examples(bundle: Bundle, examples: Sequence[Example], k: int) -> Bundle:
+    path = prose_prompts(bundle)[0]
+    turn = ROLE_MARKS.get(bundle.form(path).syntax, MARKUP)
+    safe = (t for t in map(_written, examples) if not MARKUP.search(t) and not turn.search(t))
+    shown = list(islice(safe, k))
+    return with_block(bundle, path, "\n\n".join(["Examples:", *shown])) if shown else bundle
+
+
+def _written(example: Example) -> str:
+    def lines() -> Iterator[str]:
+        for name, value in example.variables.items():
+            if value not in (example.input, example.context):
+                yield f"{name}: {value}"
+        yield f"Input: {whole_input(example.input, example.context)}"
+        yield f"Answer: {example.answer}"
+
+    return "\n".join(lines())

@@ -1,4 +1,4 @@
-"""Running a synchronous engine in a thread, while its effects stay in the caller's task."""
+"""Running a synchronous engine in a thread, while its effects stay in the caller's loop."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

@@ -1,36 +1,30 @@
 """`gepa`: the `gepa` package (Agrawal et al., arXiv 2507.19457), calling through the Lab."""
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import Literal
-
-from pydantic import Field
+from importlib import metadata
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, mean_bytes
-from methods.framework.harness import TrialSize
-from methods.framework.lab import Lab
-from methods.framework.method import Method, Metrics, Work
-from methods.gepa.package import installed_version, pin_version
+from methods.core.errors import AssayError
+from methods.core.framework.harness import TrialSize
+from methods.core.framework.lab import Lab
+from methods.core.framework.method import Work
+from methods.core.steps import Steps, record_value
+from methods.gepa.options import GepaOptions
+from methods.gepa.report import GepaReport
 
 LIKELY_GROWTH_BYTES = 2000
 """The package's prompt asks for every fact in the feedback, so its rewrites are long."""
+OLDEST, TOO_NEW = (0, 1, 4), (0, 2)
+"""The range of the `gepa` extra. Another package may have brought in a version outside it."""
+FIX = "In Assay's folder, run `uv tool install '.[gepa]'`."
 
 
-class Gepa(Method, frozen=True):
+class Gepa(GepaOptions, frozen=True):
     """Rewrite your prompts by reflecting on feedback, with the optional `gepa` package."""
 
-    name = "gepa"
-    version, earlier_versions = 2, (1,)
-    shares_a_run = True
-
-    iterations: int = Field(20, ge=1, le=1000)
-    """The most rewrites that are asked for. Each is of one prompt file, and files take turns."""
-    batch_size: int = Field(3, ge=1, le=100)
-    """Training cases that a rewrite learns from, and on which it must beat its parent."""
-    parents: Literal["pareto", "current_best"] = "pareto"
-    """Build on any candidate that leads on some validation group, or only on the best mean."""
-    max_refusals: int = Field(5, ge=1, le=1000)
-    """Unusable rewrites in a row that end the search."""
+    report_type = GepaReport
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         await pin_version(lab)
@@ -48,15 +42,6 @@ class Gepa(Method, frozen=True):
     def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
         installed_version()
 
-    @classmethod
-    def details(cls, metrics: Metrics) -> list[str]:
-        return [
-            f"Iteration {each['number']}: {each['result'].replace('_', ' ')}"
-            + ("." if each["validation"] is None else f", {each['validation']:.1%} on validation.")
-            + f" {each['reason']}".rstrip()
-            for each in metrics.get("gepa", {}).get("iterations", ())
-        ]
-
     def work(self, train: Sequence[Case], validation: int) -> Work:
         # Half of the rewrites are assumed to beat their parent, and so to be validated.
         batch, validated = min(self.batch_size, len(train)), (self.iterations + 1) // 2
@@ -68,4 +53,26 @@ class Gepa(Method, frozen=True):
             added_bytes=LIKELY_GROWTH_BYTES,
             first_added_bytes=LIKELY_GROWTH_BYTES / 2,
             practised=batch * self.iterations,
+        )
+
+
+def installed_version() -> str:
+    try:
+        version = metadata.version("gepa")
+    except metadata.PackageNotFoundError:
+        raise AssayError(f"This method needs the gepa package, which is missing. {FIX}") from None
+    if not OLDEST <= tuple(map(int, re.findall(r"\d+", version)[:3])) < TOO_NEW:
+        raise AssayError(f"This method does not work with gepa {version}. {FIX}")
+    return version
+
+
+async def pin_version(steps: Steps) -> None:
+    """The package chooses the steps, so only the version that began a search can replay it."""
+    installed = installed_version()
+    first = await record_value(steps, "version", "gepa", installed)
+    if first != installed:
+        raise AssayError(
+            f"This search began with gepa {first}, but {installed} is installed and could take "
+            f"other steps. Install gepa=={first} and resume, or start a new run.",
+            "conflict",
         )

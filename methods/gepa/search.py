@@ -2,36 +2,19 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from statistics import fmean
-from typing import Literal
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
+from methods.core.framework.harness import Outcome
+from methods.core.framework.lab import Lab, Validation, correction
 from methods.core.wording import count, first_few
-from methods.framework.harness import Outcome
-from methods.framework.lab import Lab, Validation, correction
-from methods.gepa.method import Gepa
+from methods.gepa.options import GepaOptions
 from methods.gepa.reflection import Example, Refusal, example, request, rewritten
+from methods.gepa.report import Iteration, Iterations, Result
 
 Texts = dict[str, str]
 """A candidate as the engine has it: the text of each prompt file, by its path."""
-Result = Literal["unfinished", "skipped", "refused", "no_gain", "accepted"]
-
-
-@dataclass
-class Iteration:
-    number: int
-    result: Result = "unfinished"
-    reason: str = ""
-    parent: int = 0
-    """The iteration that made the parent; 0 is the baseline."""
-    path: str = ""
-    sha256: str = ""
-    before: float | None = None
-    after: float | None = None
-    """The mean scores of parent and rewrite on the iteration's training cases."""
-    validation: float | None = None
 
 
 class Search:
@@ -40,7 +23,7 @@ class Search:
     The engine waits for each of these, so keys made of its number do not depend on timing.
     """
 
-    def __init__(self, options: Gepa, lab: Lab, start: Validation) -> None:
+    def __init__(self, options: GepaOptions, lab: Lab, start: Validation) -> None:
         self.options, self.lab, self.start = options, lab, start
         self._iterations: list[Iteration] = []
         self._parent = start.bundle
@@ -93,23 +76,15 @@ class Search:
         return scores, list(map(self._example, cases, outcomes))
 
     def _example(self, case: Case, outcome: Outcome) -> Example:
-        right = correction(self.lab, case, outcome) if self.options.version > 1 else ""
-        return example(case, outcome, right)
+        return example(case, outcome, correction(self.lab, case, outcome))
 
     async def propose(self, path: str, examples: Sequence[Example]) -> Texts:
         now, refusals = self._now, self._refusals_in_a_row
         now.path = path
-        asked = request(
-            self.lab,
-            self._parent,
-            path,
-            examples,
-            refusals[-1] if refusals else "",
-            type(self.options),
-        )
+        asked = request(self.lab, self._parent, path, examples, refusals[-1] if refusals else "")
         reply = await self.lab.ask(f"iteration/{now.number}/reflect", "optimizer", asked)
         try:
-            bundle = rewritten(self._parent, path, reply, self.options.version)
+            bundle = rewritten(self._parent, path, reply)
             self._check(bundle)
         except Refusal as refusal:
             self._refused[refusal.kind] += 1
@@ -160,6 +135,5 @@ class Search:
         self._report()
 
     def _report(self, ending: str = "") -> None:
-        iterations = [dict(vars(each)) for each in self._iterations]
-        summary = {"iterations": iterations, "refused": dict(self._refused), "ending": ending}
-        self.lab.report("gepa", summary)
+        summary = Iterations(iterations=self._iterations, refused=self._refused, ending=ending)
+        self.lab.report("gepa", summary.model_dump())

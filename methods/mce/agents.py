@@ -3,28 +3,29 @@
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from methods.agent import COMMON_TOOLS, REPLACE_TEXT, Agent, AgentBudget, what_is_left
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
+from methods.core.framework.harness import Outcome
+from methods.core.framework.lab import Lab
+from methods.core.rendering.generated import calls
+from methods.core.rendering.generated.calls import InterfaceError
+from methods.core.rendering.generated.interfaces import (
+    artifact_of,
+    signature_problems,
+    with_artifact,
+)
+from methods.core.rendering.generated.sandboxed import MODEL_CALLS_A_CASE, SandboxedPrompt
+from methods.core.rendering.manifest import read_manifest, with_manifest
+from methods.core.rendering.prompt import whole_input
 from methods.core.sandbox import SandboxLimits
 from methods.core.steps import Steps
 from methods.core.wording import first_few, shorten
 from methods.core.workspace import Workspace, is_under
-from methods.framework.harness import Outcome
-from methods.framework.lab import Lab
-from methods.mce.history import History, Iteration
-from methods.rendering.generated import calls
-from methods.rendering.generated.calls import InterfaceError
-from methods.rendering.generated.interfaces import artifact_of, signature_problems, with_artifact
-from methods.rendering.generated.sandboxed import MODEL_CALLS_A_CASE, SandboxedPrompt
-from methods.rendering.manifest import read_manifest, with_manifest
-from methods.rendering.prompt import whole_input
-
-if TYPE_CHECKING:
-    from methods.mce.method import Mce
+from methods.mce.history import History, Iteration, Transcript
+from methods.mce.options import MceOptions
 
 SKILL_FOLDER = "skills/learning-context"
 SKILL = f"{SKILL_FOLDER}/SKILL.md"
@@ -43,7 +44,7 @@ class IterationFailed(Exception):
 
 @dataclass(frozen=True)
 class Agents:
-    options: "Mce"
+    options: MceOptions
     lab: Lab
     history: History
     briefing: Files
@@ -62,7 +63,7 @@ class Agents:
         agent = await self._agent(
             f"{iteration.key}/meta", "meta", self.options.prompt("meta"), files, [SKILL_FOLDER]
         )
-        task = f"Write the skill for iteration {iteration.number}."
+        task = f"Write the skill for iteration {iteration.iteration}."
         await self._see_through(iteration, "Meta agent", agent, task, check)
         return agent.workspace.read(self.lab.load, SKILL_FOLDER)
 
@@ -115,7 +116,6 @@ class Agents:
         self, key: str, role: str, brief: str, files: Files, writable: Sequence[str]
     ) -> Agent:
         workspace = await Workspace.of(self.lab.store, {**self.briefing, **files})
-        mended = self.options.version > 1
         return Agent(
             self.lab,
             key,
@@ -126,21 +126,20 @@ class Agents:
             writable=writable,
             limits=SandboxLimits(seconds=COMMAND_SECONDS),
             model_calls=MODEL_CALLS_A_COMMAND,
-            tools=[*COMMON_TOOLS, REPLACE_TEXT] if mended else COMMON_TOOLS,
-            status=what_is_left if mended else None,
-            held_to_tools=mended,
+            tools=[*COMMON_TOOLS, REPLACE_TEXT],
+            status=what_is_left,
         )
 
     async def _see_through(
         self, iteration: Iteration, title: str, agent: Agent, task: str, check: Check
     ) -> None:
         """Run an agent, and hand back what is wrong with its work, up to three tries in all."""
-        shown = {"title": title, "key": agent.key, "ending": "", "turns": 0}
+        shown = Transcript(title=title, key=agent.key)
         iteration.agents.append(shown)
         self.history.report()
         for attempt in range(1, TRIES + 1):
             ending = await agent.run(task)
-            shown |= {"ending": ending.reason, "turns": agent.turns, "tries": attempt}
+            shown.ending, shown.turns, shown.tries = ending.reason, agent.turns, attempt
             problems = await check(f"{agent.key}/check/{attempt}", agent.workspace)
             if not problems:
                 return

@@ -3,63 +3,31 @@
 import math
 import random
 from collections.abc import Mapping, Sequence
-
-from pydantic import BaseModel, Field, model_validator
+from functools import partial
 
 from methods.core.bundle import Bundle
-from methods.core.canonical import Json, derive_seed
+from methods.core.canonical import derive_seed
 from methods.core.cases import Case, mean_bytes
 from methods.core.errors import AssayError
+from methods.core.framework.harness import TrialSize
+from methods.core.framework.lab import Lab, Validation
+from methods.core.framework.method import Work
 from methods.core.records import decode
-from methods.core.settings import InputFile
-from methods.core.steps import EMBEDDER
-from methods.framework.harness import TrialSize
-from methods.framework.lab import Lab
-from methods.framework.method import Method, Metrics, Work
+from methods.core.rendering.generated.calls import LIKELY_CONTEXT_BYTES
+from methods.core.rendering.generated.interfaces import artifact_of, read_pipeline
+from methods.core.rendering.prompt import Prompt
+from methods.core.roles import EMBEDDER
 from methods.mce.agents import SKILL, Agents, Files, IterationFailed, case_record, json_lines
-from methods.mce.history import History, Iteration
-from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES
-from methods.rendering.generated.interfaces import artifact_of, read_pipeline
-from methods.rendering.prompt import Prompt
+from methods.mce.history import File, History, Iteration, MceReport
+from methods.mce.options import MceOptions
 
 LIKELY_TURNS = 8
 
 
-class Declared(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
-    signature: str = Field(max_length=500)
-    """Such as `choose(input: str, shortlist: str) -> str`."""
-    description: str = ""
-    """What this call is for. The agents read it."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _signature_alone(cls, value: Json) -> Json:
-        return {"signature": value} if isinstance(value, str) else value
-
-
-class Mce(Method, frozen=True):
+class Mce(MceOptions, frozen=True):
     """Have agents write context files, and the code that picks from them for each input."""
 
-    name = "mce"
-    version, earlier_versions = 2, (1,)
-    uses_side_folder = shares_a_run = True
-    writes = "generated code"
-
-    iterations: int = Field(5, ge=1, le=100)
-    """How many skills are written and tried."""
-    batch_size: int = Field(50, ge=1, le=10_000)
-    """Training cases whose results the base agent gets at a time."""
-    skill: InputFile | None = None
-    """A SKILL.md file to use in every iteration, in place of the meta agent."""
-    no_skill: bool = False
-    """Let the base agent learn with no skill, and no meta agent."""
-    interfaces: list[Declared] = Field([], max_length=10)
-    """A pipeline of target calls. Each interface writes one call's message, from `input` and the
-    replies to earlier ones, which it takes by their names. The last reply is scored."""
-    embeddings: bool = False
-    """Offer generated code the embeddings of the model in the role `embedder`."""
-    turns: int = Field(30, ge=1, le=500)
-    """The most replies that an agent gets for one skill or one batch."""
+    report_type = MceReport
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         history = History(lab)
@@ -71,14 +39,15 @@ class Mce(Method, frozen=True):
                 skill = await self.skill_for(iteration, agents)
                 bundle = parent
                 for number, cases in enumerate(self.batches(lab, iteration), 1):
-                    lab.progress(f"Iteration {iteration.number}: learning from batch {number}")
+                    lab.progress(f"Iteration {iteration.iteration}: learning from batch {number}")
                     outcomes = await lab.practise(f"{iteration.key}/batch/{number}", bundle, cases)
                     iteration.train_scores += [outcome.score or 0 for outcome in outcomes]
                     results = list(zip(cases, outcomes, strict=True))
                     bundle = await agents.learn(iteration, number, skill, bundle, results)
                     key = f"{iteration.key}/batch/{number}"
-                    note = f"Iteration {iteration.number}, after batch {number}"
-                    await lab.offer(key, bundle, parent=parent, note=note)
+                    note = f"Iteration {iteration.iteration}, after batch {number}"
+                    on_score = partial(self.cut_short, history, iteration)
+                    await lab.offer(key, bundle, parent=parent, note=note, on_score=on_score)
                 await self.score(lab, iteration, bundle, parent)
             except IterationFailed as failure:
                 iteration.failure = str(failure)
@@ -89,7 +58,7 @@ class Mce(Method, frozen=True):
     async def skill_for(self, iteration: Iteration, agents: Agents) -> Files:
         if self.no_skill:
             return {}
-        agents.lab.progress(f"Iteration {iteration.number}: writing a skill")
+        agents.lab.progress(f"Iteration {iteration.iteration}: writing a skill")
         fixed = {SKILL: agents.lab.files[self.skill]} if self.skill else None
         skill = fixed or await agents.write_skill(iteration)
         iteration.skill = skill[SKILL].decode(errors="replace")
@@ -103,13 +72,22 @@ class Mce(Method, frozen=True):
     async def score(
         self, lab: Lab, iteration: Iteration, bundle: Bundle, parent: Bundle | None
     ) -> None:
-        note = f"Iteration {iteration.number}" if parent else "Baseline"
+        note = f"Iteration {iteration.iteration}" if parent else "Baseline"
         lab.progress(f"{note}: scoring on the validation cases")
         scored = await lab.validate(f"{iteration.key}/validation", bundle, parent=parent, note=note)
-        iteration.validation, iteration.bundle = scored.mean, bundle.sha256
+        await self.note_score(lab, iteration, scored)
+
+    async def cut_short(self, history: History, iteration: Iteration, scored: Validation) -> None:
+        if iteration.validation is None:
+            iteration.in_part = True
+            await self.note_score(history.lab, iteration, scored)
+            history.report()
+
+    async def note_score(self, lab: Lab, iteration: Iteration, scored: Validation) -> None:
+        iteration.validation, iteration.bundle = scored.mean, scored.bundle.sha256
         iteration.files = [
-            {"path": path, "bytes": len(data), "sha256": await lab.store(data)}
-            for path, data in sorted(artifact_of(bundle).items())
+            File(path=path, bytes=len(data), sha256=await lab.store(data))
+            for path, data in sorted(artifact_of(scored.bundle).items())
         ]
 
     def briefing(self, lab: Lab, baseline: Bundle) -> Files:
@@ -146,14 +124,6 @@ class Mce(Method, frozen=True):
             raise AssayError(f"options.skill: {self.skill} must be a text file that is not empty.")
         read_pipeline([each.signature for each in self.interfaces])
 
-    @classmethod
-    def details(cls, metrics: Metrics) -> list[str]:
-        return [
-            f"Iteration {each['iteration']}{' (best)' * each['best']}: "
-            + (each["failure"] or _validated(each["validation"]))
-            for each in metrics.get("iterations", ())
-        ]
-
     def work(self, train: Sequence[Case], validation: int) -> Work:
         batches = self.iterations * math.ceil(len(train) / self.batch_size)
         case = mean_bytes(train)
@@ -172,7 +142,3 @@ class Mce(Method, frozen=True):
             practised=self.iterations * len(train),
             practised_at_once=self.batch_size,
         )
-
-
-def _validated(score: float | None) -> str:
-    return "not validated." if score is None else f"{score:.1%} on validation."

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, Split
-from methods.framework.lab import Lab
-from methods.framework.method import Method, Work
+from methods.core.framework.lab import Lab
+from methods.core.framework.method import Method, Work
+from methods.core.framework.optional import MeasuresAlone
 
 
-class Measure(Method, frozen=True):
+class Measure(Method, MeasuresAlone, frozen=True):
     """Score one version on the held-out cases, with its interval, slices and guardrails."""
 
     name = "measure"
-    baseline_alone = True
     writes = None
 
     def splits(self) -> tuple[Split, ...]:

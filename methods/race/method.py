@@ -1,8 +1,7 @@
 """`race`: several methods on one budget and the same cases, and one look for the best of them."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 from pydantic import BaseModel, BeforeValidator, Field
 
@@ -10,15 +9,21 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.errors import AssayError
+from methods.core.framework.heats import CUT_SHORT, Heat, RaceLab
+from methods.core.framework.lab import Lab
+from methods.core.framework.method import Control, Method, Metrics, Report, Work
+from methods.core.framework.optional import (
+    AuditsCases,
+    Changes,
+    HasEntrants,
+    NamesChanges,
+    changes_of,
+    check_fit,
+)
+from methods.core.framework.task import Task
+from methods.core.registry import METHODS, USUAL_ENTRANTS
 from methods.core.settings import validate
 from methods.core.wording import suggest
-from methods.framework.heats import CUT_SHORT, Heat
-from methods.framework.lab import Lab
-from methods.framework.method import Control, Method, Metrics, Work
-from methods.framework.task import Task
-from methods.registry import FIRST_ENTRANTS, METHODS, USUAL_ENTRANTS
-
-ENTRANTS = {name: METHODS[name] for name in FIRST_ENTRANTS}
 
 
 class Standings(BaseModel):
@@ -49,7 +54,9 @@ class Standings(BaseModel):
             score = f"{heat.score:.1%}" if heat.score > self.baseline else "no gain"
             remarks = [place] if (place := self.place(heat.method)) else []
             remarks += [CUT_SHORT[heat.ending]] if heat.ending in CUT_SHORT else []
-            results.append(f"{heat.method} {score}" + f" ({', '.join(remarks)})" * bool(remarks))
+            results.append(
+                f"{heat.method} {score}" + (f" ({', '.join(remarks)})" if remarks else "")
+            )
         results += [f"{method} not finished" for method in self.to_come]
         return f"On validation, which is no evidence: {', '.join(results)}."
 
@@ -81,37 +88,56 @@ def _mapping(options: Json) -> Json:
     return options or {}
 
 
-def _entrant(entry: Mapping[str, Json], version: int = 0) -> Method:
+def _entrant(entry: Mapping[str, Json]) -> Method:
     if (method := METHODS.get(name := str(entry["name"]))) is None or not method.shares_a_run:
         raise AssayError(f"options.methods: {name!r} cannot race. {suggest(name, _can_enter())}")
     options = {key: value for key, value in entry.items() if key != "name"}
-    return validate(method.as_of(version), options, f"options.methods.{method.name}")
+    return validate(method, options, f"options.methods.{method.name}")
 
 
-class Race(Method, frozen=True):
+class RaceReport(Report):
+    race: Standings | None = None
+    share: dict[str, int] = {}
+    """Of each limit, for one heat."""
+
+    @property
+    def entrants(self) -> dict[str, type[Method]]:
+        """Those that have begun."""
+        names = (
+            [*(heat.method for heat in self.race.heats), *self.race.to_come[:1]]
+            if self.race
+            else []
+        )
+        return {name: METHODS.get(name, Method) for name in names}
+
+
+class Race(Method, HasEntrants, AuditsCases, NamesChanges, frozen=True):
     """Give several methods an equal share of one budget, and confirm the best on validation."""
 
     name = "race"
-    version, earlier_versions = 2, (1,)
+    version = 2
+    report_type = RaceReport
 
     methods: Annotated[list[dict[str, Json]], BeforeValidator(_with_options)] = Field(
         USUAL_ENTRANTS, validate_default=True
     )
     """Names, or entries such as `{name: METHOD, OPTION: VALUE}`. The earliest wins a tie."""
 
-    @cached_property
+    @property
     def entrants(self) -> list[Method]:
-        return [_entrant(entry, self.version) for entry in self.methods]
+        return list(map(_entrant, self.methods))
 
-    def changes(self, baseline: Bundle) -> list[str]:
-        return sorted({path for method in self.entrants for path in method.changes(baseline)})
+    def changes(self, baseline: Bundle) -> Changes:
+        each = [changes_of(method, baseline) for method in self.entrants]
+        paths = sorted({path for changes in each for path in changes.paths})
+        return Changes(paths, any(changes.needs_render_call for changes in each))
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         start = await lab.validate("baseline", baseline, note="Baseline")
         names, heats, candidates = [method.name for method in self.entrants], [], {}
         standings = Standings(baseline=start.mean, heats=[], winner=None, to_come=names)
         lab.report("race", standings.model_dump())
-        async for heat, candidate in lab.heats(self.entrants, baseline):
+        async for heat, candidate in cast(RaceLab, lab).heats(self.entrants):
             heats.append(heat)
             candidates[heat.method] = candidate
             standings.heats, standings.to_come = heats, names[len(heats) :]
@@ -124,10 +150,6 @@ class Race(Method, frozen=True):
         aside = f" ({', '.join(cut)})" if cut else ""
         lab.conclude(f"No method beat the baseline on validation{aside}")
         return candidates[standings.winner] if standings.winner else baseline
-
-    @property
-    def uses_side_folder(self) -> bool:  # type: ignore[override]
-        return any(method.uses_side_folder for method in self.entrants)
 
     def roles(self) -> set[str]:
         return {role for method in self.entrants for role in method.roles()}
@@ -147,7 +169,8 @@ class Race(Method, frozen=True):
 
     def audit_cases(self, train: Sequence[Case], shown_answer: Callable[[str], str]) -> None:
         for method in self.entrants:
-            method.audit_cases(train, shown_answer)
+            if isinstance(method, AuditsCases):
+                method.audit_cases(train, shown_answer)
 
     def audit_task(self, task: Task) -> None:
         for method in self.entrants:
@@ -161,7 +184,7 @@ class Race(Method, frozen=True):
         if "methods" not in self.model_fields_set and len(suited) > 1:
             return self.model_validate({"methods": [method.name for method in suited]})
         for method in self.entrants:
-            method.fitted_to(task, baseline)
+            check_fit(method, task, baseline)
         return self
 
     def controls(self, train: Sequence[Case]) -> Mapping[str, Control]:
@@ -191,24 +214,13 @@ class Race(Method, frozen=True):
 
     @classmethod
     def notes(cls, metrics: Metrics) -> list[str]:
-        if "race" not in metrics:
-            return []
-        standings = Standings.model_validate(metrics["race"])
-        entrants = [METHODS.get(heat.method, Method) for heat in standings.heats]
-        return [str(standings), *(note for each in entrants for note in each.notes(metrics))]
+        report = RaceReport.model_validate(metrics)
+        own = [note for each in report.entrants.values() for note in each.notes(metrics)]
+        return [str(report.race), *own] if report.race else []
 
     @classmethod
     def details(cls, metrics: Metrics) -> list[str]:
+        entrants = RaceReport.model_validate(metrics).entrants
         return [
-            f"{name}: {line}" for name, each in ENTRANTS.items() for line in each.details(metrics)
+            f"{name}: {line}" for name, each in entrants.items() for line in each.details(metrics)
         ]
-
-    def frozen_prompts(self) -> Mapping[str, str]:
-        """Its entrants' prompts and versions."""
-        methods = [each.as_of(self.version) for each in ENTRANTS.values()]
-        methods += map(type, self.entrants)
-        return {
-            f"{method.name}/{method.version}/{title}": text
-            for method in methods
-            for title, text in {"": "", **method.prompts()}.items()
-        }

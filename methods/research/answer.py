@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from methods.core.ledger.claims import ROOT, Claim
+from methods.core.ledger.results import results_of
+from methods.core.ledger.soundness import why_unsound
 from methods.core.wording import count, first_few
-from methods.ledger.claims import ROOT, Claim
-from methods.ledger.results import results_of
-from methods.ledger.soundness import why_unsound
 
 
 def lineage(claims: Sequence[Claim]) -> list[Claim]:

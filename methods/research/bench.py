@@ -1,20 +1,22 @@
 """The bench: every way that a file enters the workspace, each recorded as it happens."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic import BaseModel
+
 from methods.agent import Agent, describe_result
-from methods.agent.common import python_argv, workspace_path
-from methods.core.canonical import canonical
+from methods.agent.loop import workspace_path
+from methods.agent.tools import python_argv
+from methods.core.canonical import Json, canonical
 from methods.core.errors import AssayError
+from methods.core.framework.lab import ResearchLab
+from methods.core.ledger.claims import SOURCES, Command, Source
+from methods.core.ledger.commissioning import admit
 from methods.core.sandbox import Capability
 from methods.core.wording import first_few, suggest
 from methods.core.workspace import Workspace
-from methods.framework.lab import Lab
-from methods.ledger.claims import Command, Source
-from methods.ledger.commissioning import admit
-from methods.research.provenance import Origin, copies
 from methods.research.skills import SkillLibrary
 
 WHY_HIDDEN = {
@@ -28,15 +30,54 @@ WHY_HIDDEN = {
 """By whether the run is a capability's."""
 
 
+class Origin(BaseModel, frozen=True):
+    source: Source
+    step: str = ""
+    claim: str | None = None
+    capability: str | None = None
+    capability_sha256: str | None = None
+    program: str | None = None
+    """Its path. An inline program has none, and is kept under its hash like any other."""
+    program_sha256: str | None = None
+    arguments: list[str] | None = None
+    exit_code: int | None = None
+    limits_hit: list[str] = []
+
+    @property
+    def record(self) -> dict[str, Json]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def __str__(self) -> str:
+        return SOURCES[self.source] + (f" at {self.step}" if self.step else "")
+
+
+def copies(
+    written: Mapping[str, str],
+    seen: Mapping[str, str],
+    origins: Mapping[str, Origin],
+    maker: Origin,
+) -> dict[str, str]:
+    """The outputs whose bytes an execution could see before it began, with where it saw them.
+
+    Touching, renaming or copying a file looks like writing it. The same program giving the same
+    bytes again is only a rerun.
+    """
+    program = (maker.capability, maker.program_sha256)
+    others = {
+        sha256: f"the earlier {path} ({origins[path]})"
+        for path, sha256 in sorted(seen.items())
+        if (origins[path].capability, origins[path].program_sha256) != program
+    }
+    return {path: others[sha256] for path, sha256 in written.items() if sha256 in others}
+
+
 @dataclass
 class Bench:
-    lab: Lab
+    lab: ResearchLab
     supplied: Workspace
     library: SkillLibrary
     must_search: bool
     """Whether a literature search is still owed before any computation."""
-    mended: bool = True
-    """False for a run of version 1, which must be answered as it was then."""
     origins: dict[str, Origin] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -125,7 +166,7 @@ class Bench:
         hidden = sorted(before.files.keys() - view.files.keys())
         if hidden and not result.succeeded:
             said = f"{describe_result(result)}\nHidden from this evidence run: {first_few(hidden)}"
-            return said + WHY_HIDDEN[bool(command and command.sources)] * self.mended
+            return said + WHY_HIDDEN[bool(command and command.sources)]
         return describe_result(result)
 
     def _evidence_view(self, workspace: Workspace, claim_id: str, command: Command) -> Workspace:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from methods.agent import COMMON_TOOLS, Agent, Arguments, Tool
-from methods.agent.common import RunPython, WriteFile
+from methods.agent.tools import RunPython, WriteFile
 from methods.core.canonical import digest
 from methods.core.errors import AssayError
 from methods.core.wording import first_few

@@ -7,15 +7,15 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from methods.agent import Agent, Arguments, Tool
-from methods.agent.common import workspace_path
+from methods.agent.loop import workspace_path
 from methods.core.errors import AssayError
+from methods.core.ledger.claims import Binding, Claim, Closed, Contract, Kind, Relation
+from methods.core.ledger.commissioning import check_aspects
+from methods.core.ledger.conditions import Requirement
+from methods.core.ledger.ledger import Ledger
+from methods.core.ledger.results import results_of
+from methods.core.ledger.soundness import unread_paths, why_unsound
 from methods.core.wording import first_few, shorten
-from methods.ledger.claims import Binding, Claim, Closed, Contract, Kind, Relation
-from methods.ledger.commissioning import check_aspects
-from methods.ledger.conditions import Condition, Requirement
-from methods.ledger.ledger import Ledger
-from methods.ledger.results import results_of
-from methods.ledger.soundness import unread_paths, why_unsound
 from methods.research.bench import Bench
 
 
@@ -51,14 +51,6 @@ class RegisterContract(Arguments, frozen=True):
     bindings: list[Binding] = []
 
 
-class FirstContract(RegisterContract, frozen=True):
-    # As version 1 offered it. The model reads docstrings, so this has none.
-    supports_if: list[Condition] = Field(min_length=1)
-    falsifies_if: list[Condition] = Field(min_length=1)
-    checks: list[Condition] = []
-    """What makes a result valid at all, whichever way it points."""
-
-
 class LinkEvidence(Arguments, frozen=True):
     claim_id: str
     path: str
@@ -83,7 +75,7 @@ class LedgerTools:
             Tool(
                 "register_contract",
                 "Fix what would support or falsify a claim, before producing its evidence.",
-                RegisterContract if self.bench.mended else FirstContract,
+                RegisterContract,
                 self.contract,
             ),
             Tool("link_evidence", "Attach a workspace file to a claim.", LinkEvidence, self.link),
@@ -104,7 +96,7 @@ class LedgerTools:
             binding["program"] = workspace_path(binding["program"]) or "."
             binding["files"] = [workspace_path(path) for path in binding["files"]]
         contract = Contract.model_validate(terms)
-        if self.bench.mended and (why := why_unsound(contract)):
+        if why := why_unsound(contract):
             raise AssayError(f"This contract is not registered: {why}.")
         for bound in contract.bindings:
             capability = self.bench.capability(bound.capability)
@@ -130,7 +122,7 @@ class LedgerTools:
         return f"Linked {path} as {'' if given.sufficient else 'in'}sufficient evidence."
 
     async def close(self, agent: Agent, key: str, given: CloseClaim) -> str:
-        if given.status == "supported" and self.bench.mended:
+        if given.status == "supported":
             self._check_it_could_have_failed(self.ledger.still_open(given.claim_id))
         self.ledger.close(given.claim_id, given.status, given.reason)
         return f"{given.claim_id} is closed as {given.status}."

@@ -5,7 +5,7 @@ The tools and the claim ledger follow the design of simjecture. Here, code evalu
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, cast
 
 from pydantic import Field
 
@@ -15,19 +15,19 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import sha256
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError, OutOfBudget
+from methods.core.framework.harness import TrialSize
+from methods.core.framework.lab import Lab, ResearchLab
+from methods.core.framework.method import Method, Work
 from methods.core.sandbox import SandboxLimits
 from methods.core.settings import InputFile
 from methods.core.wording import first_few, suggest
 from methods.core.workspace import Workspace
-from methods.framework.harness import TrialSize
-from methods.framework.lab import Lab
-from methods.framework.method import Method, Work
 from methods.research.answer import answer_in_words
 from methods.research.bench import Bench
 from methods.research.bench_tools import BenchTools
+from methods.research.inputs import GuidedStart, read_guided_start, read_skills, starting_files
 from methods.research.ledger_tools import LedgerTools, summary
 from methods.research.skills import Skill, SkillLibrary
-from methods.research.supplies import GuidedStart, read_guided_start, read_skills, starting_files
 
 Outcome = Literal["completed", "out of budget", "provider failed"]
 ENDINGS: Mapping[Reason, tuple[Outcome, str]] = {
@@ -46,7 +46,7 @@ class Research(Method, frozen=True):
     """Let an agent test a hypothesis with simulations, under contracts that code evaluates."""
 
     name = "research"
-    version, earlier_versions = 2, (1,)
+    version = 2
 
     instruction: str = Field("", max_length=50_000)
     """What the operator asks of the agent, beyond testing the hypothesis."""
@@ -71,7 +71,7 @@ class Research(Method, frozen=True):
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         lab.ledger.open_root(lab.question)
-        agent = await self._agent(lab)
+        agent = await self._agent(cast(ResearchLab, lab))
         try:
             ending = await agent.run(self.prompt("task", hypothesis=lab.question))
             outcome, why = ENDINGS[ending.reason]
@@ -82,11 +82,11 @@ class Research(Method, frozen=True):
         lab.conclude(f"{outcome.capitalize()}{why and f' ({why})'}. {answer}")
         return baseline
 
-    async def _agent(self, lab: Lab) -> Agent:
+    async def _agent(self, lab: ResearchLab) -> Agent:
         guided, skills = self._guided(lab.files), read_skills(self.skills, lab.files)
         skills += [Skill(name, lab.capability_skill(name)) for name in lab.capabilities]
         supplied = await Workspace.of(lab.store, starting_files(self.files, guided, lab.files))
-        bench = Bench(lab, supplied, SkillLibrary(skills), self.literature, self.version > 1)
+        bench = Bench(lab, supplied, SkillLibrary(skills), self.literature)
         hashes = {f"skill {skill.name}": skill.sha256 for skill in skills}
         hashes |= {f"capability {name}": each.sha256 for name, each in lab.capabilities.items()}
         lab.report("supplies", hashes | ({"guided start": guided.sha256} if guided else {}))
@@ -101,8 +101,7 @@ class Research(Method, frozen=True):
         def brief() -> str:
             lab.progress(f"Turn {agent.turns} of at most {self.turns}", agent.turns - 1, self.turns)
             read = [self.prompt("skill", name=n, text=t) for n, t in bench.library.read.items()]
-            ledger = [] if bench.mended else [self.prompt("ledger", claims=summary(lab.ledger))]
-            return "\n\n".join([*standing, *read, *ledger])
+            return "\n\n".join([*standing, *read])
 
         def status(agent: Agent) -> str:
             told.append(claims := summary(lab.ledger))
@@ -110,7 +109,7 @@ class Research(Method, frozen=True):
             return "\n".join([*news, what_is_left(agent, allowed)])
 
         own = [*BenchTools(bench).all(self.literature), *LedgerTools(bench, lab.ledger).all()]
-        own += [REPLACE_TEXT] * bench.mended + [VIEW_IMAGE] * self.images
+        own += [REPLACE_TEXT, VIEW_IMAGE] if self.images else [REPLACE_TEXT]
         agent = Agent(
             lab,
             "agent",
@@ -121,8 +120,7 @@ class Research(Method, frozen=True):
             # The protocol's own budget limits the rest.
             budget=AgentBudget(turns=self.turns, tool_calls=UNLIMITED, seconds=UNLIMITED),
             limits=self._limits(),
-            status=status if bench.mended else None,
-            held_to_tools=bench.mended,
+            status=status,
         )
         return agent
 

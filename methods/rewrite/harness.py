@@ -4,15 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import asdict
 from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, digest
 from methods.core.cases import Case
 from methods.core.chat import Message, Reply, Request, text_of
-from methods.core.steps import EMBEDDER, Steps, record_value
+from methods.core.framework.harness import Outcome, Trial, TrialSize, flaw_score
+from methods.core.roles import EMBEDDER
+from methods.core.steps import RetrievalSteps, Steps, record_value
 from methods.core.wording import shorten
-from methods.framework.harness import Outcome, Trial, TrialSize, flaw_score
 from methods.rewrite.corpus import Corpus
 from methods.rewrite.fallback import Rewritten
 from methods.rewrite.measures import measure
@@ -110,7 +111,7 @@ class RetrievalHarness:
             (f"{key}/{p}", ROLES[p], Request(rewriter.messages(p, question, history, question)))
             for p in rewriter.parts
         ]
-        async with steps.together(calls) as held:
+        async with cast(RetrievalSteps, steps).together(calls) as held:
             return await follow_up(held)
 
     async def _open(self, steps: Steps) -> "tuple[Corpus, Retriever]":

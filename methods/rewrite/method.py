@@ -14,10 +14,11 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import canonical
 from methods.core.cases import Case, Split
 from methods.core.errors import AssayError
+from methods.core.framework.lab import Lab
+from methods.core.framework.method import Method, Work
+from methods.core.framework.optional import Changes, HasOwnTask, NamesChanges
+from methods.core.framework.task import Task
 from methods.core.wording import count
-from methods.framework.lab import Lab
-from methods.framework.method import Method, Work
-from methods.framework.task import Task
 from methods.rewrite.profile import (
     DEMONSTRATIONS,
     NAMES,
@@ -32,7 +33,7 @@ from methods.rewrite.settings import Settings
 from methods.rewrite.task import Retrieval
 
 
-class Rewrite(Method, Settings, frozen=True):
+class Rewrite(Method, Settings, HasOwnTask, NamesChanges, frozen=True):
     """Compare ways of rewriting a conversation's questions, by what they retrieve."""
 
     name = "rewrite"
@@ -116,9 +117,8 @@ class Rewrite(Method, Settings, frozen=True):
             )
         lab.report("replay", report)
 
-    @property
-    def uses_side_folder(self) -> bool:  # type: ignore[override]
-        return bool(self.corpus)
+    def changes(self, baseline: Bundle) -> Changes:
+        return Changes([f"{baseline.folder}/"], needs_render_call=True)
 
     def splits(self) -> tuple[Split, ...]:
         if not self.corpus:

@@ -9,8 +9,8 @@ from pydantic import BaseModel
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.records import read_as
+from methods.core.rendering.manifest import MANIFEST, read_manifest, with_manifest
 from methods.core.settings import validate
-from methods.rendering.manifest import MANIFEST, read_manifest, with_manifest
 from methods.rewrite.fallback import Rule
 
 Name = Literal["original", "zero_shot", "few_shot", "edit", "self_edit"]

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 from filelock import FileLock
@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from methods.core.canonical import Json, digest
 from methods.core.concurrency import in_order
 from methods.core.errors import AssayError
-from methods.core.steps import EMBEDDER, Steps
-from methods.rendering.bm25 import VERSION, Bm25, best_first
+from methods.core.rendering.bm25 import VERSION, Bm25, best_first
+from methods.core.roles import EMBEDDER
+from methods.core.steps import RetrievalSteps, Steps
 from methods.rewrite.corpus import Corpus
 from methods.rewrite.settings import Dense, Lexical
 
@@ -31,6 +32,7 @@ class Retriever(Protocol):
 
 
 async def open_retriever(steps: Steps, corpus: Corpus, settings: Lexical | Dense) -> Retriever:
+    steps = cast(RetrievalSteps, steps)
     cache = steps.cache("indexes")
     if isinstance(settings, Lexical):
         return LexicalRetriever(await asyncio.to_thread(lexical_index, cache, corpus, settings))

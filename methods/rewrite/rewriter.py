@@ -8,12 +8,12 @@ from methods.core.bundle import Bundle
 from methods.core.chat import Message, assistant, system, user
 from methods.core.concurrency import without_waiting
 from methods.core.errors import AssayError
-from methods.rendering.folders import open_bundle
-from methods.rendering.prompt import prompt_variables
+from methods.core.rendering.folders import open_bundle
+from methods.core.rendering.prompt import prompt_variables
+from methods.core.strings.bundles import Stated
 from methods.rewrite.conversations import History, read_history
 from methods.rewrite.fallback import Rewritten, as_given, settle, settle_edit
 from methods.rewrite.profile import editor_path, read_demonstrations, read_profile
-from methods.slots.bundles import Stated
 
 Ask = Callable[[str, list[Message]], Awaitable[str]]
 """Gives a model's reply for one part of the work: `rewrite`, `initial` or `edit`."""

@@ -9,19 +9,20 @@ from pydantic import PrivateAttr, model_validator
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.steps import EMBEDDER
-from methods.framework.harness import Harness, TrialSize
-from methods.framework.task import Material, Task
+from methods.core.framework.harness import Harness, TrialSize
+from methods.core.framework.optional import HasSetup
+from methods.core.framework.task import Material, Task
+from methods.core.roles import EMBEDDER
+from methods.core.scoring.base import Scorer
 from methods.rewrite import rewriter
 from methods.rewrite.conversations import read_turns
 from methods.rewrite.harness import RetrievalHarness
-from methods.rewrite.judged import Judgements
+from methods.rewrite.judgements import Judgements
 from methods.rewrite.profile import NO_PROMPTS, read_profile, starter
 from methods.rewrite.settings import Dense, Settings
-from methods.scoring.base import Scorer
 
 
-class Retrieval(Task, Settings, frozen=True):
+class Retrieval(Task, Settings, HasSetup, frozen=True):
     """Rewrite a conversation's question, and search a corpus with it."""
 
     name: str = "retrieval"

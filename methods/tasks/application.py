@@ -9,24 +9,25 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Request
+from methods.core.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
+from methods.core.framework.optional import CallsApplication
+from methods.core.framework.task import Material, Task, check_scorable
+from methods.core.framework.trace import details_of
+from methods.core.rendering.turns import last_question
+from methods.core.scoring.base import Scorer
 from methods.core.steps import Steps
+from methods.core.strings.fields import as_value
 from methods.core.template import VARIABLE, variable_name
-from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
-from methods.framework.task import Material, Task, check_scorable
-from methods.framework.trace import details_of
-from methods.rendering.turns import last_question
-from methods.scoring.base import Scorer
-from methods.slots.fields import as_value
 
 
-class ApplicationTask(Task, frozen=True):
+class ApplicationTask(Task, CallsApplication, frozen=True):
     """Your own application answers each case. It is the default when the target is one."""
 
     name: str = "application"
     columns: list[str] = []
     """Further columns of the cases to send, as `variables`."""
 
-    calls_application = takes_files = True
+    takes_files = True
 
     def variables(self, bundle: Bundle) -> set[str]:
         # The files' own {{variables}} are the application's to fill.

@@ -12,26 +12,26 @@ from methods.core.chat import Request
 from methods.core.conversation import likely_bytes
 from methods.core.errors import AssayError
 from methods.core.form import WITH_LOGIC
+from methods.core.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
+from methods.core.framework.optional import RendersPrompts
+from methods.core.framework.task import Material, Task, check_scorable
 from methods.core.images import image_urls
+from methods.core.rendering.generated.calls import LIKELY_CONTEXT_BYTES, InterfaceError
+from methods.core.rendering.generated.interfaces import has_code, pipeline_of, signature_problems
+from methods.core.rendering.generated.sandboxed import SandboxedPrompt
+from methods.core.rendering.prompt import Prompt
+from methods.core.rendering.prompt_files.settings import request_of
+from methods.core.rendering.snippets import snippet_for
+from methods.core.rendering.templates.engine import TemplateError
 from methods.core.request_settings import OF_TOOLS, FrozenSettings, RequestSettings
+from methods.core.scoring.base import Scorer
+from methods.core.scoring.tool_call import ToolCalls
 from methods.core.steps import Steps
 from methods.core.wording import first_few
-from methods.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
-from methods.framework.task import Material, Task, check_scorable
-from methods.rendering.application import snippet_for
-from methods.rendering.generated.calls import LIKELY_CONTEXT_BYTES, InterfaceError
-from methods.rendering.generated.interfaces import has_code, pipeline_of, signature_problems
-from methods.rendering.generated.sandboxed import SandboxedPrompt
-from methods.rendering.prompt import Prompt
-from methods.rendering.prompt_files.settings import request_of
-from methods.rendering.templates.engine import TemplateError
-from methods.scoring.base import Scorer
 
 
-class PromptTask(Task, frozen=True):
+class PromptTask(Task, RendersPrompts, frozen=True):
     """The usual task: one call with the prompt files and a row of a table."""
-
-    sends_tools = True
 
     name: str = "prompt"
     request: FrozenSettings | None = Field(None, exclude_if=lambda settings: settings is None)
@@ -52,8 +52,8 @@ class PromptTask(Task, frozen=True):
     def why_ignored(self, material: Material, baseline: Bundle) -> None:
         return None
 
-    def render_call(self, bundle: Bundle, uses_side_folder: bool) -> str:
-        return snippet_for(bundle) if uses_side_folder else ""
+    def render_call(self, bundle: Bundle) -> str:
+        return snippet_for(bundle)
 
     def _check_tools(
         self, prompt: Prompt, request: RequestSettings | None, cases: Sequence[Case], scorer: Scorer
@@ -67,12 +67,12 @@ class PromptTask(Task, frozen=True):
             chosen["function"]["name"] not in offered
         ):
             raise AssayError("request.tool_choice names a tool that `baseline.tools` lacks.")
+        if not isinstance(scorer, ToolCalls):
+            return
         for case in cases:
-            if (named := scorer.tools_named(case.expected)) is None:
-                continue
             if not offered:
                 raise AssayError(f"The {scorer.name} scorer needs `baseline.tools`.")
-            if unknown := sorted(named - offered):
+            if unknown := sorted(scorer.tools_named(case.expected) - offered):
                 raise AssayError(f"{case.origin} expects {unknown[0]}, which is not a tool.")
 
     def harness(self, scorer: Scorer) -> Harness:

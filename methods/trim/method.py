@@ -14,22 +14,23 @@ from pydantic import Field
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.errors import AssayError, OutOfBudget
-from methods.framework.lab import Lab
-from methods.framework.method import Method, Metrics, Work
-from methods.trim.findings import Finding, summary
+from methods.core.framework.lab import Lab
+from methods.core.framework.method import Method, Work
+from methods.core.framework.optional import AimsToSave
 from methods.trim.parts import parts_of
 from methods.trim.repeats import RepeatsOnly
+from methods.trim.results import TrimReport
 from methods.trim.search import OutOfTests, Search
 
 MOST_PARTS = 1000
 
 
-class Trim(Method, frozen=True):
+class Trim(Method, AimsToSave, frozen=True):
     """Find the rules that can go with no loss, and prove that the shorter text costs less."""
 
     name = "trim"
-    version, earlier_versions = 2, (1,)
-    aims_to_save = True
+    version = 2
+    report_type = TrimReport
 
     cases: int = Field(100, ge=1)
     """The most training cases that each test runs."""
@@ -51,37 +52,21 @@ class Trim(Method, frozen=True):
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         start = await lab.validate("baseline", baseline, note="Baseline")
         cases = random.Random(lab.seed).sample(list(lab.train), min(self.cases, len(lab.train)))
-        search, too_low = self._new_search(lab, baseline, cases), ""
+        kind = RepeatsOnly if self.keep_untested else Search
+        search, too_low = kind(lab, baseline, cases, self.tests), ""
         try:
             with suppress(OutOfTests):
                 await search.begin()
-                if self.version > 1:
-                    too_low = await search.why_no_loss_could_show(start)
+                too_low = await search.why_no_loss_could_show(start)
                 if not too_low and (rules := search.among("not_reached")):
                     await search.remove(rules)
                 await search.name_twins()
         except OutOfBudget as out:
             # Let pass, this would confirm the best score, and not the shortest text.
             lab.report("search_stopped_by", out.limit)
-        if self.version > 1:
-            search.settle()
+        search.settle()
         candidate = await search.validated(start)
         search.report()
         if not search.removals:
             lab.conclude(too_low or "No rule was found that can safely go.")
         return candidate
-
-    def _new_search(self, lab: Lab, baseline: Bundle, cases: Sequence[Case]) -> Search:
-        if self.keep_untested and self.version > 1:
-            return RepeatsOnly(lab, baseline, cases, self.tests)
-        search = Search(lab, baseline, cases, self.tests)
-        for each in search.findings:
-            # Version 1 took a rule for exercised if it shared a word with some case.
-            if self.keep_untested and each.status == "not_reached" and not each.cases:
-                each.status = "untested"
-        return search
-
-    @classmethod
-    def notes(cls, metrics: Metrics) -> list[str]:
-        found = metrics.get("trim")
-        return [summary([Finding(**each) for each in found["parts"]])] if found else []

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from methods.core.bundle import Bundle
-from methods.rendering.placing import TAG, prose_prompts
-from methods.rendering.templates.template import ROLE_MARKS
+from methods.core.rendering.inserting import TAG, prose_prompts
+from methods.core.rendering.templates.template import ROLE_MARKS
 
 HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+\S")
 ITEM = re.compile(r" ?(?:[-*+•]|\d{1,9}[.)])[ \t]")

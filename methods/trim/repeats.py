@@ -7,7 +7,7 @@ another, so that is the rule that goes.
 
 from collections.abc import Sequence
 
-from methods.trim.findings import Worth
+from methods.trim.results import Worth
 from methods.trim.search import Search
 from methods.trim.words import alike, says_more, words_of
 
@@ -17,7 +17,7 @@ class RepeatsOnly(Search):
 
     async def remove(self, group: Sequence[int]) -> None:
         await super().remove(group)
-        if len(group) == 1 and self.findings[group[0]].status == "needed":
+        if len(group) == 1 and self.results[group[0]].status == "needed":
             await self._find_repeats(group[0])
 
     async def name_twins(self) -> None:
@@ -32,7 +32,7 @@ class RepeatsOnly(Search):
         return set(self.among("repeats"))
 
     def _without_loss(self, position: int, measured: Worth) -> None:
-        self.findings[position].status, self.findings[position].worth = "untested", measured
+        self.results[position].status, self.results[position].worth = "untested", measured
 
     async def _find_repeats(self, needed: int) -> None:
         """Of the rules that can stand in for each other, the one that says most stays."""
@@ -40,11 +40,11 @@ class RepeatsOnly(Search):
         for other in alike(self.parts, needed, self.among("untested")):
             if not (measured := await self._worth_in_place_of(needed, other)):
                 break
-            self.findings[other].worth = measured
+            self.results[other].worth = measured
             twins.append(other)
         stays = max(twins, key=lambda position: len(words_of(self.parts[position].text)))
         for position in twins:
-            finding = self.findings[position]
+            finding = self.results[position]
             if position == stays:
                 finding.status = "needed"
                 continue

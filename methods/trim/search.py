@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.errors import OutOfBudget
-from methods.framework.harness import Outcome
-from methods.framework.lab import Lab, Validation
-from methods.stats.verdict import USUAL_LOSS_LIMIT
-from methods.trim.findings import Finding, Status, Worth, loses, too_low, worth
+from methods.core.framework.harness import Outcome
+from methods.core.framework.lab import Lab, Validation
+from methods.core.stats.verdict import USUAL_LOSS_LIMIT
 from methods.trim.parts import halves, parts_of, with_headings, without
+from methods.trim.results import RuleResult, Status, Worth, loses, too_low, worth
 from methods.trim.words import alike, cases_touching
 
 
@@ -23,8 +23,10 @@ class Search:
     def __init__(self, lab: Lab, baseline: Bundle, cases: Sequence[Case], most_tests: int) -> None:
         self.lab, self.baseline, self.cases, self.most_tests = lab, baseline, cases, most_tests
         self.parts = parts_of(baseline)
-        self.findings = [
-            Finding(path=part.path, text=part.text, status=self._at_first(position), cases=number)
+        self.results = [
+            RuleResult(
+                path=part.path, text=part.text, status=self._at_first(position), cases=number
+            )
             for position, (part, number) in enumerate(
                 zip(self.parts, cases_touching(self.parts, cases), strict=True)
             )
@@ -45,7 +47,7 @@ class Search:
         return self.gone
 
     def among(self, status: Status) -> list[int]:
-        return [n for n, each in enumerate(self.findings) if each.status == status]
+        return [n for n, each in enumerate(self.results) if each.status == status]
 
     async def begin(self) -> None:
         if self.among("not_reached"):
@@ -77,7 +79,7 @@ class Search:
                 return
             status = "needed" if measured.lower > 0 else "unsure"
         if len(group) == 1:
-            self.findings[group[0]].status, self.findings[group[0]].worth = status, measured
+            self.results[group[0]].status, self.results[group[0]].worth = status, measured
             return
         for half in halves(self.parts, group):
             await self.remove(half)
@@ -87,15 +89,15 @@ class Search:
         for needed in self.among("needed"):
             for twin in alike(self.parts, needed, self.gone)[:1]:
                 if await self._swapped(needed, twin):
-                    self.findings[twin].status = "repeats"
-                    self.findings[twin].twin = self.parts[needed].text
+                    self.results[twin].status = "repeats"
+                    self.results[twin].twin = self.parts[needed].text
 
     def settle(self) -> None:
         """Give its first rule back to each file that would have none."""
         for path in dict.fromkeys(part.path for part in self.parts):
             rules = [n for n, part in enumerate(self.parts) if part.path == path and part.is_rule]
             if rules and self.gone.issuperset(rules):
-                self.findings[rules[0]].status, self.findings[rules[0]].twin = "last", ""
+                self.results[rules[0]].status, self.results[rules[0]].twin = "last", ""
                 groups = ([n for n in group if n != rules[0]] for group in self.removals)
                 self.removals = [group for group in groups if group]
 
@@ -117,9 +119,9 @@ class Search:
 
     def report(self) -> None:
         gone = with_headings(self.parts, self.leaving)
-        for position, each in enumerate(self.findings):
+        for position, each in enumerate(self.results):
             each.removed = position in gone
-        parts = [each.model_dump() for each in self.findings]
+        parts = [each.model_dump() for each in self.results]
         self.lab.report("trim", {"parts": parts, "cases": len(self.cases), "tests": self._tests})
 
     @property
@@ -137,7 +139,7 @@ class Search:
         return worth(before, after, self.lab.decision.alpha(1), together)
 
     def _without_loss(self, position: int, measured: Worth) -> None:
-        finding = self.findings[position]
+        finding = self.results[position]
         finding.status, finding.worth = "no_loss" if finding.cases else "untested", measured
 
     async def _swapped(self, needed: int, other: int) -> Validation | None:
@@ -150,14 +152,14 @@ class Search:
 
     def _keep_unread(self, outcomes: Sequence[Outcome]) -> None:
         """A file that an agent never opened cannot show its worth, and costs nothing."""
-        for each in (self.findings[position] for position in self.among("not_reached")):
+        for each in (self.results[position] for position in self.among("not_reached")):
             if all(each.path in outcome.unread for outcome in outcomes):
                 each.status = "unread"
 
     def _undo(self, groups: int, status: Status) -> None:
         for _ in range(groups):
             for position in self.removals.pop():
-                self.findings[position].status, self.findings[position].twin = status, ""
+                self.results[position].status, self.results[position].twin = status, ""
 
     def _without(self, rules: Collection[int]) -> Bundle:
         return without(self.baseline, self.parts, rules)

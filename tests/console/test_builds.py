@@ -8,7 +8,7 @@ import pytest
 from django.template.loader import render_to_string
 
 from labapp.approvals.actions import act_on
-from labapp.evidence.builds import junit, summary
+from labapp.evidence.ci import junit, summary
 from labapp.evidence.requirements import check
 from labapp.lifecycle.controls import propose
 from labapp.lifecycle.drafting import cloned_protocol

@@ -6,7 +6,7 @@ import pytest
 from django.core.management import get_commands
 
 from labapp.catalog.models import LanguageModel
-from labapp.console.summaries import SUMMARIES
+from labapp.console.command_list import SUMMARIES
 from tests.support.project import assay
 from tests.support.provider import Http
 

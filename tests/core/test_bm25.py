@@ -6,7 +6,7 @@ import Stemmer
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from methods.rendering.bm25 import Bm25
+from methods.core.rendering.bm25 import Bm25
 
 WORDS = ["the", "a", "is", "refund", "refunds", "Parcel", "late", "x", "Überweisung", "no", "42"]
 TEXTS = st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join)

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from methods.core.chat import Reply, ToolCall
-from methods.scoring.checks import Checks
-from methods.scoring.tool_call import ToolCalls
+from methods.core.scoring.checks import Checks
+from methods.core.scoring.tool_call import ToolCalls
 
 TRACK = {"name": "track", "arguments": {"order": 7}}
 CANCEL = {"name": "cancel", "arguments": {"order": 7, "why": "Late"}}

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
-from methods.rendering.checks import CandidateRules
-from methods.rendering.prompt import Prompt
+from methods.core.rendering.checks import CandidateRules
+from methods.core.rendering.prompt import Prompt
 
 
 def bundle(*texts):

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import pytest
 
-from methods.scoring.labels import chosen
-from methods.scoring.numbers import final_number
-from methods.scoring.numeric import Math, Numeric
+from methods.core.scoring.labels import chosen
+from methods.core.scoring.numbers import final_number
+from methods.core.scoring.numeric import Math, Numeric
 
 LETTERS = list("ABCDEFGHIJ")
 MOODS = ["positive", "negative", "neutral", "正面", "负面"]

@@ -4,15 +4,15 @@ import random
 import pytest
 import regex
 
+from labapp.dialects.common import split_thinking
 from labapp.evidence.verify import verify
 from labapp.lifecycle.controls import propose
 from labapp.protocols.frozen import build_scorer
 from labapp.protocols.sources import Sources
 from methods.core.errors import AssayError
-from methods.core.thinking import split_thinking
-from methods.scoring import patterns
-from methods.scoring.answers import acceptable_answers
-from methods.scoring.base import Score, Scorer
+from methods.core.scoring import patterns
+from methods.core.scoring.answers import acceptable_answers
+from methods.core.scoring.base import Score, Scorer
 from tests.support.world import scripted_model
 
 LABELS = {"name": "choice", "labels": ["urgent", "not urgent", "C++"]}

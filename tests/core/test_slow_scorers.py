@@ -9,9 +9,9 @@ import pytest
 
 from labapp.runs.models import Run, find_run
 from methods.core.errors import AssayError
-from methods.scoring import patterns
-from methods.scoring.checks import Checks
-from methods.scoring.documents import JsonSchema
+from methods.core.scoring import patterns
+from methods.core.scoring.checks import Checks
+from methods.core.scoring.documents import JsonSchema
 from tests.support.processes import is_running
 from tests.support.project import wait_for
 from tests.support.world import tickets

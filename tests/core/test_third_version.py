@@ -8,8 +8,8 @@ from django.urls import reverse
 from labapp.evidence.verify import verify
 from labapp.protocols.frozen import build_scorer
 from methods.core.chat import Reply, Shape
-from methods.scoring.judges.criteria import Criterion
-from methods.scoring.judges.ratings import Unusable, read_ratings
+from methods.core.scoring.judges.criteria import Criterion
+from methods.core.scoring.judges.ratings import Unusable, read_ratings
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Say
 from tests.support.world import PROMPT, RULES

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom, binomtest
 
-from methods.stats.bound import Sample
-from methods.stats.decision import Decision
-from methods.stats.interval import level
-from methods.stats.pairs import Pair
-from methods.stats.power import detectable_gain
-from methods.stats.verdict import decide, measure
+from methods.core.stats.bound import Sample
+from methods.core.stats.decision import Decision
+from methods.core.stats.interval import level
+from methods.core.stats.pairs import Pair
+from methods.core.stats.power import detectable_gain
+from methods.core.stats.verdict import decide, measure
 
 
 def pairs(fixed, broken, groups):

@@ -13,7 +13,7 @@ from methods.core.bundle import Bundle
 from methods.core.chat import assistant, system, user
 from methods.core.errors import AssayError
 from methods.core.images import image_name, image_urls
-from methods.rendering.prompt import Prompt, prompt_variables
+from methods.core.rendering.prompt import Prompt, prompt_variables
 from tests.support.images import as_url, png
 
 TALK = [user("My parcel?"), assistant("Which order?"), user("7")]

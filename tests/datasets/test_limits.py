@@ -12,20 +12,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labapp.datasets.reading import Reading, read_table
-from methods.core import streaming
+from methods.core import text_files
 from methods.core.errors import AssayError
 from methods.core.records import read_records
-from methods.slots.codecs import read_slot
+from methods.core.strings.codecs import read_slot
 
 MB = 2**20
 
 
 @pytest.fixture
 def small_limits(monkeypatch):
-    monkeypatch.setattr(streaming, "PIECE", 2**16)
-    monkeypatch.setattr(streaming, "MAX_RECORD_CHARACTERS", MB)
-    monkeypatch.setattr(streaming, "MAX_RECORD_MARKS", 10_000)
-    monkeypatch.setattr(streaming, "MAX_LINES", 10_000)
+    monkeypatch.setattr(text_files, "PIECE", 2**16)
+    monkeypatch.setattr(text_files, "MAX_RECORD_CHARACTERS", MB)
+    monkeypatch.setattr(text_files, "MAX_RECORD_MARKS", 10_000)
+    monkeypatch.setattr(text_files, "MAX_LINES", 10_000)
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_an_error_is_placed_in_the_whole_file(text):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "shift_jis"])
 def test_a_character_may_lie_across_two_pieces(monkeypatch, encoding):
-    monkeypatch.setattr(streaming, "PIECE", 5)
+    monkeypatch.setattr(text_files, "PIECE", 5)
     data = '{"input": "日本語の質問"}\r\n'.encode(encoding)
     [row] = read_table("a.jsonl", data, Reading(encoding=encoding)).rows
     assert row.cells == {"input": "日本語の質問"}

@@ -6,7 +6,7 @@ import pytest
 import assay
 from labapp.evidence.verify import verify
 from labapp.lifecycle.controls import start_here
-from labapp.lifecycle.trying import propose_try
+from labapp.lifecycle.tries import propose_try
 from labapp.protocols.experiment import freeze
 from labapp.protocols.sources import read_protocol
 from labapp.runs.models import find_run

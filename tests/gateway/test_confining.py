@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from labapp.catalog.models import LanguageModel
-from labapp.journal.gateway.relaying import relay
+from labapp.gateway.relaying import relay
 from methods.core.errors import AssayError
 from methods.core.images import MOST_TOKENS
 

@@ -2,8 +2,8 @@ import pytest
 
 from methods.core.bundle import Bundle
 from methods.core.chat import Reply
+from methods.core.rendering.checks import CandidateRules
 from methods.gepa.reflection import Refusal, rewritten
-from methods.rendering.checks import CandidateRules
 
 PARENT = Bundle(("p.md",), {"p.md": b"Route each ticket to a queue. Reply with its name."})
 PROMPTS = [

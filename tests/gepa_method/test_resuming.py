@@ -128,7 +128,6 @@ def test_freezing_without_a_usable_package_gives_the_fix(project, monkeypatch, v
 
 
 def test_the_registry_imports_without_the_package():
-    code = (
-        "import sys; sys.modules['gepa'] = None; import methods.registry as r; r.METHODS['gepa']()"
-    )
+    code = "import sys; sys.modules['gepa'] = None\n"
+    code += "import methods.core.registry as r; r.METHODS['gepa']()"
     subprocess.run([sys.executable, "-c", code], check=True)

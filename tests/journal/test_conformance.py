@@ -5,15 +5,15 @@ from decimal import Decimal
 
 import pytest
 
-from labapp.console.describe import describe_run
+from labapp.console.terminal import describe_run
+from labapp.dialects.apis import DIALECTS
 from labapp.evidence.run_object import run_object
 from labapp.evidence.verify import verify
 from labapp.journal.inspection import step_object
-from labapp.journal.probe import probe
+from labapp.providers.probe import probe
 from methods.agent import Agent, Ending
 from methods.core.chat import Request, assistant, system, user
 from methods.core.spend import PICO
-from methods.dialects.apis import DIALECTS
 from tests.evolve.scripts import with_optimizer
 from tests.sandbox.support import Driven
 from tests.support.provider import Http, Say

@@ -12,18 +12,17 @@ import pytest
 from aiohttp import web
 from django.utils import timezone
 
-from labapp.console.describe import describe_run
+from labapp.console.terminal import describe_run
+from labapp.dialects.apis import DIALECTS
+from labapp.dialects.failures import read_failure, unusable, was_cut
 from labapp.evidence.verify import verify
-from labapp.journal import retrying
-from labapp.journal.provider import retry_after
-from labapp.journal.spacing import Spacing
 from labapp.protocols.models import Look
+from labapp.providers import retries
+from labapp.providers.client import retry_after
+from labapp.providers.limiter import Spacing
 from labapp.runs.models import Run
 from methods.core.chat import system
 from methods.core.spend import PICO
-from methods.dialects.apis import DIALECTS
-from methods.dialects.failures import read_failure, unusable
-from methods.dialects.truncation import was_cut
 from tests.support.project import PROMPT_FILE, assay, wait_for
 from tests.support.provider import Http, Say, ScriptedProvider
 from tests.support.world import PROMPT, scripted_model
@@ -172,7 +171,7 @@ def test_a_rate_limit_uses_up_no_retries(small):
 def test_the_first_call_has_a_head_start_unless_the_model_has_just_answered(
     small, monkeypatch, change
 ):
-    monkeypatch.setattr(retrying, "HEAD_START_SECONDS", 60)
+    monkeypatch.setattr(retries, "HEAD_START_SECONDS", 60)
     assert small.run().status == "finished"
     if change == "time":
         Run.objects.update(ended=timezone.now() - timedelta(minutes=11))

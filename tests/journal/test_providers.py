@@ -8,13 +8,12 @@ import time
 import pytest
 from django.conf import settings
 
+from labapp.dialects.chat_completions import chat_body, read_completion, read_tokens
+from labapp.dialects.in_text import with_written_call
+from labapp.dialects.spec import Tokens
 from labapp.evidence.verify import verify
-from labapp.journal.probe import probe
+from labapp.providers.probe import probe
 from methods.core.chat import Reply, Request, Shape, user
-from methods.dialects.completion import read_completion, read_tokens
-from methods.dialects.in_text import with_written_call
-from methods.dialects.tokens import Tokens
-from methods.dialects.wire import chat_body
 from tests.support.provider import DROP, NOT_HTTP, Http, Say
 from tests.support.world import scripted_model
 

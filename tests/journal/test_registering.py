@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from labapp.accounts.users import api_token
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel
-from labapp.journal.probe import probe
-from methods.dialects.providers import PRESETS
-from methods.dialects.tokens import Tokens
+from labapp.dialects.presets import PRESETS
+from labapp.dialects.spec import Tokens
+from labapp.providers.probe import probe
 from tests.support.provider import Http, ScriptedProvider
 from tests.support.services import needs
 

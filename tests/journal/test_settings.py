@@ -6,11 +6,11 @@ import pytest
 
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel
+from labapp.dialects.failures import read_failure
+from labapp.dialects.rejected_settings import Adaptation, adaptation
 from labapp.evidence.verify import verify
-from labapp.journal.probe import probe
 from labapp.protocols.models import FrozenProtocol, Look
-from methods.dialects.adapting import Adaptation, adaptation
-from methods.dialects.failures import read_failure
+from labapp.providers.probe import probe
 from tests.evolve.scripts import with_optimizer
 from tests.support.provider import Http
 from tests.support.world import RULES, scripted_model

@@ -7,13 +7,13 @@ from decimal import Decimal
 import pytest
 from genai_prices.data_snapshot import get_snapshot
 
+from labapp.dialects.presets import stated_cost, tier_factor
 from labapp.evidence.verify import verify
-from labapp.gates.caps import set_cap
-from labapp.gates.models import Charge, total
+from labapp.limits.caps import set_cap
+from labapp.limits.models import Charge, total
 from labapp.protocols.models import Look
 from methods.core.errors import AssayError
 from methods.core.spend import PICO
-from methods.dialects.billing import stated_cost, tier_factor
 from tests.support.provider import Http, Say
 from tests.support.world import scripted_model
 
@@ -46,7 +46,7 @@ def test_what_a_reply_states_is_charged_and_shown(small, provider_name, stated, 
 
 
 def test_fees_stay_within_the_budget_though_the_first_reply_is_slow(small, monkeypatch):
-    monkeypatch.setattr("labapp.journal.retrying.HEAD_START_SECONDS", 0)
+    monkeypatch.setattr("labapp.providers.retries.HEAD_START_SECONDS", 0)
     small.model("scripted", max_output_tokens=50)
     small.provider.delay = 0.05
     bill_with(small, cost=0.025)
@@ -104,7 +104,7 @@ def test_no_tier_is_charged_below_its_listed_price():
 
 
 def test_an_application_s_first_calls_do_not_all_go_at_once(small, monkeypatch):
-    monkeypatch.setattr("labapp.journal.retrying.HEAD_START_SECONDS", 0)
+    monkeypatch.setattr("labapp.providers.retries.HEAD_START_SECONDS", 0)
     reply = {"answer": "general", "usage": {"input_tokens": 190_000, "output_tokens": 0}}
     small.provider.script, small.provider.delay = lambda seen: Http(200, json.dumps(reply)), 0.05
     small.model("desk", application=True, base_url=f"{small.provider.url}/route")

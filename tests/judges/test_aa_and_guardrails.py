@@ -5,11 +5,11 @@ import pytest
 from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
 from methods.core.errors import AssayError
-from methods.stats.decision import Decision
-from methods.stats.guardrails import Guardrail, read_guardrail
-from methods.stats.noise import measure_noise
-from methods.stats.pairs import Pair
-from methods.stats.verdict import decide, measure
+from methods.core.stats.decision import Decision
+from methods.core.stats.guardrails import Guardrail, read_guardrail
+from methods.core.stats.noise import measure_noise
+from methods.core.stats.pairs import Pair
+from methods.core.stats.verdict import decide, measure
 from tests.judges.scripts import RUBRIC, SPECIFIC, claims, honest, judged_by
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Say

@@ -11,8 +11,8 @@ from methods.core.cases import Case
 from methods.core.chat import Reply
 from methods.core.errors import AssayError
 from methods.core.quotes import fenced, is_quoted
+from methods.core.scoring.rubric import Rubric
 from methods.core.settings import validate
-from methods.scoring.rubric import Rubric
 from tests.judges.scripts import SPECIFIC
 
 WORK = "Send it to billing,\n  and apologise."

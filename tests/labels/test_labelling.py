@@ -10,7 +10,7 @@ from labapp.evidence.eligibility import why_unproven
 from labapp.evidence.manifest import seal_evidence
 from labapp.evidence.reports import markdown_report
 from labapp.evidence.verify import verify
-from labapp.labels.giving import Standing, give_labels, next_pair, open_pairs, read_sheet
+from labapp.labels.labelling import Standing, give_labels, next_pair, open_pairs, read_sheet
 from labapp.runs.models import find_run
 from methods.core.errors import AssayError
 from tests.judges.scripts import SPECIFIC, honest, rating

@@ -3,10 +3,10 @@
 import pytest
 
 from methods.core.errors import AssayError
-from methods.ledger.claims import ROOT, Binding, Command, Contract
-from methods.ledger.commissioning import admit
-from methods.ledger.conditions import Condition
-from methods.ledger.ledger import Ledger
+from methods.core.ledger.claims import ROOT, Binding, Command, Contract
+from methods.core.ledger.commissioning import admit
+from methods.core.ledger.conditions import Condition
+from methods.core.ledger.ledger import Ledger
 
 FILES = {"sim.py": "source"}
 SCIENCE = Command(capability="sim", program="sim.py", args=("--full",))

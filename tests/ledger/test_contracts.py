@@ -5,9 +5,9 @@ from pydantic import ValidationError
 
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
-from methods.ledger.claims import ROOT, Contract
-from methods.ledger.conditions import Condition
-from methods.ledger.ledger import Ledger
+from methods.core.ledger.claims import ROOT, Contract
+from methods.core.ledger.conditions import Condition
+from methods.core.ledger.ledger import Ledger
 
 
 def when(path, op, value):

@@ -3,9 +3,9 @@
 import random
 from itertools import product
 
-from methods.ledger.claims import Contract
-from methods.ledger.conditions import OPERATORS, failing
-from methods.ledger.soundness import why_unsound
+from methods.core.ledger.claims import Contract
+from methods.core.ledger.conditions import OPERATORS, failing
+from methods.core.ledger.soundness import why_unsound
 
 VALUES = [n / 2 for n in range(-1, 8)]
 

@@ -20,9 +20,9 @@ from hypothesis.stateful import (
 
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
-from methods.ledger.claims import ROOT, Closed, Contract
-from methods.ledger.conditions import Condition
-from methods.ledger.ledger import Ledger
+from methods.core.ledger.claims import ROOT, Closed, Contract
+from methods.core.ledger.conditions import Condition
+from methods.core.ledger.ledger import Ledger
 
 # Repeats make the likely moves likelier, so that many orders do reach a verdict.
 CLAIMS = st.sampled_from([ROOT, ROOT, "other"])

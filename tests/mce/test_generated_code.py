@@ -5,7 +5,7 @@ import pytest
 from assay import InterfaceError, open_prompt
 from labapp.base.artifacts import store
 from methods.core.errors import AssayError
-from methods.rendering.generated import calls
+from methods.core.rendering.generated import calls
 from tests.support.project import PROMPT_FILE
 from tests.support.world import PROMPT, scripted_model, tickets
 

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from benchmarks.guarding import RECIPE_CASES, gate_rates
-from labapp.evidence.builds import summary
+from labapp.evidence.ci import summary
 from labapp.evidence.requirements import check
 from labapp.evidence.verify import verify
 from methods.core.errors import AssayError
-from methods.stats.power import chance_of_passing, groups_to_pass
+from methods.core.stats.power import chance_of_passing, groups_to_pass
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Http
 from tests.support.world import PROMPT, QUEUES, colour_of, tickets

@@ -11,8 +11,8 @@ from labapp.evidence.verify import verify
 from labapp.lifecycle.controls import propose
 from labapp.protocols.sources import Sources
 from methods.core.errors import AssayError
+from methods.core.outputs import Outputs
 from methods.core.settings import validate
-from methods.outputs import Outputs
 from tests.judges.scripts import fenced_part, rating
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Http

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 import pytest
 
 from methods.core.errors import AssayError
-from methods.registry import METHODS, TASKS
+from methods.core.registry import METHODS, TASKS
 from tests.evolve.scripts import with_optimizer
 from tests.gepa_method.scripts import fenced, instruction, is_reflection
 from tests.mce import scripted as mce

@@ -72,7 +72,7 @@ def test_neither_it_nor_the_render_call_loads_django_or_scipy(tmp_path):
     assert loaded_by(f"import assay\nassert len({render}) == 8") == []
     search = """
 from assay import Bundle, Case, MemoryLab
-from methods.registry import METHODS
+from methods.core.registry import METHODS
 cases, baseline = [Case("1", "a", "b")], Bundle(("p.md",), {"p.md": b"Answer."})
 MemoryLab(baseline, {"target": lambda request: "b"}, cases, cases).search(METHODS["fewshot"]())
 """

@@ -10,7 +10,7 @@ from labapp.protocols.models import Look
 from labapp.runs.models import Run
 from methods.ace.method import Ace
 from methods.core.errors import AssayError
-from methods.framework.heats import Cost, Heat
+from methods.core.framework.heats import Cost, Heat
 from methods.race.method import Race, Standings
 from tests.evolve.scripts import has_tool
 from tests.support.browser import sign_in

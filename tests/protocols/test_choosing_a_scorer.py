@@ -7,7 +7,7 @@ from labapp.evidence.verify import verify
 from labapp.runs.models import Run
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.scoring.choosing import choose_scorer
+from methods.core.scoring.default_scorer import choose_scorer
 from tests.support import project as commands
 
 CALL = '{"name": "stock", "arguments": {"sku": "a"}}'

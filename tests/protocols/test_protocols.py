@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labapp.datasets.placing import split_by_ratio
+from labapp.datasets.ratio_splits import split_by_ratio
 from labapp.datasets.splits import Ratios
 from labapp.lifecycle.controls import propose
 from labapp.protocols.schema import parse_protocol

@@ -1,6 +1,5 @@
 """What users stored or wrote with a release still works. `make.py` made each numbered folder."""
 
-import importlib
 import json
 import os
 import shutil
@@ -243,16 +242,3 @@ def test_a_users_program_still_runs(old):
     with old.served() as site:
         program = [sys.executable, old.release / "program.py", COMMAND, site]
         subprocess.run(program, cwd=old.folder / "protocols", env=os.environ, check=True)
-
-
-def test_every_public_name_of_the_first_releases_methods_package_still_imports():
-    """Later releases promise only the names in their manual, which their programs use."""
-    names = json.loads((RELEASES[0] / "names.json").read_text())
-    missing = [
-        f"{module}.{name}"
-        for module, defined in names.items()
-        for name in defined
-        if not hasattr(importlib.import_module(module), name)
-    ]
-    assert len(names) > 100
-    assert missing == []

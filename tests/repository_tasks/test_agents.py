@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from labapp.console.describe import describe_run
+from labapp.console.terminal import describe_run
 from labapp.evidence.verify import verify
 from labapp.extensions.repository.models import Agent
 from labapp.runs.models import Run
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
 from methods.core.workspace import Workspace
-from methods.tasks.repository.first_placing import place, sought_lines
+from methods.tasks.repository.placing_version_1 import place, sought_lines
 from methods.tasks.repository.programs import KINDS
 from tests.evolve.scripts import with_optimizer
 from tests.support.project import assay, wait_for

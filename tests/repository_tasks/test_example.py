@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from labapp.evidence.remarks import notes_on
+from labapp.evidence.summary import Summary
 from labapp.evidence.verify import verify
 from tests.judges.scripts import claims
 from tests.repository_tasks.scripts import LESSONS, SETTINGS, TASKS, install, script
@@ -29,7 +29,7 @@ def test_evolve_finds_the_rules_proves_them_applies_them_and_shows_it(project, a
     assert claims(run).keys() == stages | {"claim_root"}
     assert {status for _, status in claims(run).values()} == {"supported"}
     assert verify(run).recorded_scores == 20
-    assert "Assay's own agent loop" in notes_on(run)[0]
+    assert "Assay's own agent loop" in Summary(run).notes[0]
 
     account("reviewer")
     assert assay("approve", run.id, "--user", "reviewer", "--reason", "Proven").returncode == 0

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from methods.rendering.bm25 import Bm25, best_first
+from methods.core.rendering.bm25 import Bm25, best_first
 from methods.rewrite import retrievers
 from methods.rewrite.corpus import Corpus
 from methods.rewrite.measures import USUAL, measure

@@ -5,10 +5,10 @@ import shutil
 
 from labapp.sandbox.running import run_command
 from methods.core.canonical import sha256
+from methods.core.framework.method import Method, Work
+from methods.core.registry import METHODS
 from methods.core.sandbox import Command, SandboxLimits
 from methods.core.workspace import Workspace
-from methods.framework.method import Method, Work
-from methods.registry import METHODS
 from tests.support.services import needs
 
 

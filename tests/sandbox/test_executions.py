@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from labapp.console.checkup import checkup
+from labapp.console.diagnostics import checkup
 from labapp.journal.stopping import Halt
 from labapp.runs.models import Run
 from methods.core.errors import AssayError

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from methods.core.errors import AssayError
+from methods.core.strings.codecs import read_slot, write_slot
 from methods.core.template import VARIABLE
-from methods.slots.codecs import read_slot, write_slot
 from tests.support.services import needs
 
 EXAMPLES = 15

@@ -7,9 +7,9 @@ import pytest
 
 from labapp.approvals.applying import apply, roll_back
 from methods.core.errors import AssayError
-from methods.rendering.checks import CandidateRules
-from methods.rendering.placing import with_block
-from methods.slots.files import written
+from methods.core.rendering.checks import CandidateRules
+from methods.core.rendering.inserting import with_block
+from methods.core.strings.files import written
 from tests.evolve.scripts import with_optimizer
 from tests.slots.test_applying import approved
 from tests.slots.test_templates import bundle, sent

@@ -9,9 +9,9 @@ from labapp.lifecycle.controls import propose
 from labapp.lifecycle.drafting import clone
 from labapp.protocols.sources import Sources
 from methods.core.errors import AssayError
+from methods.core.rendering.checks import CandidateRules
+from methods.core.rendering.prompt_files.settings import request_of
 from methods.core.request_settings import RequestSettings
-from methods.rendering.checks import CandidateRules
-from methods.rendering.prompt_files.settings import request_of
 from tests.slots.test_applying import approved
 from tests.slots.test_templates import HOSTILE, bundle, sent
 from tests.support.world import PROMPT, RULES

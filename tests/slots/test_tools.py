@@ -9,13 +9,13 @@ import yaml
 
 import assay
 from labapp.approvals.actions import act_on
-from labapp.evidence.remarks import render_call
+from labapp.evidence.summary import Summary
 from labapp.lifecycle.controls import create_run, propose
 from labapp.lifecycle.drafting import cloned_protocol
 from labapp.protocols.experiment import freeze
 from labapp.protocols.sources import Sources, read_protocol
 from methods.core.errors import AssayError
-from methods.slots.tools import read_tools
+from methods.core.strings.tools import read_tools
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Say
 from tests.support.world import QUEUES, RULES, colour_of, scripted_model, tickets
@@ -88,7 +88,7 @@ def test_examples_are_calls_and_the_render_call_sends_what_was_tested(
     act_on(run.change, "apply", None)
     tested = next(s for s in reversed(project.provider.requests) if len(s.body["messages"]) > 2)
     monkeypatch.chdir(project.repo)
-    code = render_call(run).replace("client.chat.completions.create", "dict")
+    code = Summary(run).render_call().replace("client.chat.completions.create", "dict")
     exec(code, names := {"MODEL": "", "text": tested.last})
     roles = [turn["role"] for turn in names["reply"]["messages"]]
     assert roles == ["system", *["user", "assistant", "tool"] * 4, "user"]

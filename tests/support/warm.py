@@ -20,8 +20,8 @@ ASSAY = [sys.executable, "-m", "labapp"]
 PRELOADED = """
     aiohttp assay celery.apps.worker django.contrib.admin django.core.management
     django.db.backends.sqlite3.base django.db.migrations.executor django.template.backends.django
-    environ filelock httpx2 labapp.datasets.splits labapp.protocols.frozen
-    methods.dialects.adapting methods.scoring.checks methods.scoring.rubric
+    environ filelock openai labapp.datasets.splits labapp.protocols.frozen
+    labapp.dialects.rejected_settings methods.core.scoring.checks methods.core.scoring.rubric
     pythonjsonlogger.json rich.progress scipy.special
 """
 ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER

@@ -16,20 +16,20 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connections
 
 from labapp.approvals.corrections import propose_correction, source_texts
-from labapp.base.artifacts import claims, store
+from labapp.base.artifacts import holds, store
 from labapp.base.database import closing_connection
 from labapp.base.process import current_run
 from labapp.datasets.versions import receive
 from labapp.evidence.verify import verify
 from labapp.lifecycle.controls import create_run
 from labapp.lifecycle.erasing import delete_and_purge, erase_runs
-from labapp.lifecycle.finding import find_holders
+from labapp.lifecycle.text_search import find_holders
 from labapp.protocols import uploaded
 from labapp.protocols.experiment import freeze
 from labapp.runs.models import Purge, Run, find_run
 from labapp.workers import sweeper
-from labapp.workers.housekeeping.clearing import clear_blobs
 from labapp.workers.housekeeping.purging import finish_purges
+from labapp.workers.housekeeping.unused_blobs import clear_blobs
 from tests.support.elsewhere import run_elsewhere
 from tests.support.project import PROMPT_FILE
 from tests.support.services import needs
@@ -45,7 +45,7 @@ def on_another_thread(work):
 @pytest.mark.parametrize("remove", [lambda run, by: erase_runs([run], by), delete_and_purge])
 def test_a_run_that_is_being_frozen_keeps_the_blobs_and_protocol_that_it_shares(project, remove):
     old, proposal = project.run(), project.propose()
-    assert not [each for each in claims.every_claim() if each.holder == old.id]
+    assert not [each for each in holds.every_claim() if each.holder == old.id]
     protocol = freeze(proposal.experiment)
     assert protocol.sha256 == old.protocol_id
     assert "unfinished" in on_another_thread(lambda: remove(old, None))[0]
@@ -87,7 +87,7 @@ def test_a_blob_that_a_run_stores_again_in_the_middle_of_clearing_stays(project,
 
     monkeypatch.setattr(store, step, lambda each: (after_a_put if each == sha else usual)(each))
     clear_blobs()
-    assert sha in set(store.every_blob()) and not store.blobs_set_aside()
+    assert sha in set(store.every_blob()) and not store.quarantined()
 
 
 @pytest.mark.once
@@ -127,14 +127,14 @@ def test_an_erase_that_is_killed_says_so_until_the_sweeper_has_finished_it(
         finally:
             os._exit(1)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
-    assert store.blobs_set_aside()
+    assert store.quarantined()
     for path in (f"/runs/{run}/", f"/api/v1/runs/{run}/"):
         assert "unfinished" in client.get(path).text
     assert [each.kind for each in find_holders("heldout7 about")] == ["unfinished erase of"]
 
     monkeypatch.setattr(sweeper, "_next_purge", 0)
     sweeper.sweep()
-    assert not store.blobs_set_aside() and not find_holders("heldout7 about")
+    assert not store.quarantined() and not find_holders("heldout7 about")
     assert find_run(run.id).reason.endswith("Its cases and replies have been erased.")
 
 

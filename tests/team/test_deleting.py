@@ -6,11 +6,11 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from labapp.approvals.actions import act_on
 from labapp.approvals.corrections import propose_correction, source_texts
 from labapp.approvals.models import Change
-from labapp.base.artifacts import claims, store
+from labapp.base.artifacts import holds, store
 from labapp.datasets.versions import receive
 from labapp.evidence.verify import verify
 from labapp.runs.models import Run
-from labapp.workers.housekeeping.clearing import clear_blobs
+from labapp.workers.housekeeping.unused_blobs import clear_blobs
 from methods.core.errors import AssayError
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Http
@@ -57,7 +57,7 @@ def test_only_blobs_that_nothing_needs_or_claims_are_cleared(project, account, m
 
     clear_blobs()
     assert store.get(stray), "its record may be about to come"
-    monkeypatch.setattr(claims, "LIFETIME", timedelta())
+    monkeypatch.setattr(holds, "LIFETIME", timedelta())
     clear_blobs()
     with pytest.raises(AssayError, match="missing"):
         store.get(stray)

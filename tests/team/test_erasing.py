@@ -14,12 +14,12 @@ from labapp.datasets.reading import Reading
 from labapp.datasets.splits import Ratios
 from labapp.datasets.versions import receive, split_upload
 from labapp.evidence.verify import verify
-from labapp.labels.giving import give_labels, open_pairs
+from labapp.labels.labelling import give_labels, open_pairs
 from labapp.labels.models import Label
 from labapp.lifecycle.controls import start_here
 from labapp.lifecycle.erasing import erase_runs
-from labapp.lifecycle.finding import find_holders
-from labapp.lifecycle.trying import propose_try
+from labapp.lifecycle.text_search import find_holders
+from labapp.lifecycle.tries import propose_try
 from labapp.protocols.experiment import freeze
 from labapp.protocols.sources import read_protocol
 from labapp.runs.models import find_run

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from labapp.base.lookup import save_valid
 from labapp.catalog.models import LanguageModel
-from labapp.gates.models import Charge, RateLimit, RunModel, total
-from labapp.gates.sharing import fair_shares
 from labapp.lifecycle.deleting import delete_run
+from labapp.limits.models import Charge, RateLimit, RunModel, total
+from labapp.limits.shared_state import fair_shares
 from methods.core.errors import AssayError
 from methods.core.spend import PICO
 from tests.support.project import wait_for
@@ -142,6 +142,6 @@ def test_the_migration_finds_a_model_that_was_renamed_before_it(project):
     LanguageModel.objects.update(name="renamed", identity="")
     for name, spent in (("scripted", 3), ("renamed", 4)):
         Charge.objects.create(model=name, month="2020-01", run_id=run.id, picodollars=spent)
-    import_module("labapp.gates.migrations.0004_link_models").link(apps, None)
+    import_module("labapp.limits.migrations.0004_link_models").link(apps, None)
     assert list(Charge.objects.values_list("model", "picodollars")) == [("renamed", 7)]
     assert project.resume(run).verdict == "keep"

@@ -14,17 +14,17 @@ from labapp.base.audit.models import Entry, log
 from labapp.datasets.models import Exposure
 from labapp.datasets.versions import receive
 from labapp.lifecycle.controls import create_run
+from labapp.lifecycle.drift import read_rounds
 from labapp.lifecycle.erasing import delete_and_purge, delete_dataset, erase
-from labapp.lifecycle.finding import find_holders
 from labapp.lifecycle.scheduling import add_schedule
 from labapp.lifecycle.survivors import CONFIRMATION, PLAN, PROTOCOL, TABLES
-from labapp.lifecycle.watching import read_rounds
+from labapp.lifecycle.text_search import find_holders
 from labapp.protocols.experiment import freeze
 from labapp.protocols.frozen import Frozen
 from labapp.protocols.models import Look
 from labapp.protocols.plan import Plan
 from labapp.runs.models import find_run
-from methods.stats.verdict import Confirmation
+from methods.core.stats.verdict import Confirmation
 from tests.judges.scripts import ANCHORS, EXAMPLES, honest, judged_by
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Http

@@ -14,8 +14,8 @@ from django.utils import timezone
 from labapp.base.database import closing_connection
 from labapp.console.services import ensure_admin, listen
 from labapp.runs.models import Run
+from labapp.workers.heartbeats import report_sweep
 from labapp.workers.models import Sweep, Worker, is_swept, live_workers
-from labapp.workers.presence import report_sweep
 from tests.sandbox.support import needs_sandbox
 from tests.support.processes import descendants_of, is_running
 from tests.support.project import children_of, wait_for

@@ -7,10 +7,10 @@ import pytest
 
 from labapp.base.audit.models import Entry
 from labapp.catalog.models import LanguageModel
-from labapp.gates.caps import set_cap
-from labapp.gates.models import Cap, Charge, this_month, total
 from labapp.lifecycle.controls import propose
 from labapp.lifecycle.deleting import delete_run
+from labapp.limits.caps import set_cap
+from labapp.limits.models import Cap, Charge, this_month, total
 from labapp.protocols.sources import Sources
 from methods.core.errors import AssayError
 from methods.core.spend import PICO, dollars

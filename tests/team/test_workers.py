@@ -10,8 +10,8 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from labapp.runs.models import Run, find_run
+from labapp.workers.heartbeats import report_sweep
 from labapp.workers.models import Worker, live_workers
-from labapp.workers.presence import report_sweep
 from labapp.workers.queue import wake_a_worker
 from labapp.workers.sweeper import sweep
 from tests.support.browser import sign_in

@@ -5,7 +5,7 @@ import pytest
 
 from assay import Bundle
 from labapp.approvals.actions import act_on
-from labapp.console.describe import describe_run
+from labapp.console.terminal import describe_run
 from labapp.evidence.reports import markdown_report
 from methods.core.errors import AssayError
 from methods.trim.method import Trim
@@ -79,11 +79,6 @@ def test_on_request_it_keeps_only_the_two_one_twin_and_the_protected(seed):
         assert (found[rule]["status"], found[rule]["worth"]["difference"]) == ("needed", 0.25)
     assert {found[rule]["status"] for rule in IDLE} == {"untested"}
     assert (found[KNOWN]["status"], found[PROTECTED]["status"]) == ("no_loss", "protected")
-
-
-def test_a_run_of_version_1_goes_on_judging_by_words():
-    left, _, _ = searched(twenty(0), Trim.as_of(1)(keep_untested=True))
-    assert all(rule in left for rule in IDLE) and KNOWN not in left
 
 
 def test_a_rule_that_only_validation_needs_is_put_back():

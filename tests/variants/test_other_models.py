@@ -8,12 +8,12 @@ from labapp.evidence.verify import verify
 from labapp.lifecycle.controls import propose
 from labapp.lifecycle.drafting import cloned_protocol
 from labapp.protocols.sources import Sources
-from methods.compare.choosing import most_promising
+from methods.compare.conditions import most_promising
 from methods.compare.method import Compare
 from methods.core.errors import AssayError
+from methods.core.framework.lab import Validation
 from methods.core.spend import Spend
-from methods.framework.lab import Validation
-from methods.stats.decision import Decision
+from methods.core.stats.decision import Decision
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Http, Say
 from tests.variants.scripts import LENIENT, by_model

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 from labapp.evidence.verify import verify
-from methods.registry import METHODS
+from methods.core.registry import METHODS
 from tests.methods.test_every_pair import TO_TRIM, on_prompts, on_retrieval, teaching
 from tests.sandbox.support import needs_sandbox
 from tests.support.services import needs

@@ -15,9 +15,9 @@ from random import Random
 
 import aiohttp
 
-from labapp.evidence.opening import open_cases
+from labapp.evidence.opened_cases import open_cases
 from labapp.lifecycle.controls import create_run
-from labapp.lifecycle.trying import propose_try
+from labapp.lifecycle.tries import propose_try
 from labapp.protocols.experiment import freeze
 from labapp.protocols.sources import Sources
 from tests.judges.scripts import SPECIFIC, fenced_part, rating

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from labapp.approvals.message import commit_message
 from labapp.approvals.reviewing import approve
-from labapp.evidence.builds import junit
+from labapp.evidence.ci import junit
 from labapp.evidence.markdown import escaped
 from labapp.evidence.queries import matching_cases
 from labapp.evidence.reports import markdown_report

@@ -2,7 +2,7 @@ import pytest
 
 from labapp.protocols.schema import parse_protocol
 from labapp.web.forms.new_run import NewRunForm
-from methods.registry import METHODS, SCORERS
+from methods.core.registry import METHODS, SCORERS
 
 
 @pytest.fixture

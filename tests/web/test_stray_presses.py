@@ -5,9 +5,9 @@ from decimal import Decimal
 from playwright.sync_api import expect
 
 from labapp.catalog.models import find_model
-from labapp.gates.caps import set_cap
-from labapp.gates.models import Cap
 from labapp.lifecycle.scheduling import add_schedule, remove_schedule, tend_schedules
+from labapp.limits.caps import set_cap
+from labapp.limits.models import Cap
 from labapp.runs.models import Run
 from labapp.schedules.models import Round, Schedule
 from tests.support.browser import sign_in

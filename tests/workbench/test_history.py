@@ -6,7 +6,7 @@ import pytest
 
 from labapp.approvals.actions import act_on
 from labapp.catalog.models import Repository
-from labapp.console.checkup import checkup
+from labapp.console.diagnostics import checkup
 from labapp.lifecycle.history import history_of
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Http

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from labapp.evidence.tries import try_object
 from labapp.lifecycle.controls import start_here
-from labapp.lifecycle.trying import propose_try, work_tree_of
+from labapp.lifecycle.tries import propose_try, work_tree_of
 from labapp.protocols.experiment import freeze
 from labapp.protocols.models import Look
 from labapp.protocols.schema import parse_protocol

@@ -10,7 +10,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from labapp.base.artifacts.claims import claim
+from labapp.base.artifacts.holds import claim
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, canonical, sha256
 from methods.core.errors import AssayError
@@ -82,14 +82,14 @@ def is_empty() -> bool:
     return all(sha == EMPTY for sha in every_blob())
 
 
-def set_aside(sha: str) -> int:
+def quarantine(sha: str) -> int:
     """Gives its size."""
     size = default_storage.size(_name(sha))
     default_storage.rename(_name(sha), _name(sha) + ASIDE)  # type: ignore[attr-defined]
     return size
 
 
-def blobs_set_aside() -> list[str]:
+def quarantined() -> list[str]:
     return list(_hashes(ASIDE))
 
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from labapp.console.promptfoo.suite import Suite, as_text, filled
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.scoring.assertions import Check
 from methods.core.settings import read_yaml, validate
-from methods.scoring.assertions import Check
 
 OF_TEXT = {"contains": "contains", "starts-with": "starts_with", "llm-rubric": "rubric"}
 OF_LISTS = {"contains-all": "contains", "contains-any": "contains_any"}

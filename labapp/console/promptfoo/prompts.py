@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from labapp.console.promptfoo.suite import FILE, Suite, listed, read_document, read_text
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.rendering.templates.template import templates_of
 from methods.core.settings import read_yaml
-from methods.rendering.templates.template import templates_of
-from methods.slots.bundles import Stated, bundle_of
+from methods.core.strings.bundles import Stated, bundle_of
 
 PATH = re.compile(r"\S+\.(txt|md|j2|json|jsonl|ya?ml|csv|[cm]?[jt]s|py)(:\w+)?")
 LIST_OF_TURNS = re.compile(r'\s*(- role:|\[\s*\{\s*"(role|content)")')

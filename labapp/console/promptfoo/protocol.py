@@ -13,7 +13,7 @@ from labapp.datasets.columns import Columns
 from labapp.lifecycle.drafting import as_yaml
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
-from methods.registry import USUAL_METHOD, WRITTEN_METHOD
+from methods.core.registry import USUAL_METHOD, WRITTEN_METHOD
 
 PROTOCOL, CASES, TOOLS = "protocol.yaml", "cases.jsonl", "tools.json"
 CARRIED = {"description", "prompts", "providers", "targets", "tests", "defaultTest", "scenarios"}

@@ -5,11 +5,11 @@ import shlex
 from dataclasses import dataclass, field
 
 from labapp.console.promptfoo.suite import Suite, listed
+from labapp.dialects.presets import PRESETS
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.request_settings import RequestSettings
 from methods.core.settings import validate
-from methods.dialects.providers import PRESETS
 
 PROVIDER = re.compile(r"(\w+):(?:(chat|messages|responses):)?(.+)")
 SETTINGS = {*RequestSettings.model_fields, "max_completion_tokens", "max_output_tokens"}

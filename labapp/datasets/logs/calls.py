@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from labapp.dialects import messages, responses
 from methods.core.canonical import Json
 from methods.core.chat import user
-from methods.dialects import messages, responses
 
 SESSION_KEYS = ("session_id", "sessionid", "session", "conversation_id", "thread_id")
 ANTHROPIC_BLOCKS = {"tool_use", "tool_result", "image", "thinking"}

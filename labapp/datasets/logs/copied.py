@@ -8,7 +8,7 @@ from labapp.datasets.logs.contexts import Contexts
 from labapp.datasets.table import Row, Table
 from methods.core.cases import normalise
 from methods.core.errors import AssayError
-from methods.rendering.turns import split_rules
+from methods.core.rendering.turns import split_rules
 
 
 def with_contexts(table: Table, messages: str, context: str, phrase: str) -> Table:

@@ -25,8 +25,8 @@ from methods.core.conversation import transcript
 from methods.core.errors import AssayError
 from methods.core.images import with_urls
 from methods.core.records import Record
+from methods.core.rendering.turns import one_system_turn, split_rules
 from methods.core.wording import count, first_few
-from methods.rendering.turns import one_system_turn, split_rules
 
 FORMATS = (opentelemetry, langfuse, requests)
 COLUMNS = ("id", "messages", "reply", "group")

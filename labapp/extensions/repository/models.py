@@ -8,8 +8,8 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.urls import reverse
 
+from labapp.base.files import with_home
 from labapp.base.lookup import find
-from labapp.base.paths import with_home
 from labapp.catalog.models import NAME, Repository
 from methods.core.wording import count
 from methods.tasks.repository.programs import KINDS

@@ -13,9 +13,9 @@ from django.conf import settings
 
 from labapp.extensions.research.catalogues import CATALOGUES
 from labapp.extensions.research.models import LiteratureService, literature_services
-from labapp.gates.sharing import allow_next_start, book_start
 from labapp.journal.journal import Journal
-from labapp.journal.provider import retry_after
+from labapp.limits.shared_state import allow_next_start, book_start
+from labapp.providers.client import retry_after
 from methods.core.canonical import Json
 
 ATTEMPTS = 3

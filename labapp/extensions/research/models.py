@@ -9,9 +9,9 @@ from django.db import models
 from django.utils import timezone
 
 from labapp.base.artifacts import store
+from labapp.base.files import with_home
 from labapp.base.lookup import find
-from labapp.base.paths import with_home
-from labapp.catalog.models import VARIABLE, validate_base_url
+from labapp.catalog.validators import VARIABLE, validate_base_url
 from labapp.fields import JsonText, Text
 from labapp.protocols.sources import read_folder
 from labapp.sandbox.installed import installed_hash

@@ -12,7 +12,7 @@ from labapp.journal.models import Step
 from labapp.runs.models import Run
 from labapp.web.views.claim_evidence import PLOTS
 from methods.core.canonical import Json
-from methods.ledger.conditions import Requirement
+from methods.core.ledger.conditions import Requirement
 
 MOST_PLOTS = 12
 CONDITIONS = TypeAdapter(list[Requirement])

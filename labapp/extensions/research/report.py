@@ -9,9 +9,9 @@ from labapp.base.artifacts import store
 from labapp.runs.models import REASONS, Run, Status
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.ledger.claims import Claim
+from methods.core.ledger.results import Reading, read_document, readings
 from methods.core.wording import count, one_line
-from methods.ledger.claims import Claim
-from methods.ledger.results import Reading, read_document, readings
 from methods.research.answer import answer_in_words, audit_notes, lineage
 
 

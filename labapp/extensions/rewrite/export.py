@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from labapp.base.artifacts import store
-from labapp.evidence.opening import open_tested_cases
+from labapp.evidence.opened_cases import open_tested_cases
 from labapp.extensions.rewrite.turns import (
     SPLIT_OF,
     Attempt,

@@ -1,6 +1,6 @@
 from django.http import HttpRequest, HttpResponse
 
-from labapp.evidence.opening import open_cases
+from labapp.evidence.opened_cases import open_cases
 from labapp.extensions.rewrite.export import training_lines
 from labapp.extensions.rewrite.listing import Listing
 from labapp.extensions.rewrite.turns import check_has_rewrites

@@ -11,8 +11,8 @@ from django.urls import reverse
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import PRICES, Fingerprint, LanguageModel, listed_models
 from labapp.catalog.prices import describe_prices
-from labapp.journal.advice import Fields
-from labapp.journal.probe import probe
+from labapp.providers.advice import Fields
+from labapp.providers.probe import probe
 from labapp.web.admin.records import ReadOnly
 from labapp.web.admin.rules import LogsRules
 from methods.core.canonical import canonical

@@ -12,10 +12,11 @@ from labapp.lifecycle.drafting import as_yaml
 from labapp.web.forms.settings_fields import settings_fields, settings_from, written
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.framework.optional import TestsWritten
+from methods.core.registry import METHODS, SCORERS, USUAL_METHOD, USUAL_OPTIONS
 from methods.core.settings import read_yaml
 from methods.core.spend import Budget
-from methods.registry import METHODS, SCORERS, USUAL_METHOD, USUAL_OPTIONS
-from methods.stats.decision import Decision
+from methods.core.stats.decision import Decision
 
 PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
 VERSIONS_OFFERED = 100
@@ -145,7 +146,7 @@ class NewRunForm(forms.Form):
         usual = ("", "quality, or cost if it aims to save")
         objective.choices = [usual, ("quality", "quality"), *objective.choices[1:]]
         self.usual_model = ""
-        self.confirms = bool(self.chosen.model_construct().splits())
+        self.has_cases = bool(self.chosen.model_construct().splits())
         if not values["repo"]:
             self.fields["tools"].widget = _lines(2)
             self.fields["tools"].help_text = "A JSON list of function definitions to send."
@@ -161,9 +162,9 @@ class NewRunForm(forms.Form):
     def _not_needed(self, in_repository: bool) -> set[str]:
         names = {
             *(["text"] if in_repository else ["paths", "model_name"]),
-            *(() if self.chosen.takes_draft else ["draft"]),
+            *(() if issubclass(self.chosen, TestsWritten) else ["draft"]),
         }
-        if not self.confirms:
+        if not self.has_cases:
             names |= {"other_models", "found", "tools", "model_name", "request"}
             names |= {"target", "repo", "paths", "text", "protected", "dataset", "scorer"}
             names |= {name for name in self.fields if name.startswith(("scorer-", "decision-"))}
@@ -179,7 +180,7 @@ class NewRunForm(forms.Form):
         named = [n for n in names if n != self.usual_model or n == self.initial.get("optimizer")]
         optimizer.choices = [("", self.usual_model), *zip(named, named, strict=True)]
 
-    def set_aside(self) -> list[tuple[str, str]]:
+    def hidden_values(self) -> list[tuple[str, str]]:
         """What was typed for another method, scorer or baseline. It comes back with that."""
         return [
             (name, value)
@@ -213,7 +214,7 @@ class NewRunForm(forms.Form):
             "method": data["method"],
             "options": settings_from(data, "options"),
             "models": {role: name for role, name in models.items() if name},
-            **(self._experiment() if self.confirms else {}),
+            **(self._experiment() if self.has_cases else {}),
             "budget": settings_from(data, "budget"),
             "decision": settings_from(data, "decision"),
             "seed": data["seed"],

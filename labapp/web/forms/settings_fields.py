@@ -62,7 +62,7 @@ class PathInput(forms.TextInput):
             '<input type="file" name="{}" aria-label="Upload" hx-post="" '
             'hx-encoding="multipart/form-data" {}>',
             UPLOAD + name,
-            "multiple" * self.several,
+            ("multiple" if self.several else ""),
         )
         return super().render(name, value, attrs, renderer) + chooser
 

@@ -11,9 +11,9 @@ from labapp.catalog.models import Repository, listed_models
 from labapp.datasets.models import Version
 from labapp.lifecycle.drafting import as_yaml
 from labapp.lifecycle.rebasing import Texts
-from labapp.lifecycle.trying import MOST_CASES, USUAL_CASES
+from labapp.lifecycle.tries import MOST_CASES, USUAL_CASES
 from labapp.web.forms.new_run import CHOOSE_SCORER, PASTED_FILE, VERSIONS_OFFERED
-from methods.registry import SCORERS, WRITTEN_METHOD
+from methods.core.registry import SCORERS, WRITTEN_METHOD
 
 NAME_ALONE = {"name"}
 

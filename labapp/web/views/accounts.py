@@ -18,7 +18,7 @@ from django.views.decorators.cache import never_cache
 from labapp.accounts.roles import require, role_of
 from labapp.accounts.users import after_new_password, api_token, has_token, revoke_token
 from labapp.web.forms.login import ThrottledLogin
-from labapp.web.unsent import offer_to_send
+from labapp.web.unsaved_forms import offer_to_send
 
 
 class Login(LoginView):

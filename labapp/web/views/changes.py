@@ -24,10 +24,10 @@ from labapp.base.audit.models import Entry
 from labapp.catalog.models import Repository, find_repository
 from labapp.evidence.eligibility import why_unacceptable, why_unproven
 from labapp.evidence.queries import matching_cases
-from labapp.evidence.remarks import render_call
+from labapp.evidence.summary import Summary
 from labapp.runs.models import Run
 from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, run_page
-from labapp.web.unsent import back_to
+from labapp.web.unsaved_forms import back_to
 from labapp.web.views.evidence import pairs_context
 from methods.core.diff import diff_bundles
 
@@ -157,7 +157,7 @@ def change_context(change: Change) -> dict[str, Any]:
         "why_unacceptable": unacceptable,
         "change": change,
         "diffs": diffs,
-        "render_call": change.run and render_call(change.run, after),
+        "render_call": change.run and Summary(change.run).render_call(after),
         "generated_code": [path for path in beside if path.endswith(".py") and path in after.files],
         "why_unproven": change.run and why_unproven(change.run),
         "can_approve": (change.state in APPROVABLE or lacks_consent) and not unacceptable,

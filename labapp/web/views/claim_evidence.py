@@ -6,9 +6,9 @@ from labapp.evidence.queries import blob
 from labapp.runs.models import Run, find_run
 from labapp.web.helpers import Context, allowed, run_page
 from methods.core.errors import AssayError
+from methods.core.ledger.claims import SOURCES
+from methods.core.ledger.results import read_document, readings
 from methods.core.wording import shorten
-from methods.ledger.claims import SOURCES
-from methods.ledger.results import read_document, readings
 
 SHOWN_CHARACTERS = 20_000
 # Raster formats only. An SVG can hold script, so it is a download like any other file.

@@ -19,7 +19,6 @@ from labapp.datasets.versions import (
 )
 from labapp.fields import storable
 from labapp.protocols.looks import looks_at
-from labapp.runs.models import TRY
 from labapp.web.forms.datasets import PARTS, ReadingForm, SplitForm, UploadForm
 from labapp.web.helpers import allowed, page_of, refusals_as_messages
 from methods.core.cases import SPLITS
@@ -88,7 +87,7 @@ def dataset(request: HttpRequest, version_id: int) -> HttpResponse:
         "looks": looks_at(version),
         "cautions": cautions(version),
         "sample": visible_sample(version),
-        "runs": version.runs.exclude(method=TRY).order_by("-created")[:SHOWN_RUNS],
+        "runs": version.runs.without_tries().order_by("-created")[:SHOWN_RUNS],
         "shown_runs": SHOWN_RUNS,
         "versions": Version.objects.filter(name=version.name).only("name", "sha256", "created")[
             :50

@@ -16,8 +16,8 @@ from labapp.lifecycle.erasing import (
     erase_runs,
     runs_with_cases_of,
 )
-from labapp.lifecycle.finding import find_holders
-from labapp.runs.models import TRY, Purge, find_run
+from labapp.lifecycle.text_search import find_holders
+from labapp.runs.models import Purge, find_run
 from labapp.web.helpers import Context, allowed, refusals_as_messages
 
 
@@ -44,7 +44,7 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
         if "delete" in request.POST:
             return _done(request, delete_and_purge(run, admin), "runs")
         if "erase" in request.POST:
-            to = "runs" if run.method == TRY else run.get_absolute_url()
+            to = "runs" if run.kind == "try" else run.get_absolute_url()
             return _done(request, erase_runs([run], admin), to)
     return render(request, "erasing/run.html", {"run": run, "why_kept": why_kept(run)})
 

@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from labapp.evidence import queries
-from labapp.evidence.opening import open_cases, open_steps
+from labapp.evidence.opened_cases import open_cases, open_steps
 from labapp.evidence.queries import (
     CASE_FILTERS,
     case_counts,

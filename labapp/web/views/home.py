@@ -6,9 +6,9 @@ from labapp.approvals.models import Change, State
 from labapp.catalog.models import Repository, listed_models
 from labapp.datasets.models import Version
 from labapp.evidence.queries import listed_runs
-from labapp.gates.models import Charge, this_month, total
-from labapp.gates.spending import all_priced
-from labapp.runs.models import DEMO_KEY, TRY, Run, Status
+from labapp.limits.models import Charge, this_month, total
+from labapp.limits.spending import all_priced
+from labapp.runs.models import Run, Status
 from labapp.web.helpers import allowed
 from labapp.workers.queue import unattended
 
@@ -18,10 +18,10 @@ SHOWN = 8
 @allowed("view")
 def home(request: HttpRequest) -> HttpResponse:
     under_way = Q(status__in=[Status.QUEUED, Status.RUNNING, Status.PAUSED])
-    totals = Run.objects.aggregate(
-        runs=Count("id", filter=~Q(method=TRY)),
-        under_way=Count("id", filter=under_way & ~Q(method=TRY)),
-        demos=Count("id", filter=Q(idempotency_key__startswith=DEMO_KEY)),
+    totals = Run.objects.without_tries().aggregate(
+        runs=Count("id"),
+        under_way=Count("id", filter=under_way),
+        demos=Count("id", filter=~Q(demo="")),
     )
     waiting = Change.objects.filter(state__in=[State.WAITING, State.APPROVED])
     listed = waiting.select_related("run", "repository")

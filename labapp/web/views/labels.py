@@ -9,7 +9,7 @@ from django.views.decorators.http import require_POST
 from labapp.accounts.roles import require
 from labapp.datasets.table import check_size
 from labapp.evidence.reports import as_csv
-from labapp.labels.giving import (
+from labapp.labels.labelling import (
     SHEET_COLUMNS,
     Standing,
     give_labels,
@@ -33,13 +33,13 @@ def labels(request: HttpRequest, run: Run) -> Context | HttpResponse:
     if request.method == "POST":
         with refusals_as_messages(request):
             give_labels(run, user, {request.POST.get("pair", ""): request.POST.get("choice", "")})
-        return redirect(reverse("labels", args=[run.id]) + "?second" * second)
+        return redirect(reverse("labels", args=[run.id]) + ("?second" if second else ""))
     if not (standing := Standing.of(run)).pairs:
         return redirect(run)
     pair = open_pairs(run).filter(name=request.GET.get("pair", "")).first()
     if not pair and (following := next_pair(run, user, second)):
         # Each pair has an address, so that Back and reloading show the same one.
-        return redirect(f"{request.path}?pair={following.name}" + "&second" * second)
+        return redirect(f"{request.path}?pair={following.name}" + ("&second" if second else ""))
     own = Label.objects.filter(pair__in=open_pairs(run), author=user).select_related("pair")
     given = own.filter(pair=pair).first()
     return {

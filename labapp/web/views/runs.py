@@ -10,9 +10,9 @@ from labapp.base.audit.models import Entry
 from labapp.evidence.plots import search_plot
 from labapp.evidence.queries import bundle_and_parent, listed_runs
 from labapp.evidence.verify import verify
-from labapp.labels.giving import Standing
+from labapp.labels.labelling import Standing
 from labapp.lifecycle.controls import CONTROLS
-from labapp.runs.models import TRY, Run, find_run
+from labapp.runs.models import Run, find_run
 from labapp.web.downloads import download, export_download, report_download
 from labapp.web.filters import RunFilter
 from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, run_page
@@ -31,7 +31,7 @@ def runs(request: HttpRequest) -> HttpResponse:
 
 @run_page("runs/run.html")
 def run(request: HttpRequest, run: Run) -> Context | HttpResponse:
-    if run.method == TRY:
+    if run.kind == "try":
         return redirect("try", run.id)
     candidates = list(run.candidates.all())
     notes = {candidate.sha256: candidate.note for candidate in candidates}

@@ -7,7 +7,7 @@ from labapp.lifecycle.scheduling import add_schedule, remove_schedule
 from labapp.runs.models import find_run
 from labapp.schedules.models import Schedule, find_schedule
 from labapp.web.helpers import allowed, refusals_as_messages
-from labapp.web.unsent import back_to
+from labapp.web.unsaved_forms import back_to
 
 
 @allowed("view")

@@ -5,9 +5,9 @@ from django.shortcuts import redirect, render
 from labapp.accounts.roles import require
 from labapp.accounts.users import find_user
 from labapp.catalog.models import listed_models
-from labapp.gates.caps import ceiling_of, of_model, set_cap
-from labapp.gates.models import Cap, this_month
-from labapp.gates.spending import all_priced, lines, summed
+from labapp.limits.caps import ceiling_of, of_model, set_cap
+from labapp.limits.models import Cap, this_month
+from labapp.limits.spending import all_priced, lines, summed
 from labapp.web.downloads import spend_download
 from labapp.web.helpers import allowed, refusals_as_messages
 from methods.core.errors import AssayError

@@ -4,9 +4,9 @@ import re
 
 from django.http import Http404, HttpRequest
 
-from labapp.evidence.opening import open_steps
+from labapp.evidence.opened_cases import open_steps
 from labapp.evidence.queries import visible_steps, visible_trials
-from labapp.journal.gateway.transcript import last_try, rounds
+from labapp.gateway.transcript import last_try, rounds
 from labapp.journal.models import Step
 from labapp.runs.models import Run
 from labapp.web.helpers import Context, page_of, run_page

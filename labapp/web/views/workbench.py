@@ -7,16 +7,15 @@ from django.views.decorators.http import require_POST
 
 from labapp.accounts.roles import require
 from labapp.base.artifacts import store
-from labapp.evidence.remarks import cost_in_words
+from labapp.evidence.summary import Summary
 from labapp.evidence.tries import counted, find_try, tried_cases
-from labapp.lifecycle.comparing import as_comparison
 from labapp.lifecycle.controls import start
-from labapp.lifecycle.drafting import at_head, cloned_protocol
+from labapp.lifecycle.drafting import as_comparison, at_head, cloned_protocol
 from labapp.lifecycle.rebasing import Texts, editable_texts, rebased, todays_baseline
-from labapp.lifecycle.trying import USUAL_CASES, propose_try, start_try
+from labapp.lifecycle.tries import USUAL_CASES, propose_try, start_try
 from labapp.protocols.bundles import COLLISION, load_draft
 from labapp.protocols.schema import parse_protocol
-from labapp.runs.models import TRY, Run, find_run
+from labapp.runs.models import Run, find_run
 from labapp.web.forms.workbench import DraftForm, SetupForm
 from labapp.web.helpers import Context, allowed, refusals_as_messages
 from labapp.web.views.new_run import WEB
@@ -45,7 +44,7 @@ def workbench(request: HttpRequest) -> HttpResponse:
             return _opened(request, source)
         if form.is_valid():
             return _opened(request, form.protocol())
-    recent = Run.objects.filter(method=TRY, author=user).defer("source", "plan")[:RECENT]
+    recent = Run.objects.tries().filter(author=user).defer("source", "plan")[:RECENT]
     return render(request, "workbench/setup.html", {"form": form, "recent": recent})
 
 
@@ -104,7 +103,7 @@ def one_try(request: HttpRequest, try_id: str) -> HttpResponse:
         "tried": run,
         "cases": cases,
         "counts": counted(cases),
-        "cost": cost_in_words(run),
+        "cost": Summary(run).cost,
         "diffs": diff_bundles(base, draft),
     }
     return render(request, "workbench/draft.html", context)

@@ -6,11 +6,11 @@ from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
 from labapp.catalog.models import listed_models
-from labapp.gates.models import Charge, ConcurrencyShare, RateLimit, this_month
+from labapp.limits.models import Charge, ConcurrencyShare, RateLimit, this_month
 from labapp.runs.models import HELD, Run
 from labapp.web.helpers import allowed
 from labapp.workers.celery import broker_problem
-from labapp.workers.health import health as read_health
+from labapp.workers.heartbeats import health as read_health
 from labapp.workers.models import Worker, live_workers
 from labapp.workers.queue import overlooked, waiting
 

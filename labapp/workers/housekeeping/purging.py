@@ -12,7 +12,7 @@ from django.db.models.functions import Replace
 from labapp.base.database import compact, only_process
 from labapp.protocols.models import FrozenProtocol
 from labapp.runs.models import ERASED, ERASING, HELD, Purge, Run
-from labapp.workers.housekeeping.clearing import clear_blobs
+from labapp.workers.housekeeping.unused_blobs import clear_blobs
 from methods.core.errors import AssayError
 from methods.core.wording import count, first_few, one_line
 

@@ -15,19 +15,19 @@ from methods.agent import (
     describe_result,
     what_is_left,
 )
-from methods.agent.common import RunPython, python_argv
+from methods.agent.tools import RunPython, python_argv
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.chat import text_of
 from methods.core.gateway import Access
+from methods.core.rendering.prompt import Prompt
 from methods.core.sandbox import Command, CommandResult, SandboxLimits
 from methods.core.steps import Steps
 from methods.core.workspace import Workspace, is_under
-from methods.rendering.prompt import Prompt
 from methods.tasks.repository.bench import Bench
 from methods.tasks.repository.entries import Tree
-from methods.tasks.repository.first_placing import FirstPlacing
 from methods.tasks.repository.placing import Placing
+from methods.tasks.repository.placing_version_1 import FirstPlacing
 from methods.tasks.repository.programs import KINDS, Program
 from methods.tasks.repository.reach import fingerprints
 

@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 from methods.core.cases import Case
 from methods.core.diff import lines_with_ends, unified
 from methods.core.sandbox import Command, CommandResult, SandboxLimits
+from methods.core.scoring.judges.criteria import VERIFIER
 from methods.core.steps import Steps
 from methods.core.workspace import Workspace
-from methods.scoring.judges.criteria import VERIFIER
 from methods.tasks.repository.entries import SNAPSHOT, FrozenTask, Tree
 
 MAX_DIFFED_BYTES = 500_000

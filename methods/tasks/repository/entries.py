@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from methods.core.bundle import is_plain_path
+from methods.core.scoring.judges.criteria import ANSWERED, REGRESSION, SCORE, VERIFIER, CheckName
 from methods.core.workspace import Workspace, is_workspace_path
-from methods.scoring.judges.criteria import ANSWERED, REGRESSION, SCORE, VERIFIER, CheckName
 
 SNAPSHOT = "snapshot/"
 """Among a protocol's frozen files, those of its tasks are named by this and their hash."""

@@ -3,23 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from methods.agent import describe_result
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
+from methods.core.framework.harness import Outcome, Trial, TrialSize
+from methods.core.scoring.judges.criteria import REGRESSION, VERIFIER
+from methods.core.scoring.rubric import Rubric
 from methods.core.steps import Steps
 from methods.core.wording import shorten
 from methods.core.workspace import Workspace, is_under
-from methods.framework.harness import Outcome, Trial, TrialSize
-from methods.scoring.judges.criteria import REGRESSION, VERIFIER
-from methods.scoring.rubric import Rubric
 from methods.tasks.repository.agents import Loop, TeamsAgent, without
 from methods.tasks.repository.bench import Bench, changed_paths, write_patch
 from methods.tasks.repository.entries import FrozenTask, Tree
-
-if TYPE_CHECKING:
-    from methods.tasks.repository.task import RepositoryTask
 
 SHOWN_OUTPUT = 1500
 TOOL_FOLDERS = (".git", ".pytest_cache", ".mypy_cache", ".ruff_cache")
@@ -28,7 +24,9 @@ TOOL_FOLDERS = (".git", ".pytest_cache", ".mypy_cache", ".ruff_cache")
 
 @dataclass(frozen=True)
 class RepositoryHarness:
-    settings: "RepositoryTask"
+    test_files: str
+    test_command: Sequence[str]
+    turns: int
     rubric: Rubric
     bench: Bench
     agent: Loop | TeamsAgent
@@ -92,9 +90,9 @@ class RepositoryHarness:
         self, steps: Steps, key: str, name: str, task: FrozenTask, start: Workspace, work: Workspace
     ) -> str:
         """Why the work fails this check; empty when it passes."""
-        key, settings = f"{key}/check/{name}", self.settings
+        key = f"{key}/check/{name}"
         if name == REGRESSION:
-            tests, command = settings.test_files, settings.test_command
+            tests, command = self.test_files, self.test_command
             return await self.bench.replay_regression(steps, key, start, work, tests, command)
         result = await self.bench.verify(steps, key, task, work, "" if name == VERIFIER else name)
         return "" if result.succeeded else shorten(describe_result(result), SHOWN_OUTPUT)
@@ -102,5 +100,5 @@ class RepositoryHarness:
     def size(self, bundle: Bundle, cases: Sequence[Case]) -> list[TrialSize]:
         fixed = self.agent.likely_bytes + sum(len(bundle.files[p]) for p in bundle.prompts)
         task = fmean(len(case.input.encode()) for case in cases)
-        turns = min(self.agent.likely_turns, self.settings.agent.turns)
+        turns = min(self.agent.likely_turns, self.turns)
         return [TrialSize("target", turns, fixed + task, 600)]

@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 from pydantic import BaseModel
 
 from methods.core.bundle import Bundle
+from methods.core.rendering.front_matter import SKILL
 from methods.core.steps import Steps
 from methods.core.workspace import Workspace, is_under
-from methods.rendering.front_matter import SKILL
 from methods.tasks.repository.entries import Tree
 from methods.tasks.repository.programs import INSTRUCTIONS, Kind
 from methods.tasks.repository.reach import sought_parts

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from methods.core.bundle import Bundle
 from methods.core.canonical import digest
+from methods.core.framework.task import HeldOut
+from methods.core.rendering.front_matter import FRONT_MATTER
 from methods.core.wording import count
-from methods.framework.task import HeldOut
-from methods.rendering.front_matter import FRONT_MATTER
 
 COMMENT = re.compile(r"(?s)<!--.*?-->")
 DESCRIPTION = re.compile(r"""(?m)^description:[ \t]*(?:[>|][+-]?\s+)?["']?([^"'\\\r\n]{1,80})""")

@@ -6,9 +6,9 @@ from dataclasses import replace
 from methods.core.canonical import digest, sha256
 from methods.core.cases import Case
 from methods.core.errors import AssayError
+from methods.core.framework.task import Host, HostFile
 from methods.core.sandbox import SandboxLimits
 from methods.core.workspace import Workspace, is_under
-from methods.framework.task import Host, HostFile
 from methods.tasks.repository.entries import SNAPSHOT, Entry, FrozenTask, Source, Tree
 
 MAX_FILES = SandboxLimits().files

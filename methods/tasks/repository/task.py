@@ -11,21 +11,22 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.errors import AssayError
+from methods.core.framework.harness import Harness
+from methods.core.framework.optional import RunsAnAgent
+from methods.core.framework.task import HeldOut, Host, Material, Task
 from methods.core.records import read_entries
+from methods.core.rendering.prompt import Prompt, prompt_variables
 from methods.core.sandbox import SandboxLimits
+from methods.core.scoring.base import Scorer
+from methods.core.scoring.judges.criteria import VERIFIER, Criterion
+from methods.core.scoring.rubric import Rubric
 from methods.core.wording import first_few
-from methods.framework.harness import Harness
-from methods.framework.task import HeldOut, Host, Material, Task
-from methods.rendering.prompt import Prompt, prompt_variables
-from methods.scoring.base import Scorer
-from methods.scoring.judges.criteria import VERIFIER, Criterion
-from methods.scoring.rubric import Rubric
 from methods.tasks.repository.agents import LOOP_VERSION, Loop, TeamsAgent
 from methods.tasks.repository.bench import Bench
 from methods.tasks.repository.entries import SNAPSHOT, Argv, Entry
-from methods.tasks.repository.first_placing import FirstPlacing
 from methods.tasks.repository.harness import RepositoryHarness
 from methods.tasks.repository.placing import Placing
+from methods.tasks.repository.placing_version_1 import FirstPlacing
 from methods.tasks.repository.programs import Program
 from methods.tasks.repository.reach import reaches, unread_files
 from methods.tasks.repository.snapshots import Snapshots
@@ -40,7 +41,7 @@ class AgentSettings(AgentBudget, frozen=True):
     """A registered agent, to work in the place of Assay's loop."""
 
 
-class RepositoryTask(Task, frozen=True):
+class RepositoryTask(Task, RunsAnAgent, frozen=True):
     """An agent changes a copy of a repository, and a hidden verifier tests the patch."""
 
     name: str = "repository"
@@ -69,27 +70,18 @@ class RepositoryTask(Task, frozen=True):
     )
 
     @classmethod
-    def caveat_for(cls, pins: Mapping[str, Json]) -> str:
-        return f"The agent tested is {Program(**pins['agent'])}." if "agent" in pins else cls.caveat
-
-    @classmethod
     def notes(cls, pins: Mapping[str, Json], trials: HeldOut) -> list[str]:
-        return [str(each) for each in reaches(trials)] if "agent" in pins else []
+        if "agent" not in pins:
+            return [cls.caveat]
+        return [f"The agent tested is {Program(**pins['agent'])}.", *map(str, reaches(trials))]
 
-    def unread(self, trials: HeldOut, changed: Collection[str] | None = None) -> str:
-        """Names each changed file that reached the model in none of the candidate's trials.
-
-        With `changed` left out, it names any file of either side that never arrived whole.
-        """
+    def unread(self, trials: HeldOut, changed: Collection[str]) -> str:
         if not self._program:
             return ""  # Assay's own loop puts every file in the system message.
-        if changed is None:
-            missed = [str(each) for each in reaches(trials) if not each.whole]
-        else:
-            missed = [
-                f"What the candidate changed in {path} never reached the model."
-                for path in unread_files(trials, changed)
-            ]
+        missed = [
+            f"What the candidate changed in {path} never reached the model."
+            for path in unread_files(trials, changed)
+        ]
         return " ".join([*missed, "What the model did not read was not tested."]) if missed else ""
 
     def with_pins(self, pins: Mapping[str, Json]) -> Self:
@@ -153,7 +145,9 @@ class RepositoryTask(Task, frozen=True):
         loop = Loop(bench, self.agent, self._loop_version)
         placing = self._placing or FirstPlacing()
         agent = TeamsAgent(bench, self.agent, program, placing) if program else loop
-        return RepositoryHarness(self, self._rubric(scorer), bench, agent)
+        return RepositoryHarness(
+            self.test_files, self.test_command, self.agent.turns, self._rubric(scorer), bench, agent
+        )
 
     @staticmethod
     def _rubric(scorer: Scorer) -> Rubric:

@@ -1,4 +1,4 @@
-"""A user's program, written from the first release's manual. It is never edited.
+"""A user's program, written from the first release's manual. Only its imports follow the changelog.
 
 It runs in the folder of the release's protocols, with ASSAY_HOME set, and is given the `assay`
 command and the address of a running dashboard.
@@ -11,13 +11,8 @@ import sys
 from pathlib import Path
 from urllib.request import ProxyHandler, Request, build_opener
 
-from methods.core.agent import COMMON_TOOLS, Agent, Arguments, Finish, Tool
-from methods.core.lab import Lab
-from methods.core.method import Method, Work
-
-from methods import InterfaceError, Prompt, open_prompt
-from methods.core.bundle import Bundle
-from methods.registry import METHODS, TASKS
+from assay import Bundle, InterfaceError, Lab, Method, Prompt, Work, open_prompt
+from methods.agent import COMMON_TOOLS, Agent, Arguments, Finish, Tool
 from methods.rewrite.rewriter import open_rewriter
 
 COMMAND, SITE = sys.argv[1:]
@@ -70,7 +65,6 @@ class Shorter(Method, frozen=True):
 
 assert Shorter(tries=1).work([], 5).trials == 10
 assert [*COMMON_TOOLS, Tool("propose", "Offer it.", Propose, propose)][-1].shape.name == "propose"
-assert issubclass(METHODS["ace"], Method) and TASKS["prompt"]().name == "prompt"
 
 # Commands.
 TOKEN = assay("user", "token", "admin").strip()

@@ -1,3 +1,3 @@
-from labapp.console.verbs import ChangeCommand
+from labapp.console.shared_commands import ChangeCommand
 
 Command = ChangeCommand

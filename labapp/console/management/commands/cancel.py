@@ -1,3 +1,3 @@
-from labapp.console.verbs import StopCommand
+from labapp.console.shared_commands import StopCommand
 
 Command = StopCommand

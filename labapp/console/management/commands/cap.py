@@ -4,8 +4,8 @@ from django.core.management import CommandParser
 
 from labapp.accounts.users import find_user
 from labapp.console.command import AssayCommand, say
-from labapp.gates.caps import ceiling_of, set_cap
-from labapp.gates.models import Cap
+from labapp.limits.caps import ceiling_of, set_cap
+from labapp.limits.models import Cap
 from methods.core.spend import in_money, money
 
 

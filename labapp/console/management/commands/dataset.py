@@ -100,7 +100,7 @@ def _inspect(source: Source, options: argparse.Namespace) -> None:
     mapping = ", ".join(f"{part} from {column!r}" for part, column in parts.items())
     say(f"{count(len(cases), 'case')}, with {mapping}.")
     for case in cases[:SHOWN]:
-        answer = f" -> {shorten(case.expected, 60)!r}" * ("expected" in parts)
+        answer = f" -> {shorten(case.expected, 60)!r}" if "expected" in parts else ""
         say(f"{case.id}: {shorten(case.input, 100)!r}{answer}")
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 from django.core.management import CommandParser
 from django.utils import timezone
 
-from labapp.base.artifacts import claims
+from labapp.base.artifacts import holds
 from labapp.console.command import CONFLICT, STOPPED, AssayCommand, say
 from labapp.lifecycle.deleting import delete_run, why_kept, why_wanted
 from labapp.runs.models import Purge, Run, find_run
@@ -43,8 +43,8 @@ class Command(AssayCommand):
 
 def purge(with_uploads: bool) -> bool:
     """Whether it has finished."""
-    for each in claims.every_claim() if with_uploads else ():
-        if each.holder == claims.UPLOAD:
+    for each in holds.every_claim() if with_uploads else ():
+        if each.holder == holds.UPLOAD:
             each.release()
     Purge.objects.create(subject="unused blobs", compacted=not unused_protocols().exists())
     outcome = finish_purges()

@@ -11,9 +11,9 @@ from django.core.management import CommandParser
 from django.urls import reverse
 
 from labapp.console.command import AssayCommand, note
+from labapp.console.foreground import show_progress
 from labapp.console.results import exit_code, print_run
 from labapp.console.services import Services, address_of, ensure_admin, listen
-from labapp.console.watching import show_progress
 from labapp.demo import setup
 from labapp.demo.server import MODEL, fetch_weights, weights_path
 from labapp.lifecycle.controls import resume

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from django.core.management import CommandParser
 
 from labapp.console.command import AssayCommand, say, say_json
-from labapp.lifecycle.finding import find_holders
+from labapp.lifecycle.text_search import find_holders
 
 
 class Command(AssayCommand):

@@ -6,8 +6,8 @@ from django.core.management import CommandParser
 from labapp.console.command import AssayCommand, say
 from labapp.console.promptfoo.protocol import PROTOCOL, import_suite
 from methods.core.errors import AssayError
+from methods.core.stats.verdict import FEWEST_GROUPS
 from methods.core.wording import count
-from methods.stats.verdict import FEWEST_GROUPS
 
 
 class Command(AssayCommand):

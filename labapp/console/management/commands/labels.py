@@ -7,7 +7,7 @@ from labapp.accounts.users import find_user
 from labapp.console.command import RunCommand, say
 from labapp.console.results import output_file
 from labapp.evidence.reports import as_csv
-from labapp.labels.giving import (
+from labapp.labels.labelling import (
     SHEET_COLUMNS,
     Standing,
     give_labels,

@@ -10,14 +10,14 @@ from labapp.base.lookup import save_valid
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel, find_model, listed_models
 from labapp.catalog.prices import describe_prices
-from labapp.console.checkup import print_findings
 from labapp.console.command import STOPPED, AssayCommand, say
-from labapp.journal.probe import probe
+from labapp.console.diagnostics import print_findings
+from labapp.dialects.apis import DIALECTS
+from labapp.dialects.presets import PRESETS
+from labapp.providers.probe import probe
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.wording import suggest
-from methods.dialects.apis import DIALECTS
-from methods.dialects.providers import PRESETS
 
 OTHER_NAMES = {"google": "gemini", "llamacpp": "llama.cpp", "llama-cpp": "llama.cpp"}
 

@@ -4,9 +4,8 @@ from django.core.management import CommandParser
 
 from labapp.base.audit.models import log
 from labapp.console.command import RunCommand, note
+from labapp.console.foreground import take_over, work_here
 from labapp.console.results import add_result_options, give_result
-from labapp.console.watching import take_over, work_here
-from labapp.journal.settling import adaptations_of
 from labapp.lifecycle.controls import excuse_failures
 from labapp.runs.models import find_run
 from methods.core.functions import declared_unchanged
@@ -34,6 +33,6 @@ class Command(RunCommand):
             if lease := take_over(run):
                 log(None, "resumed", run.id)
                 work_here(lease)
-                for change in adaptations_of(run.id):
+                for change in find_run(run.id).notices:
                     note(change)
         return give_result(run.id, options)

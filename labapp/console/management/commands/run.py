@@ -6,14 +6,14 @@ from django.core.management import CommandParser
 from labapp.accounts.roles import require
 from labapp.accounts.users import find_user
 from labapp.console.command import AssayCommand, note
-from labapp.console.describe import describe_plan
+from labapp.console.foreground import work_here
 from labapp.console.results import add_result_options, give_result, print_run, refusal_written
-from labapp.console.watching import work_here
+from labapp.console.terminal import describe_plan
 from labapp.evidence.requirements import check_measurement_can_meet
-from labapp.journal.settling import adaptations_of
 from labapp.lifecycle.controls import propose, start, start_here
 from labapp.protocols.experiment import freeze
 from labapp.protocols.sources import read_protocol
+from labapp.runs.models import find_run
 from methods.core.errors import AssayError
 
 
@@ -37,12 +37,12 @@ class Command(AssayCommand):
             print_run(start(source, sources, author)[0].id, options.json)
             return 0
         proposal = propose(source, sources, author)
-        if options.require and proposal.experiment.method.baseline_alone:
+        if options.require and proposal.experiment.kind == "measurement":
             check_measurement_can_meet(options.require, proposal.experiment.guardrails)
         lease = start_here(proposal, freeze(proposal.experiment), author)
         note(f"{describe_plan(proposal)}\n\nRun {lease.run_id} has started.\n")
         del proposal  # The worker loads its own copy of the cases.
         work_here(lease)
-        for change in adaptations_of(lease.run_id):
+        for change in find_run(lease.run_id).notices:
             note(change)
         return give_result(lease.run_id, options)

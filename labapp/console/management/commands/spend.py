@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 from labapp.console.command import AssayCommand, say, say_json
 from labapp.console.results import output_file
 from labapp.evidence.reports import spend_csv
-from labapp.gates.spending import PARTS, lines, spend_object
+from labapp.limits.spending import PARTS, lines, spend_object
 from methods.core.spend import money
 
 

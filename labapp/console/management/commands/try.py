@@ -6,12 +6,12 @@ from pathlib import Path
 from django.core.management import CommandParser
 
 from labapp.console.command import AssayCommand, say, say_json
+from labapp.console.foreground import work_here
 from labapp.console.results import exit_code
-from labapp.console.watching import work_here
-from labapp.evidence.remarks import cost_in_words
+from labapp.evidence.summary import Summary
 from labapp.evidence.tries import counted, tried_cases, try_object
 from labapp.lifecycle.controls import start_here
-from labapp.lifecycle.trying import USUAL_CASES, USUAL_USD, propose_try, work_tree_of
+from labapp.lifecycle.tries import USUAL_CASES, USUAL_USD, propose_try, work_tree_of
 from labapp.protocols.experiment import freeze
 from labapp.protocols.schema import parse_protocol
 from labapp.protocols.sources import read_protocol
@@ -64,5 +64,5 @@ def _lines(run: Run) -> Iterator[str]:
     if frozen.task_class.scores_replies:
         yield f"The scorer is {frozen.scorer['name']}."
     changes = ", ".join(f"{number} {change}" for change, number in counted(cases).items())
-    yield f"{changes}. It took {count(run.usage.calls, 'new call')}, {cost_in_words(run)}."
+    yield f"{changes}. It took {count(run.usage.calls, 'new call')}, {Summary(run).cost}."
     yield run.reason

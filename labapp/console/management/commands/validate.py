@@ -4,7 +4,7 @@ from pathlib import Path
 from django.core.management import CommandParser
 
 from labapp.console.command import AssayCommand, say, say_json
-from labapp.console.describe import describe_plan
+from labapp.console.terminal import describe_plan
 from labapp.lifecycle.controls import propose
 from labapp.protocols.sources import read_protocol
 

@@ -9,7 +9,7 @@ from django.db import connection
 from labapp.base.process import tune_for_runs
 from labapp.console.command import AssayCommand
 from labapp.workers.celery import app
-from labapp.workers.presence import reporting_alive
+from labapp.workers.heartbeats import reporting_alive
 from methods.core.errors import AssayError
 
 

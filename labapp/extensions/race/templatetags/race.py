@@ -5,11 +5,11 @@ from operator import attrgetter
 
 from django import template
 
-from labapp.evidence.context import LABELS
 from labapp.evidence.plots import score_axis
+from labapp.evidence.summary import LABELS
 from labapp.runs.models import Run
+from methods.core.framework.heats import Cost, Heat
 from methods.core.spend import Limits
-from methods.framework.heats import Cost, Heat
 from methods.race.method import Standings
 
 register = template.Library()
@@ -28,10 +28,10 @@ class Lane:
 
 
 @register.simple_tag
-def race_plot(run: Run) -> dict[str, object]:
+def race_plot(run: Run, race: Standings, amounts: dict[str, int]) -> dict[str, object]:
     """A small plot of score against spend for each heat, on the same axes."""
-    race, priced = Standings.model_validate(run.metrics["race"]), run.protocol.frozen.is_paid
-    heats, share = race.heats, Limits(run.metrics.get("share", {}))
+    priced = run.protocol.frozen.is_paid
+    heats, share = race.heats, Limits(amounts)
     # From the protocol, since a race that an earlier release paused did not report them.
     entered = run.protocol.frozen.method.options["methods"]
     race.to_come = [entry["name"] for entry in entered[len(heats) :]]

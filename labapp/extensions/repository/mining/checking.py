@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from labapp.extensions.repository.mining.history import Commit
 from labapp.extensions.repository.mining.recipe import PLACE, Recipe
 from labapp.extensions.repository.models import Dropped
-from labapp.protocols.host import HostFiles
+from labapp.protocols.host_files import HostFiles
 from labapp.protocols.sources import Sources
 from labapp.sandbox.layout import Mount
 from labapp.sandbox.running import run_command

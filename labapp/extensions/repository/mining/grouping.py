@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from labapp.extensions.repository.mining.history import Commit
 from methods.core.cases import Split, normalise
-from methods.stats.verdict import FEWEST_GROUPS
+from methods.core.stats.verdict import FEWEST_GROUPS
 
 REFERENCE = re.compile(r"#\d+|\b[0-9a-f]{40}\b|^\[?[A-Z]{2,}-\d+")
 """An issue, a commit, or a ticket at the head of the message."""

@@ -10,18 +10,18 @@ from labapp.extensions.repository.mining.recipe import Recipe
 from labapp.extensions.repository.models import Dropped
 from labapp.lifecycle.controls import Proposal
 from labapp.lifecycle.drafting import as_yaml
-from labapp.lifecycle.trying import try_on
+from labapp.lifecycle.tries import try_on
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import build_scorer, build_task
 from labapp.runs.models import Run
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.errors import AssayError
+from methods.core.registry import METHODS, USUAL_TASK, WRITTEN_METHOD
+from methods.core.rendering.checks import CandidateRules
 from methods.core.spend import Budget
+from methods.core.stats.decision import Decision
 from methods.core.wording import one_line, shorten
-from methods.registry import METHODS, USUAL_TASK, WRITTEN_METHOD
-from methods.rendering.checks import CandidateRules
-from methods.stats.decision import Decision
 
 BRIEF = Path(__file__).with_name("describe.md")
 SHOWN_DIFF = 20_000
@@ -63,6 +63,7 @@ def propose_wording(
         cases.append(Case(commit.sha, shown, "", group=commit.sha))
     brief = Bundle((BRIEF.name,), {BRIEF.name: BRIEF.read_bytes()})
     experiment = Experiment(
+        kind="try",
         question="What task does each commit solve?",
         method=METHODS[WRITTEN_METHOD](),
         task=build_task({"name": USUAL_TASK}),

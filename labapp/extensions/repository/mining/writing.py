@@ -12,7 +12,7 @@ from labapp.lifecycle.drafting import as_yaml
 from methods.core.canonical import Json
 from methods.core.cases import SPLITS, Split
 from methods.core.errors import AssayError
-from methods.registry import WRITTEN_METHOD
+from methods.core.registry import WRITTEN_METHOD
 from methods.tasks.repository.programs import INSTRUCTIONS
 
 MARK = "# Written by `assay tasks mine`, which will replace it unless this line is removed.\n"

@@ -7,21 +7,21 @@ from django.core.management import CommandParser
 
 from labapp.catalog.models import find_model, find_repository
 from labapp.console.command import STOPPED, AssayCommand, note, say
-from labapp.console.watching import work_here
-from labapp.engine.trying import NO_VERDICT
-from labapp.evidence.remarks import cost_in_words
+from labapp.console.foreground import work_here
+from labapp.evidence.summary import Summary
 from labapp.extensions.repository.mining.miner import Miner
 from labapp.extensions.repository.mining.recipe import Recipe
 from labapp.extensions.repository.mining.wording import propose_wording, texts_of
 from labapp.extensions.repository.mining.writing import PROTOCOL, check_folder, write_tasks
 from labapp.extensions.repository.models import Dropped, MinedCommit
+from labapp.kinds.tries import NO_VERDICT
 from labapp.lifecycle.controls import start_here
 from labapp.protocols.experiment import freeze
 from labapp.runs.models import find_run
 from methods.core.errors import AssayError
 from methods.core.settings import validate
+from methods.core.stats.verdict import FEWEST_GROUPS
 from methods.core.wording import count, shorten
-from methods.stats.verdict import FEWEST_GROUPS
 
 MOST_COMMITS = 10_000
 SHOWN_LINES = 12
@@ -102,7 +102,7 @@ def _texts(miner: Miner, options: argparse.Namespace) -> Mapping[str, str]:
     proposal = propose_wording(commits, miner.recipe, options.model, Decimal(str(options.usd)))
     work_here(lease := start_here(proposal, freeze(proposal.experiment), None))
     texts = texts_of(run := find_run(lease.run_id))
-    note(f"{options.model} made {count(run.usage.calls, 'new call')}, {cost_in_words(run)}.")
+    note(f"{options.model} made {count(run.usage.calls, 'new call')}, {Summary(run).cost}.")
     if len(texts) < len(commits):
         raise AssayError(
             f"It wrote {len(texts):,} of {count(len(commits), 'task')}, and the same command goes "

@@ -1,0 +1,44 @@
+"""The /embeddings reply. Vectors are kept as one artifact of 32-bit floats, not in a row."""
+
+import struct
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ValidationError
+
+from labapp.dialects.common import PROMPT_ALLOWANCE
+from methods.core.canonical import Json
+
+
+class _Item(BaseModel, allow_inf_nan=False):
+    index: int | None = None
+    embedding: list[float]
+
+
+class _Embeddings(BaseModel):
+    model: str | None = None
+    data: list[_Item]
+
+
+def embeddings_bound(texts: Sequence[str]) -> int:
+    return sum(len(text.encode(errors="replace")) + 16 for text in texts) + PROMPT_ALLOWANCE
+
+
+def read_embeddings(document: Json, texts: int) -> tuple[str, bytes] | None:
+    """The model's name and the packed vectors, or None unless each text has one of one size."""
+    try:
+        reply = _Embeddings.model_validate(document)
+        items = sorted(reply.data, key=lambda item: item.index or 0)
+        sizes = {len(item.embedding) for item in items}
+        if len(items) != texts or len(sizes) != 1 or 0 in sizes:
+            return None
+        return reply.model or "", b"".join(_pack(item.embedding) for item in items)
+    except (ValidationError, OverflowError):
+        return None
+
+
+def _pack(vector: Sequence[float]) -> bytes:
+    return struct.pack(f"<{len(vector)}f", *vector)
+
+
+def unpack_vectors(data: bytes, texts: int) -> list[list[float]]:
+    return [list(row) for row in struct.iter_unpack(f"<{len(data) // 4 // texts}f", data)]

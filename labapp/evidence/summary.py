@@ -1,0 +1,178 @@
+"""A run's summary. The page, the terminal, the reports and the commit all render this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from labapp.base.artifacts import store
+from labapp.evidence.cost_plot import CostPlot, cost_plot
+from labapp.evidence.model_change import Switch, model_notes, switch_of
+from labapp.evidence.plots import IntervalPlot, interval_plot
+from labapp.evidence.queries import Changed, count_changes, flaw_counts
+from labapp.protocols.frozen import Frozen, build_task
+from labapp.runs.models import Run, heldout_details
+from methods.core.bundle import Bundle
+from methods.core.diff import FileDiff, diff_bundles
+from methods.core.framework.measurements import Measurements
+from methods.core.framework.optional import RunsAnAgent, render_call
+from methods.core.registry import TASKS
+from methods.core.spend import Limits, in_money
+from methods.core.stats.findings import Finding
+from methods.core.stats.verdict import Confirmation
+from methods.core.wording import first_few
+
+LABELS = {"usd": "Dollars", "tool_calls": "Tool calls"}
+
+
+@dataclass(frozen=True)
+class Gauge:
+    label: str
+    used: str
+    limit: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each part is worked out when it is first read, so a page pays only for what it shows."""
+
+    run: Run
+
+    @cached_property
+    def frozen(self) -> Frozen:
+        return self.run.protocol.frozen
+
+    @property
+    def outcome(self) -> str:
+        return self.run.verdict or self.run.status
+
+    @cached_property
+    def result(self) -> Confirmation | None:
+        return self.run.result
+
+    @cached_property
+    def measurements(self) -> Measurements:
+        return self.run.measurements
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return self.run.findings
+
+    @property
+    def reason(self) -> str:
+        """Without what the findings say, so that nothing is said twice."""
+        reason: str = self.run.reason
+        for finding in self.findings:
+            reason = reason.replace(finding.message, "")
+        return reason.strip()
+
+    @cached_property
+    def changed(self) -> Changed:
+        return count_changes(self.run)
+
+    @cached_property
+    def unusable(self) -> list[tuple[str, str, int]]:
+        return flaw_counts(self.run)
+
+    @cached_property
+    def model_change(self) -> Switch | None:
+        return switch_of(self.run)
+
+    @property
+    def stopped_early(self) -> str:
+        limit = self.run.metrics.get("search_stopped_by")
+        return f"The search stopped early, at its share of the limit on {limit}." if limit else ""
+
+    @property
+    def task_notes(self) -> list[str]:
+        task = self.frozen.task_class
+        if issubclass(task, RunsAnAgent):
+            return task.notes(self.frozen.pins, heldout_details(self.run.id) if self.result else ())
+        return [task.caveat] if task.caveat else []
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """For an account in text. The page gives each of these a place of its own."""
+        if (run := self.run).erased:
+            return []
+        found = self.measurements
+        stages = (
+            found.smoke,
+            found.certificate,
+            found.advisor_certificate,
+            found.aa,
+            found.labelling,
+        )
+        notes = [
+            *self.task_notes,
+            *(stage.summary for stage in stages if stage),
+            *self.frozen.method_class.notes(run.metrics),
+            self.stopped_early,
+            *model_notes(run),
+            *map(str, found.checks),
+            *(f"Guardrail {reading.status}: {reading}." for reading in found.guardrails),
+        ]
+        return [note for note in notes if note not in run.reason]
+
+    @property
+    def search(self) -> list[str]:
+        """Step by step."""
+        return [] if self.run.erased else self.frozen.method_class.details(self.run.metrics)
+
+    @property
+    def cost(self) -> str:
+        """A model without prices must not pass for a free one."""
+        spent = self.run.usage.picodollars
+        unpriced = sorted({model.name for model in self.frozen.models.values() if not model.priced})
+        if not unpriced:
+            return in_money(spent)
+        return (
+            f"{in_money(spent)} and {first_few(unpriced)} at unknown prices"
+            if spent
+            else "at unknown prices"
+        )
+
+    @property
+    def gauges(self) -> list[Gauge]:
+        limits, spent = Limits.of(self.frozen.budget), self.run.spend
+        return [
+            Gauge(
+                label=LABELS.get(name, name.capitalize()),
+                used=spent.show(name),
+                limit=limits.show(name),
+                share=round(spent.of(name) / most, 4) if most else 0,
+            )
+            for name, most in limits.amounts.items()
+        ]
+
+    @cached_property
+    def diffs(self) -> list[FileDiff]:
+        baseline, sealed = self.frozen.baseline, self.run.sealed
+        if not baseline or not sealed or self.run.erased:
+            return []
+        return diff_bundles(store.get_bundle(baseline.sha256), store.get_bundle(sealed.sha256))
+
+    def render_call(self, candidate: Bundle | None = None) -> str:
+        """The lines that an application needs for the run's candidate, if it needs any."""
+        if (
+            not (sealed := self.run.sealed)
+            or self.run.erased
+            or self.frozen.task["name"] not in TASKS
+        ):
+            return ""
+        candidate = candidate or store.get_bundle(sealed.sha256)
+        beside = set(sealed.changed_paths) & set(candidate.beside)
+        return render_call(build_task(self.frozen.task), candidate, bool(beside))
+
+    @cached_property
+    def interval_plot(self) -> IntervalPlot | None:
+        return interval_plot(self.result, self.frozen.decision.threshold) if self.result else None
+
+    @property
+    def cost_plot(self) -> CostPlot | None:
+        return cost_plot(self.run)
+
+
+def run_context(run: Run) -> dict[str, Any]:
+    """What every template of one run is given."""
+    return {"run": run, "frozen": run.protocol.frozen, "summary": Summary(run)}

@@ -1,0 +1,28 @@
+"""The keys of the pipeline's own steps. They are stored, so none may change."""
+
+import re
+
+SEARCH = "search/"
+"""Starts each of a method's keys, so that none can meet one of these."""
+RESTART = "notice/restart/"
+SEAL = "seal"
+SMOKE = "smoke/"
+CONFIRMATION = "confirm/"
+LOOK = f"{CONFIRMATION}look"
+HELD_OUT = (CONFIRMATION, f"{SMOKE}heldout/")
+"""Steps under these show held-out cases."""
+TRIAL = re.compile(rf"{CONFIRMATION}case/\d+/\d+/\w+")
+HELD_OUT_CASE = re.compile(rf"(?:{CONFIRMATION}case|{SMOKE}heldout)/(\d+)")
+
+
+def side(name: str) -> str:
+    """Of the steps that prepare the baseline or the candidate for all held-out cases at once."""
+    return f"{CONFIRMATION}{name}"
+
+
+def trial(position: int, repeat: int, side: str) -> str:
+    return f"{CONFIRMATION}case/{position}/{repeat}/{side}"
+
+
+def labels(stage: int) -> str:
+    return f"{CONFIRMATION}labels/{stage}"

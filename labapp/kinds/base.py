@@ -1,0 +1,30 @@
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from labapp.engine.pipeline import Pipeline
+from labapp.protocols.experiment import Experiment
+from labapp.protocols.plan import Outlook
+from labapp.runs.models import Run
+from methods.core.bundle import Bundle
+from methods.core.stats.stages import Ruling
+
+
+@dataclass(frozen=True)
+class Result:
+    ruling: Ruling
+    candidate: Bundle | None = None
+
+
+class RunKind(ABC):
+    @abstractmethod
+    def estimate(self, experiment: Experiment) -> Outlook:
+        """For the plan. It spends nothing."""
+
+    @abstractmethod
+    async def execute(self, pipeline: Pipeline) -> Result:
+        """From the top, each time that a worker takes the run. Recorded steps are replayed."""
+
+    def recheck(self, run: Run) -> Iterable[str]:
+        """Each of a finished run's conclusions that its recorded replies do not give."""
+        return ()

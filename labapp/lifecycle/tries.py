@@ -1,0 +1,105 @@
+"""Setting up a try. It is stored and metered as a run is, but holds no held-out case."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from decimal import Decimal
+
+from django.contrib.auth.models import User
+
+from labapp.catalog.models import find_repository
+from labapp.kinds import KINDS
+from labapp.lifecycle.controls import Proposal, create_run, prepare_with_labels
+from labapp.lifecycle.drafting import as_comparison
+from labapp.protocols.bundles import load_baseline
+from labapp.protocols.experiment import Experiment, freeze, remember_splits
+from labapp.protocols.plan import Plan
+from labapp.protocols.schema import Baseline, Protocol, parse_protocol
+from labapp.protocols.sources import Sources
+from labapp.runs.models import TRY, Run
+from labapp.workers.queue import wake_a_worker
+from methods.core.bundle import Bundle
+from methods.core.canonical import Json, digest
+from methods.core.cases import Case
+from methods.core.errors import AssayError
+from methods.core.spend import Budget
+from methods.core.strings.files import files_of
+
+USUAL_CASES, MOST_CASES = 10, 200
+USUAL_USD = Decimal(1)
+SPARE_CALLS = 3
+"""Times the likely number, for retries and for agents that take more turns."""
+
+
+def _at_head(baseline: Baseline | None) -> Baseline | None:
+    """Named outright, so that edits in the work tree are no obstacle."""
+    unpinned = baseline and baseline.repo and not baseline.ref
+    return baseline.model_copy(update={"ref": "HEAD"}) if baseline and unpinned else baseline
+
+
+def committed_baseline(protocol: Protocol, sources: Sources) -> Bundle:
+    if not (settings := _at_head(protocol.baseline)):
+        raise AssayError("This protocol has no `baseline`, so there is no prompt to draft.")
+    return load_baseline(settings, sources)
+
+
+def work_tree_of(protocol: Protocol) -> Mapping[str, Json] | None:
+    """The candidate that is the repository as it stands, if that differs from HEAD."""
+    if not protocol.baseline or not protocol.baseline.repo:
+        return None
+    git = find_repository(protocol.baseline.repo).git
+    committed = committed_baseline(protocol, Sources(None))
+    is_edited = git.uncommitted(files_of(committed), committed.folder)
+    return {"dir": str(git.root)} if is_edited or not protocol.candidate else None
+
+
+def propose_try(
+    source: str,
+    sources: Sources,
+    draft: Mapping[str, Json] | None = None,
+    cases: int = USUAL_CASES,
+    usd: Decimal = USUAL_USD,
+) -> Proposal:
+    """`draft` is a candidate as a protocol has it. Without one, the protocol's own is tried."""
+    if not 1 <= cases <= MOST_CASES:
+        raise AssayError(f"A try takes from 1 to {MOST_CASES} cases.")
+    if not (usd.is_finite() and usd > 0):
+        raise AssayError("A try's budget is a number of dollars above 0.")
+    if not draft and (own := parse_protocol(source).candidate):
+        draft = own.model_dump(mode="json", exclude_defaults=True)
+    if not draft:
+        raise AssayError("There is no draft to try. Give a `candidate`, or a baseline in a `repo`.")
+    protocol = parse_protocol(source := as_comparison(source, draft))
+    unneeded: dict[str, Json] = {"guardrails": [], "aa": False, "stop_after": None}
+    unneeded["baseline"] = _at_head(protocol.baseline)
+    whole = prepare_with_labels(protocol.model_copy(update=unneeded), sources)
+    # So that a row which has been read here never moves to the held-out split.
+    remember_splits(whole)
+    return _narrowed(source, whole, cases, usd)
+
+
+def _narrowed(source: str, whole: Experiment, number: int, usd: Decimal) -> Proposal:
+    distinct = {case.identity: case for case in whole.cases("train")}
+    # In an order that neither a larger sample nor a new row upsets, so that calls are reused.
+    drawn = sorted(distinct, key=lambda identity: digest([whole.seed, identity]))[:number]
+    if not (cases := [distinct[identity] for identity in drawn]):
+        raise AssayError("A try runs on training cases, never held-out ones, and there are none.")
+    return try_on(source, whole, cases, usd)
+
+
+def try_on(source: str, whole: Experiment, cases: Sequence[Case], usd: Decimal) -> Proposal:
+    narrowed = replace(whole, kind="try", splits={"train": cases}, ratios=None, set_aside=())
+    likely = KINDS["try"].estimate(narrowed).whole.likely
+    priced = all(model.priced for model in whole.models.values())
+    budget = Budget(
+        calls=math.ceil(likely.calls * SPARE_CALLS),
+        usd=min(usd, whole.budget.usd or usd) if priced else None,
+    )
+    experiment = replace(narrowed, budget=budget)
+    return Proposal(source, experiment, Plan.without_verdict(TRY, experiment, likely))
+
+
+def start_try(proposal: Proposal, author: User) -> Run:
+    run = create_run(proposal, freeze(proposal.experiment), author)
+    wake_a_worker()
+    return run

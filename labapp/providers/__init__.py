@@ -1,0 +1,1 @@
+"""Calling models and applications. Start at exchange.py, which makes one call."""

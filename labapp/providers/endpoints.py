@@ -1,0 +1,275 @@
+"""The kinds of thing that a run calls. Each owns its request, its worst case and its reply.
+
+Registered prices do not tell the whole cost. An account may default to a dearer service tier, a
+router may add a fee, and an application may use any number of tokens. So the worst case of a call
+also depends on the bills of earlier ones.
+"""
+
+import asyncio
+import math
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Protocol
+
+from labapp.catalog.models import LanguageModel
+from labapp.dialects.apis import DIALECTS
+from labapp.dialects.application import application_body, application_bound, read_answer, read_usage
+from labapp.dialects.chat_completions import read_tokens
+from labapp.dialects.common import Body
+from labapp.dialects.embeddings import embeddings_bound, read_embeddings
+from labapp.dialects.failures import Failure, unusable, was_cut
+from labapp.dialects.presets import stated_cost, tier_factor
+from labapp.dialects.request_settings import REPLACES, with_cap, with_stated
+from labapp.dialects.spec import ModelSpec, Tokens
+from labapp.journal.models import Call
+from labapp.providers.calls import (
+    BYTES_PER_OUTPUT_TOKEN,
+    NO_TOKENS,
+    REPLY_BYTES,
+    Bill,
+    Outgoing,
+    Quote,
+    Response,
+)
+from labapp.providers.functions import FunctionClient
+from labapp.providers.limiter import RateLimiter
+from labapp.providers.retries import RetryQueue
+from methods.core.canonical import Json
+from methods.core.chat import Message, Reply, Request
+from methods.core.images import MOST_TOKENS, image_urls, with_bytes
+
+BYTES_PER_VECTOR = 250_000
+
+
+class Client(Protocol):
+    async def send(self, call: Outgoing, seconds_left: float = math.inf) -> Response:
+        """One attempt. Retrying is the caller's job."""
+
+    async def close(self) -> None: ...
+
+
+class Endpoint(ABC):
+    """A frozen model or application, joined with where it is and how hard it may be pushed."""
+
+    unbounded_limits: tuple[str, ...] = ("usd",)
+    """The limits of a budget on which a bill can exceed its reservation."""
+
+    def __init__(self, spec: ModelSpec, limiter: RateLimiter) -> None:
+        self.spec, self.limiter = spec, limiter
+        self.client = self.new_client(spec, self.live)
+        self.pinned_name = spec.expected_name
+        self.queues: dict[str, RetryQueue] = defaultdict(RetryQueue)
+        """By role."""
+        self._factor, self._fee = spec.requested_factor, 0
+        self._replies = self._in_flight = 0
+        self._ended = asyncio.Event()
+
+    @property
+    def live(self) -> LanguageModel:
+        """As it is registered now."""
+        return self.limiter.model
+
+    @staticmethod
+    @abstractmethod
+    def new_client(spec: ModelSpec, live: LanguageModel) -> Client: ...
+
+    @staticmethod
+    @abstractmethod
+    def _write(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing: ...
+
+    @classmethod
+    def call(cls, spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
+        """Its images are recorded by their hashes, and their bytes are added only to send it."""
+        call = cls._write(spec, live, request, seed)
+        if not (images := image_urls(request.messages)):
+            return call
+
+        def with_images() -> Body:
+            whole = replace(request, messages=with_bytes(request.messages, request.images))
+            return cls._write(spec, live, whole, seed).body
+
+        def bound() -> Tokens:
+            text = call.bound()
+            return Tokens(text.input + MOST_TOKENS * len(images), text.output)
+
+        return replace(call, as_sent=with_images, bound=bound)
+
+    def worst_case(self, bound: Tokens) -> Bill:
+        price = self._without_fee(bound) + self._fee
+        return Bill(Call.State.RESERVED, bound, price, factor=self._factor)
+
+    def quote(self, document: Json) -> Quote:
+        return Quote()
+
+    def overrun(self, bill: Bill, worst: Bill) -> str:
+        """Why the run must pause, if the call used more than it should have been able to."""
+        return ""
+
+    def learn(self, bill: Bill) -> None:
+        self._fee = max(self._fee, bill.fee)
+        if bill.state == Call.State.MEASURED:
+            self._factor = max(self._factor, bill.factor)
+            self._fee = max(self._fee, bill.picodollars - self._without_fee(bill.tokens))
+
+    def _without_fee(self, tokens: Tokens) -> int:
+        return math.ceil(self.spec.dearest(tokens.input, tokens.output) * self._factor)
+
+    @property
+    def has_room(self) -> bool:
+        """Whether its bills have shown enough to send one more call beside those in flight."""
+        return self._in_flight <= self._replies
+
+    async def wait_for_room(self) -> None:
+        while not self.has_room:
+            await self._ended.wait()
+
+    def begin_call(self) -> None:
+        self._in_flight += 1
+
+    def end_call(self, replied: bool) -> None:
+        self._in_flight -= 1
+        self._replies += replied
+        self._ended.set()
+        self._ended = asyncio.Event()
+
+
+class ModelEndpoint(Endpoint):
+    """A language model at a provider. Its output cap bounds what a call can cost."""
+
+    @staticmethod
+    def new_client(spec: ModelSpec, live: LanguageModel) -> Client:
+        from labapp.providers.client import SdkClient  # Slow to load, and most commands need none.
+
+        return SdkClient(live, spec.generation)
+
+    @staticmethod
+    def _write(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
+        spec, stated = with_cap(spec, request.settings), request.settings
+        dialect, cap = DIALECTS[spec.generation.api], spec.generation.max_output_tokens
+        body = with_stated(dialect.body(spec, request, seed), spec, stated)
+
+        async def read(document: Json) -> Reply | Failure:
+            if not (reply := dialect.reply(spec, request, body, document)):
+                return unusable(document, "completion")
+            return cut_prompt(live, request.messages, dialect.tokens(document)) or reply
+
+        return Outgoing(
+            path=dialect.path,
+            body=body,
+            bound=lambda: Tokens(dialect.prompt_bound(body), cap),
+            most_bytes=REPLY_BYTES + BYTES_PER_OUTPUT_TOKEN * cap,
+            tokens=dialect.tokens,
+            read=read,
+            dialect=dialect,
+            has_default_cap=spec.has_default_cap and not (stated and stated.max_tokens),
+            fixed_settings=[REPLACES.get(name, name) for name in stated.written()]
+            if stated
+            else (),
+        )
+
+    def quote(self, document: Json) -> Quote:
+        # A provider may serve a call at a lower tier than was asked for, and then says so.
+        factor = tier_factor(self.spec.model, self.spec.generation.extra_body, document)
+        return Quote(stated_cost(document), self.live.preset.states_cost, factor)
+
+    def overrun(self, bill: Bill, worst: Bill) -> str:
+        model, name, used, bound = self.spec, self.live.name, bill.tokens, worst.tokens
+        fits_price = model.bill(used) <= model.dearest(bound.input, bound.output)
+        if fits_price and bill.spend.tokens <= worst.spend.tokens:
+            return ""
+        return (
+            f"{name} reported {used.input:,} input and {used.output:,} output tokens, above the "
+            f"{bound.input:,} and {bound.output:,} reserved. It may ignore its output cap "
+            f"({model.generation.output_cap_parameter}): see `assay model check {name}`. Resume to "
+            "go on as it is, or correct that and start a new run."
+        )
+
+    @property
+    def has_room(self) -> bool:
+        """One bill is enough to show its tier and its fee."""
+        return bool(self._replies) or super().has_room
+
+
+class ApplicationEndpoint(Endpoint):
+    """The user's own application. It has no output cap, so its dearest call stands in for one."""
+
+    unbounded_limits = ("usd", "tokens")
+    _most_used = NO_TOKENS
+
+    @staticmethod
+    def new_client(spec: ModelSpec, live: LanguageModel) -> Client:
+        from labapp.providers.client import ApplicationClient
+
+        return ApplicationClient(live, spec.generation)
+
+    @staticmethod
+    def _write(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
+        body, cap = application_body(spec, request, seed), spec.generation.max_output_tokens
+
+        async def read(document: Json) -> Reply | Failure:
+            wrong = Failure("garbled", 'it is no JSON object with a text as its "answer"')
+            return read_answer(document) or wrong
+
+        return Outgoing(
+            path="",
+            body=body,
+            bound=lambda: Tokens(application_bound(body), cap),
+            most_bytes=REPLY_BYTES + BYTES_PER_OUTPUT_TOKEN * cap,
+            tokens=read_usage,
+            read=read,
+        )
+
+    def worst_case(self, bound: Tokens) -> Bill:
+        return super().worst_case(self._at_least_used(bound))
+
+    def learn(self, bill: Bill) -> None:
+        super().learn(bill)
+        if bill.state == Call.State.MEASURED:
+            self._most_used = self._at_least_used(bill.tokens)
+
+    def _at_least_used(self, tokens: Tokens) -> Tokens:
+        most = self._most_used
+        return Tokens(max(tokens.input, most.input), max(tokens.output, most.output))
+
+
+class FunctionEndpoint(ApplicationEndpoint):
+    """A Python function, which is called in this process and otherwise is an application."""
+
+    @staticmethod
+    def new_client(spec: ModelSpec, live: LanguageModel) -> Client:
+        return FunctionClient(live, spec)
+
+
+KINDS: dict[str, type[Endpoint]] = {
+    "model": ModelEndpoint,
+    "application": ApplicationEndpoint,
+    "function": FunctionEndpoint,
+}
+
+
+def cut_prompt(live: LanguageModel, sent: Sequence[Message], used: Tokens | None) -> Failure | None:
+    if used and live.check_prompt_tokens and was_cut(sent, used.input, live.preset.cuts_to_window):
+        words = f"the server read only {used.input:,} tokens, so it has cut the prompt"
+        return Failure("rejected", words, flaw="too_long")
+    return None
+
+
+def embeddings_call(
+    spec: ModelSpec, texts: Sequence[str], store: Callable[[bytes], Awaitable[str]]
+) -> Outgoing:
+    async def read(document: Json) -> Reply | Failure:
+        if not (found := read_embeddings(document, len(texts))):
+            return unusable(document, "vector for each text")
+        return Reply(model=found[0], vectors=await store(found[1]))
+
+    return Outgoing(
+        path="/embeddings",
+        body={"model": spec.model, "input": list(texts)},
+        bound=lambda: Tokens(embeddings_bound(texts), 0),
+        most_bytes=REPLY_BYTES + BYTES_PER_VECTOR * len(texts),
+        tokens=partial(read_tokens, generates=False),
+        read=read,
+    )

@@ -1,0 +1,116 @@
+"""From a streamed reply to the document that a plain request would have got."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import httpx2
+import openai
+
+from labapp.dialects.common import (
+    without_nulls,
+)
+from labapp.dialects.spec import Api
+from methods.core.canonical import Json
+
+if TYPE_CHECKING:
+    pass
+
+LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+NAMED_ONCE = ("role", "id", "type", "name", "format")
+"""What some servers repeat in every chunk of a stream. Other text is to be joined."""
+
+
+async def join_stream(api: Api, text: str, client: Any) -> Json:
+    """`client` is of the API's own SDK, which reads the events."""
+    request = httpx2.Request("POST", client.base_url)
+    response = httpx2.Response(200, text=f"{text}\n\n", request=request)
+    if api == "messages":
+        return await _whole_message(response, client)
+    try:
+        stream = openai.AsyncStream[Any](cast_to=object, response=response, client=client)
+        events = [event async for event in stream]
+    except openai.APIError as error:
+        return {"error": error.body}
+    return _whole_response(events) if api == "responses" else join_chunks(events)
+
+
+async def _whole_message(response: httpx2.Response, client: Any) -> Json:
+    import anthropic  # It takes seconds to load, and only this API needs it.
+
+    event: Any = anthropic.types.RawMessageStreamEvent
+    events = anthropic.AsyncStream[Any](cast_to=event, response=response, client=client)
+    try:
+        stream = anthropic.AsyncMessageStream[None](events, anthropic.NOT_GIVEN)
+        message = await stream.get_final_message()
+    except anthropic.APIError as error:
+        return error.body
+    except AssertionError:  # No message began.
+        message = None
+    if not message or not message.stop_reason:
+        return {"stop_reason": "interrupted"}  # Its usage so far is not what will be billed.
+    return message.to_dict(mode="json", exclude_none=True, warnings=False)
+
+
+def _whole_response(events: Iterable[Json]) -> Json:
+    """The last event holds all of it."""
+    whole: Json = {"status": "interrupted"}
+    for event in events:
+        if event.get("type") in LAST_EVENTS:
+            whole = event["response"]
+        elif event.get("type") == "error":
+            return {"error": event}
+    return whole
+
+
+def join_chunks(chunks: Iterable[Json]) -> Json:
+    """The SDK's own joiner suits OpenAI alone: it joins up a role or an id that chunks repeat."""
+    whole: Json = {}
+    message: Json = {}
+    ending = "interrupted"
+    for chunk in chunks:
+        whole |= {name: value for name, value in chunk.items() if value}
+        for choice in chunk.get("choices") or ():
+            _add(message, choice.get("delta") or {})
+            ending = choice.get("finish_reason") or ending
+    for call in message.get("tool_calls", ()):
+        call.pop("index", None)
+    return whole | {"choices": [{"message": message, "finish_reason": ending}]}
+
+
+def _add(whole: Json, delta: Json) -> None:
+    for name, value in without_nulls(delta).items():
+        if name == "content" and list in (type(value), type(whole.get(name))):
+            whole[name] = [*_parts(whole.get(name)), *_parts(value)]
+        elif isinstance(value, list):
+            for item in value:
+                _add_item(whole.setdefault(name, []), item)
+        elif isinstance(value, dict):
+            _add(whole.setdefault(name, {}), value)
+        elif name in NAMED_ONCE or not isinstance(value, str):
+            whole[name] = whole.get(name) or value
+        else:
+            append(whole, name, value)
+
+
+def _add_item(items: list[Json], item: Json) -> None:
+    """It goes on with the last that has its index, unless its id or type says that it is new."""
+    for earlier in reversed(items):
+        same = all(item[n] == earlier.get(n, item[n]) for n in ("id", "type") if item.get(n))
+        if same and earlier.get("index") == item.get("index"):
+            return _add(earlier, item)
+    return items.append(item)
+
+
+def _parts(content: Json) -> list[Json]:
+    return (
+        [{"type": "text", "text": content}]
+        if content and isinstance(content, str)
+        else content or []
+    )
+
+
+def append(whole: Json, name: str, more: str) -> None:
+    # Taken out first: text that nothing else refers to grows in place, and is not copied each time.
+    text = whole.pop(name, None) or ""
+    text += more
+    whole[name] = text

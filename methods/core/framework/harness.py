@@ -1,0 +1,88 @@
+"""A harness runs a bundle on a case and scores it. Search and confirmation share one."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from methods.core.bundle import Bundle
+from methods.core.canonical import Json
+from methods.core.cases import Case
+from methods.core.chat import Reply
+from methods.core.request_settings import RequestSettings
+from methods.core.scoring.base import Score, Scorer
+from methods.core.steps import Steps
+from methods.core.tool_answers import whole_answer
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """One trial of one bundle on one case."""
+
+    score: float | None
+    """In [0, 1], or None when it is unknown."""
+    answer: str = ""
+    extracted: str = ""
+    feedback: str = ""
+    flaw: str = ""
+    """Why the bundle gave no usable answer, if it did not."""
+    reply_key: str = ""
+    """The step whose reply gives this score under the frozen scorer, so that verifying can
+    recompute it. Empty when the score took code or a corpus to produce."""
+    details: Mapping[str, Json] = field(default_factory=dict)
+    """Anything else that the harness wants kept with the trial."""
+    unread: Sequence[str] = ()
+    """The bundle's files that never reached the model, where an agent chooses what to read."""
+
+
+Trial = Callable[[Steps, str, Case], Awaitable[Outcome]]
+"""Runs one case. Its steps go under the given key, through the given Steps, which meters them."""
+
+
+@dataclass(frozen=True)
+class TrialSize:
+    """What one trial will likely ask of one role, for estimates before any is measured."""
+
+    role: str
+    calls: float
+    prompt_bytes: float
+    reply_bytes: float
+    images: float = 0
+    settings: RequestSettings | None = None
+
+
+class Harness(Protocol):
+    async def load(self, steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]) -> Trial:
+        """Do what is shared by these cases once, and give the function that runs one."""
+
+    def size(self, bundle: Bundle, cases: Sequence[Case]) -> list[TrialSize]:
+        """The likely size of one trial, averaged over these cases. It performs no step."""
+
+
+def flaw_score(reply: Reply) -> Score | None:
+    """The bundle answers for a flawed reply: it scores 0 and stays in the denominator."""
+    if not reply.flaw:
+        return None
+    if reply.at_default_cap:
+        return Score(None, "", "Unknown: the reply was cut off at Assay's default output cap.")
+    return Score(0.0, "", f"No usable answer: the reply was {reply.flaw.replace('_', ' ')}.")
+
+
+async def grade_reply(steps: Steps, key: str, scorer: Scorer, case: Case, reply: Reply) -> Score:
+    if not (flawed := flaw_score(reply)):
+        return await scorer.grade(steps, key, case, scorer.read(reply))
+    failed = dict.fromkeys(scorer.own_checks(case.expected), flawed.value)
+    return replace(flawed, details={"checks": failed}) if failed else flawed
+
+
+async def score_reply(steps: Steps, key: str, scorer: Scorer, case: Case, reply: Reply) -> Outcome:
+    """The outcome of a trial whose last call was made under `{key}/target`."""
+    score = await grade_reply(steps, key, scorer, case, reply)
+    return Outcome(
+        score=score.value,
+        answer=whole_answer(reply),
+        extracted=score.extracted,
+        feedback=score.feedback,
+        flaw=reply.flaw or "",
+        reply_key=f"{key}/target" if scorer.recomputable else "",
+        details=score.details,
+    )

@@ -1,0 +1,76 @@
+"""Between a bundle and the files that hold it."""
+
+from collections.abc import Mapping
+
+from methods.core.address import file_of, is_address
+from methods.core.bundle import Bundle
+from methods.core.errors import AssayError
+from methods.core.strings.codecs import read_slot, write_slot
+from methods.core.strings.tools import read_tools
+
+Files = Mapping[str, bytes]
+CHANGES = {
+    "syntax": "the string is filled in another way",
+    "role": "the message has another role",
+    "turns": "the list has another number of messages",
+    "steps": "the code trims or dedents the string differently",
+    "margin": "the string is indented differently",
+    "constants": "a constant that the string takes in is not the same",
+}
+
+
+def files_of(bundle: Bundle) -> list[str]:
+    """The files that hold it."""
+    return sorted({*map(file_of, bundle.files), *holders_of(bundle)})
+
+
+def holders_of(bundle: Bundle) -> set[str]:
+    """Those of which it is only a part."""
+    holders = {file_of(path) for path in bundle.files if is_address(path)}
+    return holders | {bundle.tools.file} if bundle.tools else holders
+
+
+def held(bundle: Bundle, files: Files) -> dict[str, bytes]:
+    """Those files, with the bundle's strings in place of any that holds them."""
+    addresses = [path for path in bundle.files if is_address(path)]
+    holders, tools = holders_of(bundle), bundle.tools
+    if tools and tools.file in files and read_tools(tools.file, files[tools.file])[0] != tools:
+        raise AssayError(f"{tools.file} differs from the baseline's in more than its descriptions.")
+    whole = {path: data for path, data in files.items() if path not in holders}
+    return whole | {
+        path: _as_held(bundle, path, files[file_of(path)])
+        for path in addresses
+        if file_of(path) in files
+    }
+
+
+def _as_held(bundle: Bundle, path: str, data: bytes) -> bytes:
+    """The text at one of the bundle's addresses. Raises if the file uses that text otherwise."""
+    form = bundle.form(path)
+    slot = read_slot(path, data, form.syntax)
+    # A protocol may state these two.
+    stated = {"values": form.values, "role": slot.form.role if form.turns else form.role}
+    now = slot.form.model_copy(update=stated)
+    if differing := [name for name, value in now if value != getattr(form, name)]:
+        raise AssayError(f"Around {path}, {CHANGES[differing[0]]}.")
+    return slot.text.encode()
+
+
+def written(before: Bundle, after: Bundle, files: Files, like: Files) -> dict[str, bytes | None]:
+    """The new bytes of each file that changes, or None for one that goes.
+
+    `files` are those that hold `before`. Where `like` holds the new text, its spelling is used.
+    """
+    changed: dict[str, bytes | None] = {}
+    for path in before.changed_paths(after):
+        if is_address(path):
+            file, text = file_of(path), after.files[path].decode()
+            data = changed.get(file) or files[file]
+            changed[file] = write_slot(path, data, text, after.form(path), like.get(file, b""))
+        else:
+            changed[path] = after.files.get(path)
+    for path in filter(is_address, after.files):
+        new = changed.get(file_of(path))
+        if new and _as_held(after, path, new) != after.files[path]:
+            raise AssayError(f"{path} would not read back as the text that was tested.")
+    return changed

@@ -1,0 +1,39 @@
+"""A `.prompty` or Dotprompt file: its front matter, with the lines around it, and its body."""
+
+import re
+
+from methods.core.bundle import BODY, FRONT_MATTER
+from methods.core.errors import AssayError
+from methods.core.strings.document import Document, Literal
+
+OPENING = re.compile(r"(?:[ \t]*\r?\n|#[^\n]*\n)*---[ \t]*\r?\n")
+CLOSING = re.compile(r"(?m)^---[ \t]*(?:\r?\n|\Z)")
+MUSTACHE = re.compile(r"(?m)^\s*(?:template|format|kind):\s*[\"']?mustache\b")
+
+
+def inside_fences(front_matter: str) -> str:
+    """Its YAML. Raises unless a file that starts with this text would have just it in front."""
+    if not front_matter:
+        return ""
+    opening = OPENING.match(front_matter)
+    closing = opening and CLOSING.search(front_matter, opening.end())
+    if not (opening and closing and closing.end() == len(front_matter) and "\n" in closing[0]):
+        raise AssayError("Front matter starts with a line of ---, and ends with another.")
+    return front_matter[opening.end() : closing.start()]
+
+
+class FrontMatterDocument(Document):
+    names = (BODY, FRONT_MATTER)
+
+    def literal(self, name: str) -> Literal:
+        start = 0
+        if opening := OPENING.match(self.text):
+            if not (closing := CLOSING.search(self.text, opening.end())):
+                raise AssayError(f"The front matter of {self.path} has no closing line, ---.")
+            start = closing.end()
+        if found := MUSTACHE.search(self.text, 0, start):
+            raise self.refusal(self.offset(found.end()), "Assay renders no Mustache, only Jinja")
+        first, last = (start, len(self.text)) if name == BODY else (0, start)
+        return Literal(
+            self.text[first:last], self.offset(first), self.offset(last), lambda new: iter([new])
+        )

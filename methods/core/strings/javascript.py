@@ -1,0 +1,139 @@
+"""Strings in JavaScript and TypeScript."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from tree_sitter import Node
+from tree_sitter_typescript import language_tsx, language_typescript
+
+from methods.core.form import Step
+from methods.core.strings.code import Code, children_of, key_of, source_of
+from methods.core.strings.document import HOLE, USUAL_ESCAPES, escaped
+from methods.core.strings.expression import by_line
+from methods.core.strings.pieces import Piece, lines_of
+
+NAMED = {
+    "function_declaration": ("name", "body"),
+    "generator_function_declaration": ("name", "body"),
+    "class_declaration": ("name", "body"),
+    "method_definition": ("name", "body"),
+    "variable_declarator": ("name", "value"),
+    "public_field_definition": ("name", "value"),
+    "assignment_expression": ("left", "right"),
+    "augmented_assignment_expression": ("left", "right"),
+    "pair": ("key", "value"),
+}
+TRANSPARENT = ("parenthesized_expression", "as_expression", "satisfies_expression")
+# ECMA-262's WhiteSpace and LineTerminator, which are not quite Python's.
+SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
+    map(chr, range(0x2000, 0x200B))
+)
+TRIMS = {
+    "trim": Step("strip", SPACE),
+    "trimStart": Step("lstrip", SPACE),
+    "trimEnd": Step("rstrip", SPACE),
+}
+HEX = "[0-9a-fA-F]"
+ATOM = re.compile(
+    rf"(?s)\\u[dD][89abAB]{HEX}{{2}}\\u{HEX}{{4}}"
+    rf"|\\(?:x{HEX}{{2}}|u{HEX}{{4}}|u\{{{HEX}+\}}|0\d|\r\n|.)|\r\n|."
+)
+LETTERS = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v", "0": "\0"}
+
+
+def quoted(value: str, like: Piece, holes: Mapping[str, str], newline: str) -> str:
+    quote = "`" if like.is_tall or HOLE.search(value) else like.opening or '"'
+    special = USUAL_ESCAPES | {quote: f"\\{quote}"} | ({"\n": newline} if like.is_tall else {})
+
+    def spelled(line: str) -> str:
+        parts = HOLE.split(line)
+        parts[::2] = (escaped(part, special, _by_number) for part in parts[::2])
+        if quote == "`":
+            parts[::2] = (part.replace("${", "\\${") for part in parts[::2])
+        parts[1::2] = ("${" + holes[name] + "}" for name in parts[1::2])
+        return "".join(parts)
+
+    known = like.lines if quote == like.opening else {}
+    return quote + "".join(known.get(line) or spelled(line) for line in lines_of(value)) + quote
+
+
+def _by_number(number: int) -> str:
+    return f"\\u{number:04x}" if number < 0x10000 else f"\\u{{{number:x}}}"
+
+
+class ScriptDocument(Code):
+    def __init__(self, path: str, data: bytes) -> None:
+        # In a .ts file `<T>x` is a cast. In any other it opens JSX.
+        grammar = language_typescript if path.lower().endswith("ts") else language_tsx
+        super().__init__(path, data, grammar(), quoted)
+
+    def members(self, node: Node) -> Iterator[tuple[str, Node]]:
+        if node.type in NAMED:
+            key, value = map(node.child_by_field_name, NAMED[node.type])
+            if value and (name := key_of(key)):
+                yield name, value
+        elif node.type == "arrow_function" and (body := node.child_by_field_name("body")):
+            yield ("return" if body.type != "statement_block" else ""), body
+        else:
+            for index, child in enumerate(children_of(node)):
+                # An object among a call's arguments stands for keywords.
+                counts = node.type == "array" or (
+                    node.type == "arguments" and child.type != "object"
+                )
+                yield "return" if node.type == "return_statement" else str(index) * counts, child
+
+    def unwrap(self, node: Node) -> tuple[Node, Step | None] | None:
+        if node.type in TRANSPARENT:
+            return children_of(node)[0], None
+        owner, called, _ = _call(node)
+        return (owner, TRIMS[called]) if owner and called in TRIMS else None
+
+    def operands(self, node: Node) -> Sequence[Node]:
+        adds = (
+            node.type == "binary_expression"
+            and source_of(node.child_by_field_name("operator")) == "+"
+        )
+        return children_of(node) if adds or node.type == "parenthesized_expression" else ()
+
+    def join_of(self, node: Node) -> tuple[Node | None, Node] | None:
+        owner, called, arguments = _call(node)
+        if owner and owner.type == "array" and called == "join":
+            return next(iter(arguments), None), owner
+        return None
+
+    def string(self, node: Node, holes: dict[str, str]) -> Piece | None:
+        if node.type not in ("string", "template_string"):
+            return None
+        atoms, start = [], node.start_byte + 1
+        for child in [*(c for c in node.children if c.type == "template_substitution"), None]:
+            end = child.start_byte if child else node.end_byte - 1
+            for written in ATOM.findall(self.data[start:end].decode()):
+                atoms.append((self._value(node, written), written))
+            if child:
+                atoms.append((self.hole(child, source_of(child)[2:-1], holes), source_of(child)))
+                start = child.end_byte
+        value = "".join(part for part, _ in atoms)
+        return Piece(
+            node.start_byte, node.end_byte, value, source_of(node)[0], lines=by_line(atoms)
+        )
+
+    def _value(self, node: Node, written: str) -> str:
+        if written[0] != "\\":
+            return "\n" if written[0] == "\r" else written
+        if written[1] in "\r\n\u2028\u2029":
+            return ""
+        if written[1] in "xu" and len(written) > 2:
+            numbers = [int(digits, 16) for digits in re.findall(f"{HEX}+", written)]
+            if max(numbers) < 0x110000:
+                return self.whole_characters(node.start_byte, "".join(map(chr, numbers)))
+        if len(written) > 2 or written[1] in "123456789xu":
+            raise self.refusal(node.start_byte, f"{written} is not an escape of today's JavaScript")
+        return LETTERS.get(written[1], written[1])
+
+
+def _call(node: Node) -> tuple[Node | None, str, list[Node]]:
+    """For a call: what its method belongs to, the method's name, and its arguments."""
+    if node.type != "call_expression":
+        return None, "", []
+    owner, called = map(node.children[0].child_by_field_name, ("object", "property"))
+    return owner, source_of(called), children_of(node.child_by_field_name("arguments"))

@@ -1,0 +1,22 @@
+"""The options of `gepa`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from methods.core.framework.method import Method
+
+
+class GepaOptions(Method, frozen=True):
+    name = "gepa"
+    version = 2
+    shares_a_run = True
+
+    iterations: int = Field(20, ge=1, le=1000)
+    """The most rewrites that are asked for. Each is of one prompt file, and files take turns."""
+    batch_size: int = Field(3, ge=1, le=100)
+    """Training cases that a rewrite learns from, and on which it must beat its parent."""
+    parents: Literal["pareto", "current_best"] = "pareto"
+    """Build on any candidate that leads on some validation group, or only on the best mean."""
+    max_refusals: int = Field(5, ge=1, le=1000)
+    """Unusable rewrites in a row that end the search."""
