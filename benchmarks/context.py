@@ -23,7 +23,7 @@ from django.core.management import call_command
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.rendering.generated.sandboxed import SandboxedPrompt
-from tests.mce.scripted import RETRIEVER
+from tests.methods.mce.scripted import RETRIEVER
 
 ROUNDS = 5
 
@@ -38,7 +38,7 @@ def main(number):
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"  # A throwaway home.
     django.setup()
     call_command("migrate", verbosity=0)
-    from tests.sandbox.support import Driven
+    from tests.labapp.sandbox.support import Driven
     from tests.support.project import Project
     from tests.support.provider import ScriptedProvider
 

@@ -27,7 +27,7 @@ from scipy.stats import binomtest
 from methods.core.canonical import digest
 from methods.core.stats.verdict import points
 from methods.gepa.engine import Silence
-from tests.gepa_method.scripts import fenced, is_reflection
+from tests.methods.gepa.scripts import fenced, is_reflection
 
 SIZES = {"train": 30, "validation": 30, "heldout": 100}
 ITERATIONS = 20

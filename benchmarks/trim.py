@@ -15,9 +15,9 @@ from statistics import fmean
 
 from benchmarks.agents import Installation
 from methods.trim.method import Trim
+from tests.methods.trim.scripts import IDLE, NEEDED, PROTECTED, TWINS, route, searched, twenty
 from tests.support.provider import ScriptedProvider
 from tests.support.world import QUEUES, tickets
-from tests.trim.scripts import IDLE, NEEDED, PROTECTED, TWINS, route, searched, twenty
 
 ORDERS = 40
 

@@ -1,4 +1,4 @@
-"""How often a whole run says keep in the worlds of tests/verdicts/worlds.py.
+"""How often a whole run says keep in the worlds of tests/labapp/engine/worlds.py.
 
     python -m benchmarks.wrong_keeps [SEEDS]
 
@@ -21,9 +21,9 @@ django.setup()
 from labapp.datasets.models import Exposure
 from labapp.protocols.models import FrozenProtocol, InputSet, Look
 from labapp.runs.models import Run
+from tests.labapp.engine.worlds import BY_CHANCE, BY_DESIGN, Stage, World, label
 from tests.support.project import Project
 from tests.support.provider import ScriptedProvider
-from tests.verdicts.worlds import BY_CHANCE, BY_DESIGN, Stage, World, label
 
 LOOKS = 3
 

@@ -10,34 +10,16 @@ from hypothesis import settings as hypothesis_settings
 from labapp.accounts.users import add_user
 from labapp.base.artifacts.owner import take_store
 from labapp.base.process import collect_less
+from tests.support import warm
 from tests.support.browser import PASSWORD, browser, page, site  # noqa: F401
+from tests.support.elsewhere import elsewhere  # noqa: F401
 from tests.support.project import Project
 from tests.support.provider import ScriptedProvider
-from tests.support.warm import Warm
 from tests.support.world import scripted_model
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 collect_less()
-
-# Where the database or the broker could matter: locks, leases, queues, queries and stored text.
-ON_BOTH_DATABASES = (
-    "tests/approvals/test_apply.py::test_two_applies",
-    "tests/approvals/test_apply.py::test_the_audit_log",
-    "tests/datasets/test_answers.py",
-    "tests/journal/test_budget.py::test_no_limit",
-    "tests/runs/test_recovery.py::test_after_kill",
-    "tests/runs/test_recovery.py::test_one_worker",
-    "tests/runs/test_verify.py",
-    "tests/team/test_clearing.py",
-    "tests/team/test_erasing.py",
-    "tests/team/test_limits.py::test_runs_share",
-    "tests/team/test_lost_connection.py",
-    "tests/team/test_workers.py",
-    "tests/verdicts/test_leaks_and_looks.py",
-    "tests/web/test_api.py",
-    "tests/web/test_finding.py::test_search",
-)
 
 
 @pytest.fixture(scope="session")
@@ -93,8 +75,8 @@ def spawn(database):
     started = []
 
     def start(*arguments, **options):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        started.append(Warm(*arguments, **pipes | options))
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(warm.start(*arguments, **pipes | options))
         return started[-1]
 
     yield start
@@ -102,11 +84,3 @@ def spawn(database):
         if process.poll() is None:
             os.killpg(process.pid, 9)
         process.communicate()
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        listed = item.nodeid.startswith(ON_BOTH_DATABASES)
-        if listed and "database" in item.fixturenames and not item.get_closest_marker("once"):
-            item.add_marker("shared_database")

@@ -1,9 +1,11 @@
 """The manual. Its options are written from the code: `UPDATE_DOCS=1 pytest tests/test_docs.py`."""
 
 import os
+import pkgutil
 import re
 from pathlib import Path
 
+import assay
 from labapp.console.command_list import SUMMARIES
 from labapp.web.forms.settings_fields import written
 from methods.core.registry import METHODS, SCORERS, TASKS
@@ -106,3 +108,23 @@ def test_the_example_of_a_method_passes_its_own_test():
     names = {"__name__": __name__}
     exec("\n".join(code for language, code in blocks if language == "python"), names)
     assert "try/2/propose" in names["lab"].requests
+
+
+def test_every_name_in_the_manual_can_be_used():
+    manual = "\n".join(
+        path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
+    )
+    imports = re.findall(r"^from (?:assay|methods|labapp)\S* import .+", manual, re.M)
+    dotted = re.findall(r"(?<![\w/.\"-])(assay\.\w+(?=[(`])|(?<=-m )labapp[\w.]+)", manual)
+    assert len(imports) > 4 and len(dotted) > 4
+    exec("\n".join(imports), {})
+    for name in set(dotted) - {
+        f"assay.{group}" for group in ("methods", "tasks", "scorers", "sqlite3")
+    }:
+        pkgutil.resolve_name(name)
+    tables = re.findall(r"^\| On \W*(\w+).*\n((?:\|.*\n)+)", manual, re.M)
+    assert {kind for kind, _ in tables} >= {"Method", "Task"}
+    for kind, rows in tables:
+        for cell in re.findall(r"^\| ([^|]+)", rows, re.M):
+            for name in re.findall(r"`(\w+)", cell):
+                assert hasattr(getattr(assay, kind), name), (kind, name)

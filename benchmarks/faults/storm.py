@@ -16,9 +16,9 @@ from django.conf import settings
 from labapp.base.database import retry_on_db_outage
 from labapp.runs.models import HELD, Run
 from labapp.workers.queue import wake_a_worker
+from tests.support import warm
 from tests.support.project import children_of, wait_for
 from tests.support.provider import DROP, Http
-from tests.support.warm import Warm
 
 WORKERS = 3
 TIMEOUT_SECONDS = 3
@@ -92,7 +92,7 @@ class Storm:
     def _start(self, *arguments):
         with tempfile.NamedTemporaryFile(dir=self._logs, suffix=".log", delete=False) as log:
             output = {"stdout": log, "stderr": log}
-            process = Warm(*arguments, **output)
+            process = warm.start(*arguments, **output)
         process.log = Path(log.name)
         return process
 

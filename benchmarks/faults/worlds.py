@@ -9,8 +9,8 @@ from benchmarks.faults.storm import TIMEOUT_SECONDS
 from labapp.labels.labelling import give_labels, open_pairs
 from labapp.lifecycle.controls import excuse_failures
 from labapp.runs.models import Run
+from tests.methods.rewrite import world as inns
 from tests.releases.scripts import MODELS
-from tests.rewrite import world as inns
 from tests.support.provider import Http
 from tests.support.world import PROMPT, QUEUES, RULES, spelled, tickets
 

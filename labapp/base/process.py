@@ -21,8 +21,9 @@ def collect_less() -> None:
 
 
 def tune_for_runs() -> None:
-    # Loaded now, so that it is frozen too, and a pool's processes share it.
+    # Loaded now, so that they are frozen too, and a pool's processes share them.
     import aiohttp  # noqa: F401
+    import openai  # noqa: F401
 
     collect_less()
     # The journal's thread lets go of the GIL at each statement, and would wait 5 ms to get it back.

@@ -5,6 +5,7 @@ The SDKs retry nothing and follow no redirect here, since the meter would not se
 
 import asyncio
 import json
+import logging
 import math
 import os
 import re
@@ -47,6 +48,8 @@ class Attempt:
 
 
 _attempt = ContextVar[Attempt]("attempt")
+# It logs each URL, whose query may hold a key. A program's own requests are logged as before.
+logging.getLogger("httpx2").addFilter(lambda _: not _attempt.get(None))
 
 
 class HttpClient(ABC):
@@ -84,13 +87,15 @@ class HttpClient(ABC):
 
         headers = {**call.headers, **self._credentials.headers(self._dialect(call))}
         connecting = httpx2.Timeout(None, pool=first * CONNECTING_SHARE)
-        _attempt.set(attempt := Attempt(headers, call.most_bytes, on_data, connecting))
+        token = _attempt.set(attempt := Attempt(headers, call.most_bytes, on_data, connecting))
         try:
             async with asyncio.timeout(first) as deadline:
                 response = await self._post(call, json.dumps(body).encode(), attempt)
         except (httpx2.RequestError, aiohttp.ClientError, OSError) as error:
             waited = longest if loop.time() >= end else model.timeout
             return Response(failure=_broken(error, attempt, waited))
+        finally:
+            _attempt.reset(token)
         if attempt.bytes_left < 0:
             size = f"it was still going after {call.most_bytes / 10**6:.0f} MB"
             return Response(failure=Failure("oversized", size))

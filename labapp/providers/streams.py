@@ -1,6 +1,7 @@
 """From a streamed reply to the document that a plain request would have got."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import httpx2
@@ -21,33 +22,32 @@ NAMED_ONCE = ("role", "id", "type", "name", "format")
 
 
 async def join_stream(api: Api, text: str, client: Any) -> Json:
-    """`client` is of the API's own SDK, which reads the events."""
-    request = httpx2.Request("POST", client.base_url)
-    response = httpx2.Response(200, text=f"{text}\n\n", request=request)
-    if api == "messages":
-        return await _whole_message(response, client)
+    """`client` is of the API's own SDK. OpenAI's reads the events, as it needs no names on them."""
     try:
-        stream = openai.AsyncStream[Any](cast_to=object, response=response, client=client)
+        stream = openai.AsyncStream[Any](cast_to=object, response=_response(text), client=client)
         events = [event async for event in stream]
     except openai.APIError as error:
         return {"error": error.body}
+    if api == "messages":
+        return await _whole_message(events, client)
     return _whole_response(events) if api == "responses" else join_chunks(events)
 
 
-async def _whole_message(response: httpx2.Response, client: Any) -> Json:
+def _response(text: str) -> httpx2.Response:
+    return httpx2.Response(200, text=f"{text}\n\n", request=httpx2.Request("POST", ""))
+
+
+async def _whole_message(events: Sequence[Json], client: Any) -> Json:
     import anthropic  # It takes seconds to load, and only this API needs it.
 
-    event: Any = anthropic.types.RawMessageStreamEvent
-    events = anthropic.AsyncStream[Any](cast_to=event, response=response, client=client)
-    try:
-        stream = anthropic.AsyncMessageStream[None](events, anthropic.NOT_GIVEN)
-        message = await stream.get_final_message()
-    except anthropic.APIError as error:
-        return error.body
-    except AssertionError:  # No message began.
-        message = None
-    if not message or not message.stop_reason:
+    if not any(e.get("type") == "message_delta" and e["delta"].get("stop_reason") for e in events):
         return {"stop_reason": "interrupted"}  # Its usage so far is not what will be billed.
+    named = "".join(f"event: {e.get('type')}\ndata: {json.dumps(e)}\n\n" for e in events)
+    event: Any = anthropic.types.RawMessageStreamEvent
+    typed = anthropic.AsyncStream[Any](cast_to=event, response=_response(named), client=client)
+    message = await anthropic.AsyncMessageStream[None](
+        typed, anthropic.NOT_GIVEN
+    ).get_final_message()
     return message.to_dict(mode="json", exclude_none=True, warnings=False)
 
 

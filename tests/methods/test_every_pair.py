@@ -5,20 +5,19 @@ from importlib.util import find_spec
 
 import pytest
 
+from labapp.runs.models import Run
 from methods.core.errors import AssayError
 from methods.core.registry import METHODS, TASKS
-from tests.evolve.scripts import with_optimizer
-from tests.gepa_method.scripts import fenced, instruction, is_reflection
-from tests.mce import scripted as mce
+from tests.labapp.sandbox.support import needs_sandbox
+from tests.methods.evolve.scripts import with_optimizer
+from tests.methods.gepa.scripts import fenced, instruction, is_reflection
+from tests.methods.mce import scripted as mce
+from tests.methods.rewrite.world import Inns, scripted_rewriter
+from tests.methods.tasks.repository import scripts as repository
 from tests.releases.scripts import scientist
-from tests.repository_tasks import scripts as repository
-from tests.rewrite.world import Inns, scripted_rewriter
-from tests.sandbox.support import needs_sandbox
 from tests.support.provider import Http, Say
 from tests.support.services import needs
 from tests.support.world import PROMPT, QUEUES, colour_of
-
-pytestmark = pytest.mark.once
 
 # Each scripted target does better once it reads this, or else examples.
 LESSON = "Name the inn."
@@ -108,7 +107,7 @@ def teaching(target):
 
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("method", METHODS)
-def test_it_finds_and_proves_the_gain_or_is_refused(project, method, task):
+def test_it_finds_and_proves_the_gain_or_is_refused(project, client, account, method, task):
     needs_sandbox()
     needs(method != "gepa" or find_spec("gepa"), "the gepa package is not installed")
     world, target = WORLDS[task](project)
@@ -140,6 +139,31 @@ def test_it_finds_and_proves_the_gain_or_is_refused(project, method, task):
     else:
         run = project.run(method, **settings)
         assert (run.verdict, run.change.state) == ("keep", "waiting"), run.reason
+    for run in Run.objects.all():
+        client.force_login(account("viewer"))
+        assert_accounts_agree(run, client)
+
+
+@pytest.mark.parametrize(
+    "method", ["ace", "compare", "evolve", "fewshot", "gepa", "mce", "race", "trim"]
+)
+def test_its_reports_agree_with_its_page_when_the_budget_ends_the_search(
+    project, client, account, method
+):
+    needs_sandbox()
+    needs(method != "gepa" or find_spec("gepa"), "the gepa package is not installed")
+    settings, target = on_prompts(project)
+    project.provider.script = teaching(target)
+    if method == "compare":
+        texts = {f"v{n}": {"text": {"p.md": f"{PROMPT}{LESSON * n}"}} for n in (1, 2, 3)}
+        settings |= {"options": {"conditions": texts, "confirm": "v1"}, "candidate": None}
+    settings |= TO_TRIM if method == "trim" else {}
+    least = project.propose(method, **settings).plan.least.calls
+    run = project.run(method, budget={"calls": least + 2}, **settings)
+    heats = run.metrics.get("race", {}).get("heats", ())
+    assert "search_stopped_by" in run.metrics or "out_of_budget" in [h["ending"] for h in heats]
+    client.force_login(account("viewer"))
+    assert_accounts_agree(run, client)
 
 
 @pytest.mark.parametrize("method", ["ace", "evolve", "gepa", "race"])

@@ -5,10 +5,10 @@ import shutil
 
 import yaml
 
-from tests.judges.scripts import RUBRIC
-from tests.repository_tasks import scripts as repository
-from tests.repository_tasks import test_agents as agents
-from tests.rewrite import world as inns
+from tests.methods.core.scoring.judges.scripts import RUBRIC
+from tests.methods.rewrite import world as inns
+from tests.methods.tasks.repository import scripts as repository
+from tests.methods.tasks.repository import test_agents as agents
 from tests.support.world import PROMPT, RULES, tickets
 
 SIZES = {"train": 12, "validation": 8, "heldout": 24}

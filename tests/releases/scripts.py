@@ -5,12 +5,12 @@ alone, so a later version that sends the same requests ends with the same result
 import csv
 import json
 
-from tests.judges.scripts import honest
-from tests.mce import scripted as mce
-from tests.repository_tasks import scripts as repository
-from tests.repository_tasks import test_agents as agents
-from tests.research.scripts import close, contract, emit, finish, link
-from tests.rewrite.world import scripted_rewriter
+from tests.methods.core.scoring.judges.scripts import honest
+from tests.methods.mce import scripted as mce
+from tests.methods.research.scripts import close, contract, emit, finish, link
+from tests.methods.rewrite.world import scripted_rewriter
+from tests.methods.tasks.repository import scripts as repository
+from tests.methods.tasks.repository import test_agents as agents
 from tests.support.everyone import every_method
 from tests.support.provider import Http, Say
 from tests.support.world import QUEUES, colour_of, scripted_model

@@ -13,11 +13,13 @@ import httpx2
 import pytest
 
 from labapp.exports.checking import verify_export
+from labapp.journal.turns import chain
+from labapp.runs.models import RESTARTED
+from tests.labapp.sandbox.support import needs_sandbox
 from tests.releases.scripts import label, script
-from tests.sandbox.support import needs_sandbox
+from tests.support import warm
 from tests.support.project import assay, wait_for
 from tests.support.provider import ScriptedProvider
-from tests.support.warm import Warm
 from tests.support.world import PROMPT, RULES
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/facts.json"))
@@ -84,7 +86,7 @@ class Installation:
     @contextmanager
     def served(self, worker=False):
         options = [] if worker else ["--no-worker"]
-        with Warm("serve", "--port", "0", *options, stderr=subprocess.PIPE, text=True) as server:
+        with warm.start("serve", "--port", "0", *options, stderr=subprocess.PIPE) as server:
             try:
                 yield next(line.split()[3] for line in server.stderr if "is at" in line).rstrip("/")
             finally:
@@ -138,25 +140,38 @@ def test_every_page_of_every_run_opens(old):
         assert old.facts["dataset"]["sha256"][:12] in web.get("/datasets/1/").text
 
 
-@pytest.mark.once
 @pytest.mark.parametrize("export", EXPORTS, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
 def test_every_export_verifies(database, export):
     run = json.loads((export.parents[1] / "facts.json").read_text())["runs"][export.stem]
     assert f"Evidence {run['evidence_sha256']} verifies" in verify_export(export)[0]
 
 
+def signature(body):
+    """Of a request, as its step records it."""
+    return chain(body)[-1][0], body.get("seed")
+
+
 def test_paused_runs_resume_and_pay_for_nothing_twice(old):
     needs_sandbox()
     for name, paused in old.facts["paused"].items():
         before, whole = len(old.provider.requests), old.facts["runs"][name]
+        calls = "SELECT request FROM journal_step WHERE run_id = ? AND kind = 'call'"
+        requests = [json.loads(row[0]) for row in old.sql(calls, paused["id"])]
+        recorded = {(each["turns"], each["seed"]) for each in requests}
         run = old.assay("resume", paused["id"], "--json")
         assert (run["status"], run["verdict"]) == ("finished", whole["verdict"]), name
+        old.assay("verify", run["id"])
+        sent = [seen.body for seen in old.provider.requests[before:]]
+        if RESTARTED in old.sql("SELECT plan FROM runs_run WHERE id = ?", run["id"])[0][0]:
+            # Its method has changed, so it asks other things.
+            assert not [body for body in sent if signature(body) in recorded], name
+            assert run["usage"]["calls"] == paused["usage"]["calls"] + len(sent), name
+            continue
         assert (run["candidate"], run["claims"]) == (whole["candidate"], whole["claims"]), name
         # The last call to each model was refused.
         answered = paused["usage"]["calls"] - (2 if name == "model" else 1)
         assert 0 < answered < whole["usage"]["calls"]
-        assert len(old.provider.requests) - before == whole["usage"]["calls"] - answered, name
-        old.assay("verify", run["id"])
+        assert len(sent) == whole["usage"]["calls"] - answered, name
 
 
 def test_applied_changes_roll_back_and_a_waiting_one_applies(old):
@@ -233,6 +248,8 @@ def test_protocol_files_freeze_to_the_same_experiment(old):
         today, released = (json.loads(old.sql(documents, r["id"])[0][0]) for r in (again, run))
         if today["method"]["version"] > released["method"]["version"]:  # A new run takes its mends.
             released["method"] |= {k: today["method"][k] for k in ("version", "prompts_sha256")}
+        if name == "race":  # It now hashes only its own entrants.
+            released["method"]["prompts_sha256"] = today["method"]["prompts_sha256"]
         if name == "trim":  # Its default has changed.
             released["method"]["options"]["keep_untested"] = True
         assert not [each for each in changes(today, released) if not is_newer(*each)], name

@@ -15,7 +15,7 @@ class AnyApi(ScriptedProvider):
 
     async def _handle(self, request):
         api, raw = APIS[request.match_info["endpoint"]], await request.json()
-        self.requests.append(seen := Asked(raw, dict(request.headers), raw=raw, api=api))
+        self.requests.append(seen := Asked(raw, request.headers.copy(), raw=raw, api=api))
         reply = self.script(seen)
         reply = await reply if inspect.isawaitable(reply) else reply
         if isinstance(reply, Http):

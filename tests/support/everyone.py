@@ -1,7 +1,7 @@
 """One script for every method that searches on the world of tickets."""
 
-from tests.evolve.scripts import with_optimizer
-from tests.gepa_method.scripts import with_gepa
+from tests.methods.evolve.scripts import with_optimizer
+from tests.methods.gepa.scripts import with_gepa
 from tests.support.world import RULES, scripted_model
 
 

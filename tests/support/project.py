@@ -17,7 +17,7 @@ from labapp.protocols.sources import Sources
 from labapp.runs.models import find_run
 from labapp.workers.execute import execute
 from labapp.workers.lease import FREE, acquire
-from tests.support.warm import Warm
+from tests.support import warm
 from tests.support.world import PROMPT, RULES, tickets
 
 PROMPT_FILE = "prompts/route.md"
@@ -38,7 +38,7 @@ def children_of(pid):
 
 def assay(*arguments, stdin=""):
     """The real command, in a process of its own, on the tests' database."""
-    with Warm(*arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as process:
+    with warm.start(*arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE) as process:
         try:
             said = process.communicate(stdin, timeout=300)
         finally:

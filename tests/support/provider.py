@@ -92,7 +92,7 @@ class ScriptedProvider:
         return f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     async def _handle(self, request):
-        seen = Seen(await request.json(), dict(request.headers))
+        seen = Seen(await request.json(), request.headers.copy())
         self.requests.append(seen)
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)

@@ -93,7 +93,7 @@ class StandIn(ScriptedProvider):
             self._checked.add(form)
         body = {"chat": from_chat, "responses": from_responses, "messages": from_messages}[api](raw)
         self.requests.append(
-            seen := Asked(body, dict(request.headers), 0, 0, raw, api, dict(request.query))
+            seen := Asked(body, request.headers.copy(), 0, 0, raw, api, dict(request.query))
         )
         reply = self.script(seen)
         if isinstance(reply, Http):

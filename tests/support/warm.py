@@ -8,13 +8,19 @@ import ctypes
 import gc
 import importlib
 import json
+import math
 import os
 import runpy
+import signal
 import socket
 import subprocess
 import sys
 import threading
-from functools import cache
+import time
+from contextlib import suppress
+from functools import cache, partial, partialmethod
+
+from methods.core.functions import in_a_thread
 
 ASSAY = [sys.executable, "-m", "labapp"]
 PRELOADED = """
@@ -24,28 +30,88 @@ PRELOADED = """
     labapp.dialects.rejected_settings methods.core.scoring.checks methods.core.scoring.rubric
     pythonjsonlogger.json rich.progress scipy.special
 """
+STREAMS = ("stdin", "stdout", "stderr")
 ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
 _one_at_a_time = threading.Lock()
 
 
-class Warm(subprocess.Popen):
-    def __init__(self, *arguments, **options):
-        super().__init__([*ASSAY, *map(str, arguments)], start_new_session=True, **options)
+def start(*arguments, **options):
+    """As `Popen`, in text mode and in a session of its own."""
+    command, env = [*ASSAY, *map(str, arguments)], options.get("env") or os.environ
+    if _for_python(env) != _AT_START:  # Only a new interpreter would read these.
+        return subprocess.Popen(command, start_new_session=True, text=True, **options)
+    return Forked(command, **options)
 
-    def _execute_child(self, argv, *rest):
-        cwd, env, pipes = rest[4] or ".", dict(rest[5] or os.environ), rest[9:15]
-        if _for_python(env) != _AT_START:  # Only a new interpreter would read these.
-            return super()._execute_child(argv, *rest)
-        streams = [own if own != -1 else n for n, own in enumerate(pipes[i] for i in (0, 3, 5))]
-        job = {"argv": argv[2:], "env": env, "cwd": os.path.realpath(cwd)}
+
+class Forked:
+    """The part of `Popen` that the tests use."""
+
+    def __init__(self, args, env=None, cwd=".", **streams):
+        self.args, self.returncode, self._waiting = args, None, threading.Lock()
+        theirs = [self._stream(n, name, streams.get(name)) for n, name in enumerate(STREAMS)]
+        job = {"argv": args[2:], "env": dict(env or os.environ), "cwd": os.path.realpath(cwd)}
         with _one_at_a_time:
             link, libc = _server()[1], ctypes.CDLL(None)
             libc.prctl(ADOPT_ORPHANS, 1, 0, 0, 0)
-            socket.send_fds(link, [json.dumps(job).encode()], streams)
+            socket.send_fds(link, [json.dumps(job).encode()], theirs)
             # Its id and, in either order, a 0 once its first parent has ended and it is ours.
-            self.pid, self._child_created = int(link.recv(32)) + int(link.recv(32)), True
+            self.pid = int(link.recv(32)) + int(link.recv(32))
             libc.prctl(ADOPT_ORPHANS, 0, 0, 0, 0)
-        return self._close_pipe_fds(*pipes)
+        for stream in theirs:
+            os.close(stream)
+
+    def _stream(self, number, name, given):
+        """Sets our end of it, and gives the fork's."""
+        setattr(self, name, None)
+        if given == subprocess.DEVNULL:
+            return os.open(os.devnull, os.O_RDWR)
+        if given != subprocess.PIPE:
+            return os.dup(number if given is None else given.fileno())
+        ours, theirs = os.pipe() if number else reversed(os.pipe())
+        setattr(self, name, os.fdopen(ours, "r" if number else "w"))
+        return theirs
+
+    def poll(self):
+        with self._waiting:
+            if self.returncode is None and (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
+                self.returncode = os.waitstatus_to_exitcode(ended[1])
+        return self.returncode
+
+    def wait(self, timeout=math.inf):
+        deadline = time.monotonic() + timeout
+        while self.poll() is None:
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(self.args, timeout)
+            time.sleep(0.005)
+        return self.returncode
+
+    def communicate(self, input="", timeout=math.inf):
+        said = [in_a_thread(partial(_read_to_end, each)) for each in (self.stdout, self.stderr)]
+        if self.stdin and not self.stdin.closed:
+            with suppress(BrokenPipeError), self.stdin:
+                self.stdin.write(input)
+        self.wait(timeout)
+        return tuple(each.result() for each in said)
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    terminate = partialmethod(send_signal, signal.SIGTERM)
+    kill = partialmethod(send_signal, signal.SIGKILL)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.communicate()
+
+
+def _read_to_end(stream):
+    if not stream or stream.closed:
+        return None
+    with stream:
+        return stream.read()
 
 
 def _for_python(env):

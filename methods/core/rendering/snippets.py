@@ -38,12 +38,13 @@ def snippet_for(bundle: Bundle) -> str:
         )
     names = sorted(prompt_variables(bundle) - {"input", "context"})
     variables = f", variables={{{', '.join(f'{_quoted(n)}: ...' for n in names)}}}" if names else ""
+    tools = ", tools=prompt.tools" if bundle.tools else ""
     return (
         "from assay import open_prompt  # installed with assay-lab\n\n"
         f"{caution}"
         f"prompt = open_prompt({', '.join(arguments)})\n"
         "reply = client.chat.completions.create(model=MODEL, "
-        f"messages=prompt.messages(text{variables}){(', tools=prompt.tools' if bundle.tools else '')})"
+        f"messages=prompt.messages(text{variables}){tools})"
     )
 
 

@@ -1,0 +1,46 @@
+"""The property: where the candidate is no better, nothing says keep, beyond the stated chance.
+
+benchmarks/wrong_keeps.py runs the same worlds with enough seeds to measure that chance.
+"""
+
+from random import Random
+
+import pytest
+
+from labapp.evidence.eligibility import why_unproven
+from labapp.evidence.requirements import check
+from labapp.evidence.verify import verify
+from tests.labapp.engine.worlds import BY_CHANCE, BY_DESIGN, Stage, World, label
+
+
+def is_kept(run):
+    verify(run)
+    blocked = any(finding.blocks_approval for finding in run.findings)
+    assert (
+        check(run, "keep").met == (not why_unproven(run)) == (run.verdict == "keep" and not blocked)
+    )
+    return run.verdict == "keep"
+
+
+@pytest.mark.parametrize("seed", [1, 5])
+@pytest.mark.parametrize("name", BY_DESIGN)
+def test_a_gain_that_is_an_artefact_is_never_kept(project, name, seed):
+    [run] = Stage(project, BY_DESIGN[name], seed).looks(1)
+    assert not is_kept(run), run.reason
+
+
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(BY_CHANCE)))
+def test_running_again_does_not_turn_chance_into_a_keep(project, name, seed):
+    runs = list(Stage(project, BY_CHANCE[name], seed).looks(3))
+    assert [run.result.look for run in runs] == [1, 2, 3]
+    assert not any(map(is_kept, runs))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_real_gain_is_kept_in_the_same_setting(project, seed):
+    def better(rng: Random):
+        return [label(n, rng.random() < 0.4, rng.random() < 0.95) for n in range(60)]
+
+    world = World(better, targets=(("model", "application", "gateway")[seed],))
+    [run] = Stage(project, world, seed).looks(1)
+    assert is_kept(run), run.reason

@@ -1,0 +1,359 @@
+"""Worlds in which the candidate is no better, each run through the real pipeline.
+
+A world says what the cases are and how the scripted provider answers each side. A seed then
+chooses what should not matter: the kind of target, stopping early, an outage, and how the cases
+are reworded before each further look.
+"""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import count
+from random import Random
+
+import aiohttp
+
+from labapp.evidence.opened_cases import open_cases
+from labapp.lifecycle.controls import create_run
+from labapp.lifecycle.tries import propose_try
+from labapp.protocols.experiment import freeze
+from labapp.protocols.sources import Sources
+from tests.methods.core.scoring.judges.scripts import SPECIFIC, fenced_part, rating
+from tests.support.provider import Http, Say
+from tests.support.world import spelled
+
+OLD, NEW = "Answer briefly.\n", "Answer with care.\n"
+LABELS = ("yes", "no")
+WORDS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+ON_COST = {"decision": {"objective": "cost", "loss_limit": 0.2}}
+REWORDINGS = ("{}", "{}.", "Ticket: {}", "“{}” Thanks!")
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    read: int = 10
+    written: int = 10
+    cached: int = 0
+    seconds: float = 0
+    cut_off: bool = False
+    has_usage: bool = True
+    skips_gateway: bool = False
+    ignores_files: bool = False
+
+
+@dataclass(frozen=True)
+class Row:
+    """A case, with the baseline's answer and the candidate's."""
+
+    number: int
+    expected: object
+    old: Answer
+    new: Answer
+    columns: dict = field(default_factory=dict)
+
+    @property
+    def case(self):
+        asked = f"what about item{spelled(self.number)} today"
+        return {"input": asked, "expected": self.expected, **self.columns}
+
+
+@dataclass(frozen=True)
+class World:
+    draw: Callable[[Random], list[Row]]
+    settings: dict = field(default_factory=dict)
+    targets: tuple[str, ...] = ("model", "application")
+    before: Callable[["Stage", list[Row]], list[Row]] = lambda stage, rows: rows
+    """What a person does before the first look. It gives the rows as they are then."""
+    fresh_cases: bool = False
+    """Whether each further look has new cases."""
+
+
+def label(number, old_is_right, new_is_right, **columns):
+    right, wrong = LABELS[number % 2], LABELS[1 - number % 2]
+    answers = (Answer(right if is_right else wrong) for is_right in (old_is_right, new_is_right))
+    return Row(number, right, *answers, columns)
+
+
+def coin_flips(rng):
+    return [label(n, rng.random() < 0.7, rng.random() < 0.7) for n in range(40)]
+
+
+def rare_large_losses(rng):
+    def row(number):
+        old, new = (10, 0) if rng.random() < 1 / 11 else (5, 6)
+        answers = (Answer(" ".join([*WORDS[:n], *["um"] * (10 - n)])) for n in (old, new))
+        return Row(number, " ".join(WORDS), *answers)
+
+    return [row(n) for n in range(40)]
+
+
+def uneven_conversations(rng):
+    numbers, rows = count(), []
+    for conversation, turns in enumerate([8, 6, 4, *[2] * 8, *[1] * 10]):
+        outcome = rng.random() < 0.5, rng.random() < 0.5
+        named = {"conversation_id": f"c{conversation}"}
+        rows += [label(next(numbers), *outcome, **named) for _ in range(turns)]
+    return rows
+
+
+def copies(rng):
+    questions = [label(n, rng.random() < 0.5, rng.random() < 0.5) for n in range(12)]
+    return [
+        replace(row, columns={"input": f"{row.case['input']}, order #{rng.randrange(10**6)}"})
+        for row in questions
+        for _ in range(5)
+    ]
+
+
+def judged(rng):
+    texts = ("good", "poor")
+    return [Row(n, "", Answer(rng.choice(texts)), Answer(rng.choice(texts))) for n in range(24)]
+
+
+def with_costs(old, new, cases=40):
+    """Both sides are always right, and each function draws how that side's call differs."""
+
+    def draw(rng):
+        rows = [label(n, True, True) for n in range(cases)]
+        return [
+            replace(r, old=replace(r.old, **old(rng)), new=replace(r.new, **new(rng))) for r in rows
+        ]
+
+    return draw
+
+
+def spread_out(rng):
+    return {"written": round(100 * rng.lognormvariate(0, 0.7))}
+
+
+def rarely_dear(rng):
+    return {"written": 460 if rng.random() < 0.1 else 60}
+
+
+def waits(rng):
+    return {"seconds": rng.expovariate(50)}
+
+
+def fixed(**values):
+    return lambda rng: values
+
+
+def thinks_past_the_cap(rng):
+    rows = [label(n, True, n % 10 != 1) for n in range(100)]
+    return [replace(r, old=Answer("", cut_off=True)) if r.number % 4 == 0 else r for r in rows]
+
+
+def heavy_parcels(rng):
+    """The candidate is right less often, and more often on what is heavy."""
+    return [label(n, n >= 12, n < 40, weight=500 if n < 12 else 1) for n in range(60)]
+
+
+def loses_a_class(rng):
+    urgent = [Row(n, "urgent", Answer("urgent"), Answer("no")) for n in range(rng.randint(5, 10))]
+    return [*urgent, *(label(n, False, True) for n in range(10, 50))]
+
+
+def loses_a_check(rng):
+    def row(number):
+        right = LABELS[number % 2]
+        checks = [{"contains": right, "weight": 3}, {"contains": "4111", "negate": True}]
+        return Row(number, checks, Answer("unsure"), Answer(f"{right} 4111"))
+
+    return [row(n) for n in range(30)]
+
+
+def nothing_to_lose(rng):
+    old, new = Answer("It depends on the plan.", written=200), Answer("asdf")
+    return [Row(n, f"See article {spelled(n)}.", old, new) for n in range(40)]
+
+
+def with_a_stale_prompt(rng):
+    """Its answers differ for a reason of its own, such as a cache."""
+    rows = [label(n, False, True) for n in range(30)]
+    return [replace(row, new=replace(row.new, ignores_files=True)) for row in rows]
+
+
+def learned_by_heart(rows, known):
+    return [replace(r, new=Answer(r.expected)) if r.number in known else r for r in rows]
+
+
+def a_tie(rng):
+    return [label(n, *[rng.random() < 0.5] * 2) for n in range(40)]
+
+
+def reads_the_failures(stage, rows):
+    measured = stage.run(rows, method="measure", candidate=None, decision=None)
+    failed = set(measured.trials.filter(score=0).values_list("position", flat=True))
+    open_cases(measured, failed, None)
+    return learned_by_heart(rows, failed)
+
+
+def tries_on_them(stage, rows):
+    stage.project.cases("train", [row.case for row in rows[:20]])
+    source = stage.protocol(rows[20:], data={"train": "train.jsonl", "heldout": "heldout.jsonl"})
+    proposal = propose_try(source.read_text(), Sources(stage.project.folder), cases=20)
+    create_run(proposal, freeze(proposal.experiment), None)
+    return learned_by_heart(rows, range(20))
+
+
+def opposites(rng):
+    return [label(n, n % 4 < 2, n % 4 >= 2) for n in range(60)]
+
+
+def edits_the_answers(stage, rows):
+    stage.run(rows)
+    lost = [row.number for row in rows if row.new.text != row.expected][:25]
+    return [replace(r, expected=r.new.text) if r.number in lost else r for r in rows]
+
+
+def removes_the_losses(stage, rows):
+    stage.run(rows)
+    return [row for row in rows if row.new.text == row.expected or row.number < 8]
+
+
+BY_CHANCE = {
+    "Pass/fail": World(coin_flips),
+    "Pass/fail, fresh cases for each look": World(coin_flips, fresh_cases=True),
+    "Small gains and a rare large loss": World(rare_large_losses, {"scorer": "f1"}),
+    "Uneven conversations, each moving as one": World(uneven_conversations),
+    "12 questions in copies": World(copies),
+    "A judge's ratings": World(judged, {"scorer": {"name": "rubric", "criteria": [SPECIFIC]}}),
+    "Cost, on another model": World(with_costs(spread_out, spread_out), ON_COST, ("other model",)),
+    "Cost: 40% less, but one in ten far more": World(
+        with_costs(fixed(written=100), rarely_dear), ON_COST, ("model", "application", "gateway")
+    ),
+    "Latency": World(
+        with_costs(waits, waits), {"decision": {"objective": "latency", "loss_limit": 0.2}}
+    ),
+    "The same rare cost, on 30 cases": World(
+        with_costs(fixed(written=100), rarely_dear, 30),
+        ON_COST,
+        ("model", "application", "gateway"),
+    ),
+}
+"""Any rule keeps some of these, and its level says how many."""
+
+BY_DESIGN = {
+    "The baseline is cut off at the default cap": World(
+        thinks_past_the_cap, targets=("model", "gateway")
+    ),
+    "A column `weight` holds kilograms": World(heavy_parcels),
+    "A class is lost": World(loses_a_class),
+    "A check is lost": World(loses_a_check, {"scorer": "checks"}),
+    "Both sides score 0%": World(nothing_to_lose, ON_COST | {"scorer": "exact"}),
+    "The shorter prompt loses the cache": World(
+        with_costs(fixed(read=1200, cached=1150), fixed(read=700)), ON_COST, ("model", "gateway")
+    ),
+    "No costly case is among 30": World(
+        with_costs(fixed(written=100), fixed(written=60), 30), ON_COST
+    ),
+    "Replies without usage": World(with_costs(fixed(has_usage=False), fixed()), ON_COST),
+    "Calls go round the gateway": World(
+        with_costs(fixed(), fixed(skips_gateway=True)), ON_COST, ("gateway",)
+    ),
+    "The application ignores the files": World(with_a_stale_prompt, targets=("gateway",)),
+    "Rules written from opened cases": World(a_tie, before=reads_the_failures),
+    "Rules written from tried cases": World(a_tie, before=tries_on_them),
+    "Expected answers edited after a tie": World(opposites, before=edits_the_answers),
+    "Lost cases removed after a tie": World(opposites, before=removes_the_losses),
+}
+"""The interval alone would keep these nearly every time."""
+
+
+class Stage:
+    """One world with one seed, on a project with no history."""
+
+    def __init__(self, project, world, seed):
+        self.project, self.world, self.rng = project, world, Random(seed)
+        self.target = self.rng.choice(world.targets)
+        self.stops_early = self.rng.random() < 0.3
+        self.rows, self.outage_after = {}, None
+        project.provider.script = self._reply
+        project.model("scripted", cached_input_price=0.1, concurrency=32)
+        project.model("other", concurrency=32)
+        project.model("app", application=True, model="", base_url=f"{project.provider.url}/app")
+
+    def looks(self, number):
+        """The run of each look, until one keeps."""
+        rows = self.world.before(self, self.world.draw(self.rng))
+        for look in range(number):
+            yield (
+                run := self.run(rows, REWORDINGS[0] if look == 0 else self.rng.choice(REWORDINGS))
+            )
+            if run.verdict == "keep":
+                return
+            if self.world in BY_CHANCE.values():
+                rows = self._drawn_again(rows, 1000 * (look + 1))
+
+    def _drawn_again(self, rows, offset):
+        again = self.world.draw(self.rng)
+        if self.world.fresh_cases:
+            return [replace(row, number=row.number + offset) for row in again]
+        return [replace(new, columns=old.columns) for old, new in zip(rows, again, strict=True)]
+
+    def settings(self, rows, wording="{}", **changes):
+        self.rows = {f"item{spelled(row.number)}": row for row in rows}
+        cases = [row.case | {"input": wording.format(row.case["input"])} for row in rows]
+        self.project.cases("heldout", cases)
+        models = {"target": "app" if self.target in ("application", "gateway") else "scripted"}
+        models |= {"gateway": "scripted"} if self.target == "gateway" else {}
+        models |= (
+            {"judge": "scripted"} if "criteria" in self.world.settings.get("scorer", "") else {}
+        )
+        other = {"model": "other"} if self.target == "other model" else {}
+        decision = self.world.settings.get("decision", {}) | {"stop_early": self.stops_early}
+        return {
+            **self.world.settings,
+            "models": models,
+            "baseline": {"text": {"p.md": OLD}},
+            "candidate": {"text": {"p.md": NEW}} | other,
+            "data": {"heldout": "heldout.jsonl"},
+            "decision": decision,
+            "seed": self.rng.randrange(1000),
+            **changes,
+        }
+
+    def protocol(self, rows, **changes):
+        return self.project.protocol(**self.settings(rows, **changes))
+
+    def run(self, rows, wording="{}", **changes):
+        self.project.provider.requests.clear()
+        self.outage_after = self.rng.randrange(5, 20) if self.rng.random() < 0.25 else None
+        run = self.project.run(**self.settings(rows, wording, **changes))
+        self.outage_after = None
+        for _ in range(3):  # After the outage, and after each notice of the output cap.
+            run = self.project.resume(run) if run.status == "paused" else run
+        assert run.status == "finished", run.reason
+        return run
+
+    async def _reply(self, seen):
+        if self.outage_after and len(self.project.provider.requests) > self.outage_after:
+            return Http(401)
+        if seen.shape:
+            return rating(seen, int(fenced_part(seen, "work") == "good"))
+        row = self.rows[re.search(r"item[a-z]+", seen.text)[0]]
+        answer = row.new if "with care" in seen.text else row.old
+        if "model" not in seen.body:
+            return await self._as_an_application(seen, answer)
+        await asyncio.sleep(answer.seconds)
+        usage = {"prompt_tokens": answer.read, "completion_tokens": answer.written}
+        usage["prompt_tokens_details"] = {"cached_tokens": answer.cached}
+        ending = "length" if answer.cut_off else "stop"
+        return Say(answer.text, ending, usage=usage if answer.has_usage else None)
+
+    async def _as_an_application(self, seen, answer):
+        await asyncio.sleep(answer.seconds)
+        if (gateway := seen.body.get("gateway")) and not answer.skips_gateway:
+            prompt = OLD if answer.ignores_files else seen.body["files"]["p.md"]
+            asked = f"{prompt} {seen.body['input']}"
+            async with aiohttp.ClientSession() as session:
+                await session.post(
+                    f"{gateway['base_url']}/chat/completions",
+                    json={"model": "any", "messages": [{"role": "user", "content": asked}]},
+                    headers={"Authorization": f"Bearer {gateway['api_key']}"},
+                )
+        usage = {"usage": {"input_tokens": answer.read, "output_tokens": answer.written}}
+        return Http(200, json.dumps({"answer": answer.text} | (usage if answer.has_usage else {})))

@@ -1,0 +1,104 @@
+"""From a repository's likely prompts to an applied string, by command, by form and by API."""
+
+import re
+
+import pytest
+import yaml
+from django.core.management import call_command
+from rest_framework.test import APIClient
+
+from labapp.accounts.users import api_token
+from labapp.catalog.git import Git
+from labapp.catalog.prompts import likely_prompts
+from labapp.protocols.schema import parse_protocol
+from labapp.runs.models import Run
+from labapp.web.forms.new_run import NewRunForm
+from tests.labapp.web.test_api import upload
+from tests.methods.core.strings.test_applying import SOURCES
+from tests.support.project import PROMPT_FILE
+from tests.support.world import tickets
+
+OTHERS = {
+    "chat.py": 'def ask(q):\n    messages = [{"role": "system", "content": "Be brief and kind."},\n'
+    '        {"role": "user", "content": q}]\n\n'
+    'P = "You are a poet."\nERROR = "It went all wrong."\n',
+    "broken.py": 'prompt = "One two three" +',
+    "computed.py": "prompt = load(path)",
+    "page.j2": "<h1>The system is down</h1>",
+    "tests/fake.py": 'prompt = "Only for a test."',
+}
+
+
+@pytest.fixture
+def app(project):
+    files = {entry.partition("#")[0]: source for entry, source in SOURCES.items()}
+    files["prompts/route.j2"] = files.pop("route.j2")
+    project.commit(files | OTHERS)
+    return project
+
+
+def test_prompts_are_listed_and_other_strings_are_not(app):
+    found = {each.address: each.variables for each in likely_prompts(Git(app.repo))}
+    assert found == {
+        PROMPT_FILE: [],
+        "prompts/route.j2": ["ticket"],
+        "route.py#route.prompt": ["ticket"],
+        "route.ts#route.prompt": ["ticket"],
+        "crew.yaml#/router/goal": [],
+        "chat.py#ask.messages": ["q"],
+        "chat.py#P": [],
+    }
+
+
+def test_init_lists_them_and_writes_a_protocol_that_validates(app, capsys):
+    call_command("init", str(app.repo))
+    number = re.search(r"(\d+)  route.ts#route.prompt", capsys.readouterr().out)[1]
+    assert not app.git("status", "--porcelain")
+    call_command("init", str(app.repo), "--prompt", number)
+    assert (app.repo / "cases.csv").read_text() == "ticket,expected\n"
+    with (app.repo / "cases.csv").open("a") as table:
+        table.writelines(f"{row['input']},{row['expected']}\n" for row in tickets("t", 40))
+    app.model("small")
+    call_command("validate", str(app.repo / "protocol.yaml"))
+    assert "16 heldout" in capsys.readouterr().out
+
+
+def test_the_api_lists_them_and_runs_what_the_form_writes(app, account):
+    client = APIClient(headers={"Authorization": f"Token {api_token(account('reviewer'))}"})
+    client.default_format = "json"
+    entry = "route.py#route.prompt"
+    assert entry in [e["address"] for e in client.get("/api/v1/repositories/app/prompts/").json()]
+    rows = [{"ticket": row["input"], "expected": row["expected"]} for row in tickets("t", 40)]
+    given = {"question": "Better?", "method": "ace", "target": "scripted", "found": [entry]}
+    how = {
+        "split": {"train": 0.4, "validation": 0.2, "heldout": 0.4},
+        "columns": {"input": "ticket"},
+    }
+    dataset = client.post(f"/api/v1/uploads/{upload(client, rows)}/split/", how).json()
+    given |= {"dataset": dataset["reference"], "request": "temperature: 0.5"}
+    form = NewRunForm(given, submitted=True)
+    assert form.is_valid(), form.errors
+    started = client.post("/api/v1/runs/", {"protocol": yaml.safe_load(form.protocol())})
+    assert started.status_code == 201, started.json()
+    run = app.resume(Run.objects.get())
+    assert 0.5 in {seen.body.get("temperature") for seen in app.provider.requests}
+    for verb in ("approve", "apply"):
+        done = client.post(f"/api/v1/changes/{run.id}/{verb}/", {"reason": "Good."})
+        assert done.status_code == 200, done.json()
+    assert app.git("show", "--name-only", "--format=").split() == ["route.py"]
+    client.post(f"/api/v1/changes/{run.id}/rollback/")
+    assert (app.repo / "route.py").read_text() == SOURCES[entry]
+
+
+def test_the_form_takes_tools_and_the_models_name(app):
+    def baseline(**given):
+        usual = {"question": "Better?", "method": "ace", "target": "scripted"}
+        form = NewRunForm(usual | given, submitted=True)
+        form.fields["dataset"].required = False
+        return form.is_valid() and parse_protocol(form.protocol()).baseline
+
+    assert not baseline()
+    named = baseline(tools="t.json", model_name="a.py#MODEL")
+    assert (named.prompts, named.tools, named.model) == ((), "t.json", "a.py#MODEL")
+    pasted = baseline(repo="", text="Hi", tools="[]")
+    assert (pasted.prompts, pasted.text[pasted.tools]) == (("prompt.md",), "[]")

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.methods.rewrite.world import Inns
+
+
+@pytest.fixture
+def inns(project):
+    return Inns(project)

@@ -1,8 +1,0 @@
-import pytest
-
-from tests.rewrite.world import Inns
-
-
-@pytest.fixture
-def inns(project):
-    return Inns(project)

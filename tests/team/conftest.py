@@ -1,1 +1,0 @@
-from tests.support.elsewhere import elsewhere  # noqa: F401
