@@ -114,7 +114,7 @@ def test_every_name_in_the_manual_can_be_used():
     manual = "\n".join(
         path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     )
-    imports = re.findall(r"^from (?:assay|methods|labapp)\S* import .+", manual, re.M)
+    imports = re.findall(r"^from (?:assay|methods|labapp)\b\S* import .+", manual, re.M)
     dotted = re.findall(r"(?<![\w/.\"-])(assay\.\w+(?=[(`])|(?<=-m )labapp[\w.]+)", manual)
     assert len(imports) > 4 and len(dotted) > 4
     exec("\n".join(imports), {})

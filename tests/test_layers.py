@@ -47,6 +47,10 @@ def test_the_pipeline_asks_a_task_and_never_compares_its_name(name):
     )
 
 
+def test_no_line_of_a_template_is_too_long_to_read():
+    assert [path for path in files_with(r".{201}", ()) if path.endswith(".html")] == []
+
+
 def test_views_forms_urls_and_the_admin_stay_in_the_top_layers():
     top = ("labapp/web/", "labapp/api/", "labapp/extensions/", "labapp/urls.py")
     pattern = r"from django(\.(forms|http|shortcuts|views)| import forms|\.contrib import admin)"

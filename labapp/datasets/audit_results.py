@@ -24,7 +24,7 @@ def find_problems(splits: Splits) -> list[str]:
     for groups, text in (
         (repeated, "Repeated inputs, each kept in one split as one group"),
         (disputed, "Copies of an input that expect different answers"),
-        ((0 if bare else unanswered), "Cases with no expected answer, which most scorers refuse"),
+        ([] if bare else unanswered, "Cases with no expected answer, which most scorers refuse"),
     ):
         rows = [" and ".join(c.origin.rpartition(", ")[2] for c in group[:3]) for group in groups]
         findings += [f"{text}: {first_few(rows, 5, '; ')}."] if rows else []

@@ -84,6 +84,10 @@ class Summary:
         return f"The search stopped early, at its share of the limit on {limit}." if limit else ""
 
     @property
+    def scores_replies(self) -> bool:
+        return self.frozen.task_class.scores_replies
+
+    @property
     def task_notes(self) -> list[str]:
         task = self.frozen.task_class
         if issubclass(task, RunsAnAgent):

@@ -31,7 +31,7 @@ class TriedCase:
 
 
 def find_try(name: str) -> Run:
-    if (run := find_run(name)).kind != "try":
+    if not (run := find_run(name)).is_try:
         raise AssayError(f"{run} is a run, and no try.", "not_found")
     return run
 

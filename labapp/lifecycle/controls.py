@@ -89,9 +89,7 @@ def create_run(
         )
         for model in {spec.name for spec in proposal.experiment.models.values()}:
             RunModel.objects.create(run=run, name=model, model=find_model(model))
-        log(
-            author, "tried" if run.kind == "try" else "froze", run.id, f"Protocol {protocol.sha256}"
-        )
+        log(author, "tried" if run.is_try else "froze", run.id, f"Protocol {protocol.sha256}")
     return run
 
 

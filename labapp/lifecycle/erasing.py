@@ -74,7 +74,7 @@ def _erase(name: str, by: User | None) -> str:
 def _erase_run(run: Run, by: User | None) -> str:
     if run.is_active:
         raise AssayError(f"Run {run} is {run.status}, so cancel it first.", "conflict")
-    if run.kind == "try":
+    if run.is_try:
         delete_run(run.id, by)
         return f"The try {run} is deleted, since it has no verdict to keep."
     Purge.objects.create(subject=run.id, blobs=sorted(blobs_of([run])))

@@ -141,7 +141,7 @@ def _runs(needle: Needle, in_blob: Callable[[str], bool]) -> Iterator[Holder]:
             run.erased and run.protocol_id in shared
         )
         if run.id in ids or in_protocol or any(map(in_blob, blobs_of([run]))):
-            kind = "try" if run.kind == "try" else "run"
+            kind = "try" if run.is_try else "run"
             yield Holder(kind, run.id, f"assay erase {run}", f"{run.get_absolute_url()}erase/")
     for sha in protocols - {run.protocol_id for run in runs}:
         yield Holder("unused protocol", sha[:12], "assay delete")

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import httpx2
@@ -48,7 +50,12 @@ async def _whole_message(events: Sequence[Json], client: Any) -> Json:
     message = await anthropic.AsyncMessageStream[None](
         typed, anthropic.NOT_GIVEN
     ).get_final_message()
-    return message.to_dict(mode="json", exclude_none=True, warnings=False)
+    whole: Json = message.to_dict(mode="json", exclude_none=True, warnings=False)
+    # The SDK keeps only the last piece of a signature that comes in several.
+    pieces = [e for e in events if e.get("delta", {}).get("type") == "signature_delta"]
+    for index, own in groupby(pieces, itemgetter("index")):
+        whole["content"][index]["signature"] = "".join(e["delta"]["signature"] for e in own)
+    return whole
 
 
 def _whole_response(events: Iterable[Json]) -> Json:

@@ -148,6 +148,11 @@ class Run(models.Model):
     def kind(self) -> Kind:
         return self.protocol.frozen.kind
 
+    @property
+    def is_try(self) -> bool:
+        """Without reading its protocol, which a list does not load and which may be damaged."""
+        return self.method == TRY
+
     def refreeze(self, changes: Mapping[str, Json], notice: str) -> None:
         """Give it a protocol with these parts changed, and say so wherever the run is shown."""
         document = self.protocol.document | changes

@@ -15,6 +15,7 @@ from tests.methods.mce import scripted as mce
 from tests.methods.rewrite.world import Inns, scripted_rewriter
 from tests.methods.tasks.repository import scripts as repository
 from tests.releases.scripts import scientist
+from tests.support.accounts_of_a_run import assert_accounts_agree
 from tests.support.provider import Http, Say
 from tests.support.services import needs
 from tests.support.world import PROMPT, QUEUES, colour_of

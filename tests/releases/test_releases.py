@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 
 import httpx2
@@ -47,10 +48,11 @@ def is_newer(path, released, today):
 class Installation:
     """A release's home, unpacked, and pointed at where its repository and provider now are."""
 
-    def __init__(self, release, folder, provider):
+    def __init__(self, release, folder, provider, migrated):
         self.release, self.folder, self.provider = release, folder, provider
         self.facts = json.loads((release / "facts.json").read_text())
         subprocess.run(["tar", "-xof", release / "installation.tar.xz", "-C", folder], check=True)
+        shutil.copytree(migrated / "home", folder / "home", dirs_exist_ok=True)
         self.sql("UPDATE catalog_repository SET path = ?", str(folder / "app"))
         move = "UPDATE catalog_languagemodel SET base_url = ? WHERE base_url LIKE ?"
         self.sql(move, provider.url, "http:%/v1")
@@ -112,13 +114,29 @@ def named(release):
 since_release_2 = pytest.mark.parametrize("old", RELEASES[1:], ids=named, indirect=True)
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """Gives a folder with a release's home, migrated once, as that takes longer than most tests."""
+
+    @cache
+    def unpack(release):
+        folder = tmp_path_factory.mktemp(named(release))
+        subprocess.run(["tar", "-xof", release / "installation.tar.xz", "-C", folder], check=True)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("ASSAY_HOME", str(folder / "home"))
+            assert assay("runs").returncode == 0
+        return folder
+
+    return unpack
+
+
 @pytest.fixture(params=RELEASES, ids=named)
-def old(request, tmp_path, monkeypatch):
+def old(request, tmp_path, monkeypatch, migrated):
     own = {"ASSAY_HOME": str(tmp_path / "home"), "DATABASE_URL": "", "REDIS_URL": ""}
     for name, value in own.items():
         monkeypatch.setenv(name, value)
     with closing(ScriptedProvider(script)) as provider:
-        yield Installation(request.param, tmp_path, provider)
+        yield Installation(request.param, tmp_path, provider, migrated(request.param))
 
 
 def test_every_run_opens_as_it_was_and_verifies(old):

@@ -4,6 +4,7 @@ Importing them takes longer than most commands do. The fork is a real child of t
 own session, streams and environment. test_install.py and the releases' programs start it cold.
 """
 
+import atexit
 import ctypes
 import gc
 import importlib
@@ -20,16 +21,20 @@ import time
 from contextlib import suppress
 from functools import cache, partial, partialmethod
 
+import django
+
 from methods.core.functions import in_a_thread
 
 ASSAY = [sys.executable, "-m", "labapp"]
 PRELOADED = """
     aiohttp assay celery.apps.worker django.contrib.admin django.core.management
     django.db.backends.sqlite3.base django.db.migrations.executor django.template.backends.django
-    environ filelock openai labapp.datasets.splits labapp.protocols.frozen
-    labapp.dialects.rejected_settings methods.core.scoring.checks methods.core.scoring.rubric
-    pythonjsonlogger.json rich.progress scipy.special
+    environ filelock openai httpcore2 labapp.datasets.splits labapp.protocols.frozen
+    labapp.dialects.apis methods.core.outputs methods.core.scoring.checks methods.research.method
+    methods.tasks.repository.task pythonjsonlogger.json rich.progress scipy.optimize
 """
+WITH_SETTINGS = "labapp.console.results labapp.console.foreground labapp.approvals.actions"
+"""Loaded too by a second server, for commands whose settings are those of the tests."""
 STREAMS = ("stdin", "stdout", "stderr")
 ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
 _one_at_a_time = threading.Lock()
@@ -38,7 +43,7 @@ _one_at_a_time = threading.Lock()
 def start(*arguments, **options):
     """As `Popen`, in text mode and in a session of its own."""
     command, env = [*ASSAY, *map(str, arguments)], options.get("env") or os.environ
-    if _for_python(env) != _AT_START:  # Only a new interpreter would read these.
+    if _for_python(env) != _for_python(_ENVIRONMENT):  # Only a new interpreter would read these.
         return subprocess.Popen(command, start_new_session=True, text=True, **options)
     return Forked(command, **options)
 
@@ -51,7 +56,8 @@ class Forked:
         theirs = [self._stream(n, name, streams.get(name)) for n, name in enumerate(STREAMS)]
         job = {"argv": args[2:], "env": dict(env or os.environ), "cwd": os.path.realpath(cwd)}
         with _one_at_a_time:
-            link, libc = _server()[1], ctypes.CDLL(None)
+            usual = _for_settings(job["env"]) == _for_settings(_ENVIRONMENT)
+            link, libc = _server(usual)[1], ctypes.CDLL(None)
             libc.prctl(ADOPT_ORPHANS, 1, 0, 0, 0)
             socket.send_fds(link, [json.dumps(job).encode()], theirs)
             # Its id and, in either order, a 0 once its first parent has ended and it is ours.
@@ -118,14 +124,26 @@ def _for_python(env):
     return {name: value for name, value in env.items() if name.startswith("PYTHON")}
 
 
-_AT_START = _for_python(os.environ)
+def _for_settings(env):
+    read = ("ASSAY_", "DATABASE_URL", "REDIS_URL")
+    return {name: value for name, value in env.items() if name.startswith(read)}
+
+
+_ENVIRONMENT = dict(os.environ)
 
 
 @cache
-def _server():
+def _server(with_settings):
     near, far = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with far:
-        return subprocess.Popen([sys.executable, "-P", __file__], stdin=far), near
+        command = [
+            sys.executable,
+            "-P",
+            __file__,
+            *(WITH_SETTINGS.split() if with_settings else ()),
+        ]
+        env = _ENVIRONMENT | {"DJANGO_SETTINGS_MODULE": "labapp.settings"}
+        return subprocess.Popen(command, stdin=far, env=env), near
 
 
 def _next_job():
@@ -150,8 +168,21 @@ def _next_job():
     sys.exit()
 
 
+def _leave(status):
+    """Taking so many modules apart would take longer than most commands do."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(status[-1])
+
+
 if __name__ == "__main__":
+    atexit.register(_leave, status := [1])  # First, so that it runs last.
     for module in PRELOADED.split():
+        importlib.import_module(module)
+    if sys.argv[1:]:
+        django.setup()
+    for module in sys.argv[1:]:
         importlib.import_module(module)
     gc.freeze()
     job = _next_job()
@@ -163,4 +194,9 @@ if __name__ == "__main__":
         os.fdopen(n, mode, 1, closefd=False, errors=errors)
         for n, mode, errors in ((0, "r", None), (1, "w", None), (2, "w", "backslashreplace"))
     )
-    runpy.run_module("labapp", run_name="__main__")
+    try:
+        runpy.run_module("labapp", run_name="__main__")
+        status.append(0)
+    except SystemExit as ending:
+        status.append(ending.code if isinstance(ending.code, int) else int(bool(ending.code)))
+        raise

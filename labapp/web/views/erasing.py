@@ -44,7 +44,7 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
         if "delete" in request.POST:
             return _done(request, delete_and_purge(run, admin), "runs")
         if "erase" in request.POST:
-            to = "runs" if run.kind == "try" else run.get_absolute_url()
+            to = "runs" if run.is_try else run.get_absolute_url()
             return _done(request, erase_runs([run], admin), to)
     return render(request, "erasing/run.html", {"run": run, "why_kept": why_kept(run)})
 

@@ -31,7 +31,7 @@ def runs(request: HttpRequest) -> HttpResponse:
 
 @run_page("runs/run.html")
 def run(request: HttpRequest, run: Run) -> Context | HttpResponse:
-    if run.kind == "try":
+    if run.is_try:
         return redirect("try", run.id)
     candidates = list(run.candidates.all())
     notes = {candidate.sha256: candidate.note for candidate in candidates}

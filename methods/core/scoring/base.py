@@ -43,7 +43,7 @@ class Scorer(
     use_attribute_docstrings=True,
     coerce_numbers_to_str=True,
 ):
-    """Scores an answer from 0 to 1. Its fields are its settings, and it needs only `compare`:
+    """Scores an answer from 0 to 1. Its fields are its settings, and it needs one method:
 
     class FirstWord(Scorer, frozen=True):
         def compare(self, answer, expected):

@@ -124,7 +124,7 @@ def test_no_planted_secret_is_shown(project, account, client, settings, monkeypa
         assert sent.pop("vendor") == {"api_key": f"{MARK}-in-variable-D"}
         assert "${A}" in str(sent) and MARK not in str(sent)
         for target, status in (("scripted", 401), ("shop", 404)):
-            echo = lambda seen: json.dumps([seen.headers, seen.body.get("vendor")])  # noqa: E731
+            echo = lambda seen: json.dumps([dict(seen.headers), seen.body.get("vendor")])  # noqa: E731
             project.provider.script = lambda seen, status=status, echo=echo: Http(
                 status, json.dumps({"error": f"password={MARK}9 {echo(seen)}"})
             )

@@ -74,7 +74,7 @@ def test_from_the_command_to_an_applied_change_and_the_next_step(project, link, 
 
 def test_the_invitation_ends_with_a_run_of_ones_own(project, port, account, client):
     client.force_login(admin := account("admin"))
-    start(project.protocol().read_text(), Sources(project.folder), admin, "demo-0")
+    Run.objects.filter(id=project.freeze(author=admin).id).update(demo="helpdesk")
     assert "Next, your own prompt" in client.get("/").text
     project.freeze()
     assert "Next, your own prompt" not in client.get("/").text

@@ -18,7 +18,7 @@ def test_the_sdk_sends_it_and_none_of_its_own_variables(checked, monkeypatch, ap
     for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
         monkeypatch.setenv(name, "X-Other: planted-secret")
     monkeypatch.setenv("OWN_KEY", "the-registered-key")
-    checked.model("scripted", api=api, api_key_env="OWN_KEY")
+    checked.model("scripted", api=api, temperature=None, api_key_env="OWN_KEY")
     assert checked.run().verdict
     for seen in checked.provider.requests:
         sent = str(list(seen.headers.items()))
@@ -37,6 +37,6 @@ def test_no_cookie_carries_one_case_of_an_application_into_the_next(small):
 def test_a_secret_in_the_query_is_in_no_log_line(small, monkeypatch, caplog):
     monkeypatch.setenv("QUERY_KEY", "planted-secret")
     small.model("scripted", query={"key": "${QUERY_KEY}"})
-    with caplog.at_level("INFO"):
+    with caplog.at_level("INFO"), caplog.at_level("INFO", "labapp"):
         assert small.run().verdict
     assert "Started" in caplog.text and "planted-secret" not in caplog.text

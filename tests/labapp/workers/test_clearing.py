@@ -73,7 +73,7 @@ def test_uploads_and_corrections_keep_their_blobs_whenever_others_clear(
     assert correction.bundles and source_texts(correction)
 
 
-@pytest.mark.parametrize("step", ["set_aside", "delete_aside"])
+@pytest.mark.parametrize("step", ["quarantine", "delete_aside"])
 def test_a_blob_that_a_run_stores_again_in_the_middle_of_clearing_stays(project, monkeypatch, step):
     run, usual = project.freeze(), getattr(store, step)
     sha = on_another_thread(lambda: store.put(b"unused, until now"))

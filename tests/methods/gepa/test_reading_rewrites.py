@@ -22,8 +22,8 @@ REPLIES = [
 ]
 
 
-def read(text, **version):
-    return rewritten(PARENT, "p.md", Reply(text=text), **version).text("p.md")
+def read(text):
+    return rewritten(PARENT, "p.md", Reply(text=text)).text("p.md")
 
 
 @pytest.mark.parametrize("prompt", PROMPTS, ids=range(len(PROMPTS)))
@@ -41,10 +41,6 @@ def test_fences_need_no_lines_of_their_own(reply):
 def test_an_inner_fence_does_not_close_the_block(prompt):
     with pytest.raises(Refusal, match="never closed"):
         read(f"```\n{prompt}")
-
-
-def test_version_1_replays_as_it_read():
-    assert read(PROMPTS[1], version=1) == "sales"
 
 
 @pytest.mark.parametrize(
