@@ -13,7 +13,7 @@ from methods.core.concurrency import in_order
 from methods.core.errors import AssayError, OutOfBudget
 from methods.core.framework.harness import Outcome, TrialSize
 from methods.core.framework.lab import Lab
-from methods.core.framework.method import Method, Work
+from methods.core.framework.method import Method, Report, Work
 from methods.core.framework.task import Task
 from methods.core.rendering.generated.calls import InterfaceError
 from methods.core.rendering.prompt import Prompt
@@ -31,6 +31,7 @@ __all__ = [
     "Outcome",
     "Prompt",
     "Reply",
+    "Report",
     "Request",
     "Run",
     "Score",

@@ -20,7 +20,8 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks.serving import TINY, fetch, free_port, serving
+from benchmarks.serving import TINY, fetch, serving
+from labapp.base.process import free_port
 from labapp.demo.server import fetch_weights
 
 APIS = ("chat", "responses", "messages")

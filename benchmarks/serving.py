@@ -1,13 +1,13 @@
 """Starting a model server on loopback, for the benchmarks that need a real one."""
 
 import json
-import socket
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from urllib.request import ProxyHandler, build_opener
 
+from labapp.base.process import free_port
 from labapp.demo.server import MODEL, QUANTISATION, fetch_weights
 
 TINY = "HuggingFaceTB/SmolLM2-360M-Instruct", "Q8_0"
@@ -17,11 +17,6 @@ def fetch(url, body=None):
     data = body and json.dumps(body).encode()
     with build_opener(ProxyHandler({})).open(url, data, timeout=300) as response:
         return response.read().decode()
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @contextmanager

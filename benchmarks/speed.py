@@ -127,15 +127,10 @@ def rate(work):
         return CALLS / provider.seconds
 
 
-def with_assay(api, database_url="", first=False):
-    """In the first run on a model, one call goes ahead of the others to try its key."""
-
+def with_assay(api, database_url=""):
     def work(provider):
         with comparison(provider, CALLS, database_url) as assay:
             assay("model", "edit", "scripted", "--api", api)
-            if not first:
-                assay("run", "protocol.yaml")
-                provider.replies.clear()
             assay("run", "protocol.yaml")
 
     return work
@@ -162,7 +157,6 @@ def apis():
     for api in WRITERS:
         entrants[f"{api}: SDK"] = with_peer("bare_sdk", api)
         entrants[f"{api}: Assay"] = with_assay(api)
-        entrants[f"{api}: first run"] = with_assay(api, first=True)
     print_rates(entrants)
 
 

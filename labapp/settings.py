@@ -113,10 +113,10 @@ _SQLITE = {
 DATABASES = {"default": env.db_url("DATABASE_URL") if env.str("DATABASE_URL", "") else _SQLITE}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-_ARTIFACTS = env.str("ASSAY_ARTIFACTS", "") or str(HOME / "artifacts")
-_STORAGE = "s3.Bucket" if _ARTIFACTS.startswith("s3://") else "storage.AtomicFolder"
+ARTIFACTS = env.str("ASSAY_ARTIFACTS", "") or str(HOME / "artifacts")
+_STORAGE = "s3.Bucket" if ARTIFACTS.startswith("s3://") else "storage.AtomicFolder"
 STORAGES = {
-    "default": {"BACKEND": f"labapp.base.artifacts.{_STORAGE}", "OPTIONS": {"place": _ARTIFACTS}},
+    "default": {"BACKEND": f"labapp.base.artifacts.{_STORAGE}", "OPTIONS": {"place": ARTIFACTS}},
     "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
 }
 STATIC_URL = "/static/"

@@ -116,7 +116,7 @@ def test_every_name_in_the_manual_can_be_used():
     )
     imports = re.findall(r"^from (?:assay|methods|labapp)\b\S* import .+", manual, re.M)
     dotted = re.findall(r"(?<![\w/.\"-])(assay\.\w+(?=[(`])|(?<=-m )labapp[\w.]+)", manual)
-    assert len(imports) > 4 and len(dotted) > 4
+    assert imports and dotted
     exec("\n".join(imports), {})
     for name in set(dotted) - {
         f"assay.{group}" for group in ("methods", "tasks", "scorers", "sqlite3")

@@ -11,7 +11,7 @@ from labapp.approvals.models import Commit
 from labapp.catalog.git import Git, short_name
 from methods.core.address import file_of, is_address
 from methods.core.errors import AssayError
-from methods.core.strings.codecs import read_slot
+from methods.core.strings.codecs import read_string
 from methods.core.wording import first_few, shorten
 
 Files = dict[str, bytes]
@@ -127,7 +127,7 @@ class Whereabouts:
                 data = self.git.blob(entries[file_of(path)].blob)
                 if is_address(path):
                     syntax = self.applied.change.bundles[0].form(path).syntax
-                    data = read_slot(path, data, syntax).text.encode()
+                    data = read_string(path, data, syntax).text.encode()
                 yield path, data
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import socket
 import sys
 from contextvars import ContextVar
 
@@ -28,3 +29,8 @@ def tune_for_runs() -> None:
     collect_less()
     # The journal's thread lets go of the GIL at each statement, and would wait 5 ms to get it back.
     sys.setswitchinterval(0.0005)
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])

@@ -1,7 +1,6 @@
 """What the demo registers: the local model, a scratch repository, and its run."""
 
 import shutil
-import socket
 from decimal import Decimal
 from pathlib import Path
 
@@ -21,11 +20,6 @@ from methods.core.settings import read_yaml
 NAME = "demo"
 EXAMPLE: Path = settings.ASSETS / "examples" / "helpdesk"
 PROMPT = f"{EXAMPLE.name}/route.md"
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def register_model(port: int) -> None:

@@ -1,8 +1,8 @@
 """Findings that leave the verdict as it is, but that its reviewer should know."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
-from labapp.engine.controls import constant_scores
 from labapp.journal.models import confirmation_calls
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen
@@ -12,17 +12,21 @@ from methods.core.cases import Case
 from methods.core.chat import Reply
 from methods.core.framework.harness import flaw_score
 from methods.core.framework.measurements import Measurements
-from methods.core.framework.method import Metrics
+from methods.core.framework.method import Control, Metrics
 from methods.core.rendering.quoting import quoted_positions
 from methods.core.scoring.answers import acceptable_answers
+from methods.core.scoring.base import Scorer
 from methods.core.scoring.judges.calibration import Certificate
 from methods.core.scoring.rubric import JUDGE
+from methods.core.stats.decision import Decision
 from methods.core.stats.findings import Code, Finding
 from methods.core.stats.pairs import Groups, Pair
 from methods.core.stats.verdict import Confirmation, points
 from methods.core.wording import count, first_few, shorten
 
 MOSTLY = 0.5
+COMMONEST = "always giving the commonest answer"
+MEANINGLESS = "qzx"
 
 
 def tested_cases(run_id: str, experiment: Experiment) -> list[Case]:
@@ -132,3 +136,35 @@ def _certifies(certificate: Certificate | None, frozen: Frozen) -> bool:
         return False
     used = (frozen.models[JUDGE].fingerprint, frozen.rubric_sha256)
     return (certificate.fingerprint, certificate.rubric_sha256) == used
+
+
+def control_scores(
+    scorer: Scorer, decision: Decision, controls: Mapping[str, Control], cases: Sequence[Case]
+) -> dict[str, float]:
+    """What answers that take no model would score, weighed as the verdict's scores are."""
+    replies: dict[str, Control] = {
+        name: lambda case, control=control: scorer.shown_answer(control(case))  # type: ignore[misc]
+        for name, control in controls.items()
+    }
+    return _scores(scorer, decision, replies, cases)
+
+
+def constant_scores(scorer: Scorer, decision: Decision, cases: Sequence[Case]) -> dict[str, float]:
+    [(commonest, _)] = Counter(case.expected for case in cases).most_common(1)
+    controls = {COMMONEST: lambda case: commonest} if commonest.strip() else {}
+    # Checks that only forbid things are passed by any nonsense.
+    nonsense = _scores(scorer, decision, {"a meaningless answer": lambda case: MEANINGLESS}, cases)
+    return control_scores(scorer, decision, controls, cases) | nonsense
+
+
+def _scores(
+    scorer: Scorer, decision: Decision, replies: Mapping[str, Control], cases: Sequence[Case]
+) -> dict[str, float]:
+    def score(reply: Control) -> float:
+        pairs = [
+            Pair(c.group, c.weight, 0, scorer.score(reply(c), c.expected).value) for c in cases
+        ]
+        return Groups(pairs, decision.by_cases).mean(lambda pair: pair.candidate or 0)
+
+    usable = scorer.recomputable and cases
+    return {name: score(reply) for name, reply in replies.items()} if usable else {}

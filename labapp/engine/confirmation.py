@@ -6,10 +6,10 @@ from functools import partial
 
 from django.db.models import Q
 
-from labapp.engine.evaluator import CAP_NOTICE, RunCase
 from labapp.engine.labelling import Sides, ask_people, scored
 from labapp.engine.pipeline import Pipeline, Seal
 from labapp.engine.ruling import design_of, rule
+from labapp.engine.trials import CAP_NOTICE, RunCase
 from labapp.journal import keys
 from labapp.journal.journal import Journal
 from labapp.journal.models import Step

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from labapp.engine.evaluator import Evaluator
 from labapp.engine.forecast import Forecast
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.smoke import run_smoke
 from labapp.engine.steps import RunSteps
+from labapp.engine.trials import Evaluator
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.looks import looks_so_far
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
 from methods.core.errors import OutOfBudget
 from methods.core.framework.measurements import Smoke
-from methods.core.ledger.automatic_claims import open_finding, settle_finding
+from methods.core.ledger.automatic_claims import open_claim, settle_claim
 from methods.core.ledger.claims import Relation
 from methods.core.ledger.ledger import Ledger
 from methods.core.scoring.judges.calibration import Certificate, calibrate
@@ -132,7 +132,7 @@ class Stages:
     ) -> Result:
         claim_id = f"claim_{instrument.metric}"
         self.live.enter(instrument.stage, instrument.doing)
-        open_finding(
+        open_claim(
             self.ledger,
             claim_id,
             instrument.relation,
@@ -147,7 +147,7 @@ class Stages:
             self.ledger.close(claim_id, "unresolved", f"It did not finish, because {out}.")
             raise
         document = result.model_dump(mode="json") | {"summary": result.summary}
-        await settle_finding(self.steps, self.ledger, claim_id, document, result.summary)
+        await settle_claim(self.steps, self.ledger, claim_id, document, result.summary)
         self.live.report(instrument.metric, document)
         return result
 

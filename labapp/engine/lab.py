@@ -9,10 +9,10 @@ from functools import partial
 from labapp.base.artifacts import store
 from labapp.base.extensions import hooks
 from labapp.datasets.splits import Splits
-from labapp.engine.evaluator import Evaluator, FinishedTrial
 from labapp.engine.forecast import Forecast
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.steps import RunSteps
+from labapp.engine.trials import Evaluator, FinishedTrial
 from labapp.journal import keys
 from labapp.protocols.experiment import Experiment
 from labapp.runs.models import Candidate

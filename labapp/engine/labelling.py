@@ -8,7 +8,7 @@ from functools import partial
 from labapp.datasets.exposure import expose
 from labapp.datasets.models import Exposure
 from labapp.datasets.rows import Rows
-from labapp.engine.evaluator import FinishedTrial
+from labapp.engine.trials import FinishedTrial
 from labapp.journal import keys
 from labapp.journal.journal import Journal
 from labapp.labels import models as stored

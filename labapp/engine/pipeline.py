@@ -10,15 +10,14 @@ from pydantic import BaseModel
 
 from labapp.base.database import closing_connection
 from labapp.claims import models as stored
-from labapp.engine.caveats import find_caveats, findings_on_set_up, tested_cases
-from labapp.engine.controls import control_scores
-from labapp.engine.evaluator import Evaluator
+from labapp.engine.caveats import control_scores, find_caveats, findings_on_set_up, tested_cases
 from labapp.engine.forecast import Forecast
 from labapp.engine.heats import RacingLab
 from labapp.engine.instruments import Stages
 from labapp.engine.lab import RunLab
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.steps import RunSteps
+from labapp.engine.trials import Evaluator
 from labapp.journal import keys
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen

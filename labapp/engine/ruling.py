@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
-from labapp.engine.controls import constant_scores
+from labapp.engine.caveats import constant_scores
 from labapp.engine.trials import HeldOutTrial, compares_two_models_costs, read_record
 from labapp.protocols.frozen import Frozen, build_scorer, build_task
 from labapp.runs.models import SIDES, heldout_details

@@ -9,13 +9,13 @@ from typing import TypeVar
 from django.conf import settings
 
 from labapp.base.database import closing_connection, retry_on_db_outage
-from labapp.dialects.embeddings import unpack_vectors
 from labapp.dialects.spec import Tokens
 from labapp.engine.executor import Executor
 from labapp.gateway.application import ThroughGateway
 from labapp.journal.journal import Journal
 from labapp.journal.meter import SharedReservation
-from labapp.providers.endpoints import ApplicationEndpoint, Endpoint, embeddings_call
+from labapp.providers.embeddings import embeddings_call, unpack_vectors
+from labapp.providers.endpoints import ApplicationEndpoint, Endpoint
 from labapp.providers.exchange import Exchange
 from labapp.providers.retries import CallRefused, KeepsFailing
 from methods.core.canonical import Json, derive_seed, digest

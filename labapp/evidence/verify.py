@@ -13,7 +13,7 @@ from labapp.engine.rechecks import (
     same_rubric,
 )
 from labapp.evidence.manifest import artifacts_of, manifest
-from labapp.journal.turns import turn_hash
+from labapp.journal.journal import turn_hash
 from labapp.kinds import KINDS
 from labapp.runs.models import SIDES, Run, Status
 from methods.core.canonical import digest

@@ -25,9 +25,9 @@ class SandboxGateway:
     async def open(
         cls, journal: Journal, endpoint: Endpoint, key: str, access: Access
     ) -> "SandboxGateway":
-        """Each try has keys of its own, since the calls of one that was cut off stay on record."""
-        tries = (f"{key}/try/{number}" for number in count(1))
-        own = next(each for each in tries if each not in journal.history.steps)
+        """Each attempt has its own keys, since the calls of one that was cut off stay on record."""
+        attempts = (f"{key}/try/{number}" for number in count(1))
+        own = next(each for each in attempts if each not in journal.history.steps)
         await journal.writer.commit(journal.step(own, "try", None, None))
         return cls(journal, Session(journal, endpoint, own, access))
 

@@ -134,7 +134,7 @@ class Session:
         journal = self._journal
         await journal.meter.reserve(cost := Spend(tool_calls=tools))
         journal.meter.settle(cost, cost)
-        # On record before they run, so that a try which is cut off stays charged for them.
+        # On record before they run, so that an attempt which is cut off stays charged for them.
         await journal.writer.commit(journal.step(f"{key}/tools", "note", None, tools, tools))
         return True
 

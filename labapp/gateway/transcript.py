@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from labapp.journal.inspection import dialect_of, request_body
 from labapp.journal.models import Step, Turn
-from labapp.journal.turns import dialect_of, request_body
 from methods.agent.transcript import read_object
 from methods.core.canonical import Json
 from methods.core.chat import Message, Reply, parts_of
@@ -33,8 +33,8 @@ class Round:
             yield call.name, list((read_object(call.arguments) or {"": call.arguments}).items())
 
 
-def last_try(steps: QuerySet[Step], key: str) -> QuerySet[Step]:
-    """The calls under this key. Those of a try that was cut off are left out."""
+def last_attempt(steps: QuerySet[Step], key: str) -> QuerySet[Step]:
+    """The calls under this key. Those of an attempt that was cut off are left out."""
     calls = steps.filter(kind="call", key__startswith=f"{key}/try/").order_by("id")
     last = calls.values_list("key", flat=True).last()
     return calls.filter(key__startswith=f"{last.rpartition('/')[0]}/") if last else calls

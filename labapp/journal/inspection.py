@@ -1,9 +1,11 @@
 """A recorded step in full: what was sent, what came back, and each attempt."""
 
+from collections.abc import Mapping
 from typing import TypedDict
 
-from labapp.journal.models import Call, Step
-from labapp.journal.turns import dialect_of, request_body
+from labapp.dialects.apis import DIALECTS, Dialect
+from labapp.dialects.application import is_for_application
+from labapp.journal.models import Call, Step, Turn
 from methods.core.canonical import Json
 from methods.core.spend import dollars
 
@@ -52,3 +54,24 @@ def step_object(step: Step) -> StepObject:
             for call in calls
         ],
     }
+
+
+def request_body(
+    run_id: str, request: Mapping[str, Json], known: dict[str, Turn] | None = None
+) -> dict[str, Json]:
+    """The body that a recorded call sent. Calls that share `known` read each turn only once."""
+    contents, sha, known = [], request["turns"], {} if known is None else known
+    while sha:
+        turn = known[sha] = known.get(sha) or Turn.objects.get(run_id=run_id, sha256=sha)
+        contents.append(turn.content)
+        sha = turn.previous
+    settings, *messages = reversed(contents)
+    seed = {} if request["seed"] is None else {"seed": request["seed"]}
+    if is_for_application(settings):
+        return {**messages[0], **settings, **seed}
+    turns = dialect_of(request).turns
+    return {**settings, **seed, **({turns: messages} if messages else {})}
+
+
+def dialect_of(request: Mapping[str, Json]) -> Dialect:
+    return DIALECTS[request.get("api", "chat")]

@@ -1,4 +1,7 @@
-"""The journal: a step that is recorded is never performed again."""
+"""The journal: a step that is recorded is never performed again.
+
+A request is stored as a chain of turns by hash, so that a shared beginning is stored once.
+"""
 
 import asyncio
 import json
@@ -11,16 +14,19 @@ from django.db.models import Max, TextField
 from django.db.models.functions import Cast
 
 from labapp.base.artifacts import store
+from labapp.dialects.application import is_for_application
 from labapp.journal import keys
 from labapp.journal.meter import Meter
 from labapp.journal.models import Blob, Call, Step, Turn
 from labapp.journal.reuse import earlier_replies
 from labapp.journal.stopping import StopSignal
-from labapp.journal.turns import Link
 from labapp.journal.writer import Writer
 from methods.core.canonical import Json, canonical, digest, sha256
 from methods.core.errors import AssayError
 from methods.core.spend import Spend
+
+Link = tuple[str, str, Json]
+"""A turn's hash, the hash of the one before it, and its content."""
 
 
 @dataclass
@@ -148,3 +154,21 @@ class Journal:
         if sha256 not in self.history.blobs:
             raise AssayError(f"This run has stored no artifact {sha256}.", "not_found")
         return store.get(sha256)
+
+
+def turn_hash(previous: str, content: Json) -> str:
+    return digest([previous, content])
+
+
+def chain(body: Mapping[str, Json], turns: str = "messages") -> list[Link]:
+    """The seed is left out: it differs for every call, and would keep any two from sharing."""
+    settings = {name: value for name, value in body.items() if name not in (turns, "seed")}
+    contents = [settings, *body.get(turns, ())]
+    if is_for_application(body):
+        given = {name: value for name, value in body.items() if name != "seed"}
+        contents = [{"files": given.pop("files")}, given]
+    links, previous = [], ""
+    for content in contents:
+        links.append((turn_hash(previous, content), previous, content))
+        previous = links[-1][0]
+    return links

@@ -1,8 +1,8 @@
 """A try: the baseline and a draft on a few training cases, with no verdict."""
 
-from labapp.engine.evaluator import Evaluator
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.pipeline import Pipeline
+from labapp.engine.trials import Evaluator
 from labapp.journal.reuse import try_prefix
 from labapp.kinds.base import Result, RunKind
 from labapp.protocols.estimate import estimate_trial

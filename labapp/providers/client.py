@@ -153,10 +153,11 @@ class SdkClient(HttpClient):
     async def _post(self, call: Outgoing, content: bytes, attempt: Attempt) -> httpx2.Response:
         dialect, options = self._dialect(call), {"timeout": attempt.timeout}
         client, sdk = self._sdk(dialect), import_module(dialect.sdk)
+        url = self._model.base_url.rstrip("/") + call.path  # Whole, which spares parsing it twice.
         try:
             # Not `create`, whose typed arguments have no place for a provider's own fields.
             response: httpx2.Response = await client.post(
-                call.path, cast_to=httpx2.Response, content=content, options=options
+                url, cast_to=httpx2.Response, content=content, options=options
             )
         except sdk.APIStatusError as error:
             response = error.response

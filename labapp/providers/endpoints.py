@@ -6,20 +6,19 @@ also depends on the bills of earlier ones.
 """
 
 import asyncio
+import json
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import TYPE_CHECKING, Protocol
 
 from labapp.catalog.models import LanguageModel
 from labapp.dialects.apis import DIALECTS
 from labapp.dialects.application import application_body, application_bound, read_answer, read_usage
-from labapp.dialects.chat_completions import read_tokens
 from labapp.dialects.common import Body
-from labapp.dialects.embeddings import embeddings_bound, read_embeddings
 from labapp.dialects.failures import Failure, unusable, was_cut
 from labapp.dialects.presets import stated_cost, tier_factor
 from labapp.dialects.request_settings import REPLACES, with_cap, with_stated
@@ -31,7 +30,6 @@ from labapp.providers.calls import (
     REPLY_BYTES,
     Bill,
     Outgoing,
-    Quote,
     Response,
 )
 from labapp.providers.functions import FunctionClient
@@ -40,8 +38,27 @@ from labapp.providers.retries import RetryQueue
 from methods.core.canonical import Json
 from methods.core.chat import Message, Reply, Request
 from methods.core.images import MOST_TOKENS, image_urls, with_bytes
+from methods.core.spend import PICO, Spend
+from methods.core.wording import shorten
 
-BYTES_PER_VECTOR = 250_000
+if TYPE_CHECKING:
+    pass
+
+ABSURD = Spend(tokens=20_000_000, picodollars=10_000 * PICO)
+"""Beyond a call's reservation. No window is so large, so the count is wrong."""
+NOT_SERVING = (503, 529)
+"""The server says that it has not taken the call up, so no output is charged."""
+
+
+@dataclass(frozen=True)
+class Quote:
+    """What a reply says about its own price."""
+
+    cost: int | None = None
+    is_whole_bill: bool = False
+    """Whether that cost stands even where it is below the registered prices."""
+    factor: Decimal = Decimal(1)
+    """Times the registered prices, for the service tier."""
 
 
 class Client(Protocol):
@@ -101,7 +118,43 @@ class Endpoint(ABC):
         price = self._without_fee(bound) + self._fee
         return Bill(Call.State.RESERVED, bound, price, factor=self._factor)
 
-    def quote(self, document: Json) -> Quote:
+    def bill(self, call: Outgoing, worst: Bill, document: Json, failure: Failure | None) -> Bill:
+        """By what came back. An attempt whose usage is unknown is charged its worst case."""
+        model, quote = self.spec, self._quote(document)
+        stated = quote.cost
+        if stated and stated - worst.picodollars >= ABSURD.picodollars:
+            stated = None
+        if used := call.tokens(document):
+            if used.input + used.output - worst.spend.tokens < ABSURD.tokens:
+                bill = self._measured(used, replace(quote, cost=stated))
+                if bill.picodollars - worst.picodollars < ABSURD.picodollars:
+                    return bill
+        elif failure and not failure.sent:
+            return Bill(Call.State.UNSENT)
+        elif failure and failure.status in NOT_SERVING:
+            prompt = Tokens(worst.tokens.input, 0)
+            return Bill(
+                Call.State.UNKNOWN, prompt, math.ceil(model.dearest(prompt.input, 0) * worst.factor)
+            )
+        # A reply that the provider threw away as malformed or cut off was still generated.
+        elif failure and 0 < failure.status < 500 and failure.flaw not in ("malformed", "cut_off"):
+            return Bill(Call.State.REJECTED)
+        usage = document.get("usage") if isinstance(document, dict) else None
+        said = usage.values() if isinstance(usage, dict) else [usage]
+        remark = f"its usage is absurd: {shorten(json.dumps(usage), 200)}" if any(said) else ""
+        price = max(worst.picodollars, stated or 0)
+        return Bill(Call.State.UNKNOWN, worst.tokens, price, remark, fee=stated or 0)
+
+    def _measured(self, used: Tokens, quote: Quote) -> Bill:
+        listed = math.ceil(self.spec.bill(used) * quote.factor)
+        price = max(listed, quote.cost or 0)
+        if quote.cost is not None and quote.is_whole_bill:
+            price = quote.cost
+        return Bill(
+            Call.State.MEASURED, used, price, factor=quote.factor, fee=max(0, price - listed)
+        )
+
+    def _quote(self, document: Json) -> Quote:
         return Quote()
 
     def overrun(self, bill: Bill, worst: Bill) -> str:
@@ -170,7 +223,7 @@ class ModelEndpoint(Endpoint):
             else (),
         )
 
-    def quote(self, document: Json) -> Quote:
+    def _quote(self, document: Json) -> Quote:
         # A provider may serve a call at a lower tier than was asked for, and then says so.
         factor = tier_factor(self.spec.model, self.spec.generation.extra_body, document)
         return Quote(stated_cost(document), self.live.preset.states_cost, factor)
@@ -255,21 +308,3 @@ def cut_prompt(live: LanguageModel, sent: Sequence[Message], used: Tokens | None
         words = f"the server read only {used.input:,} tokens, so it has cut the prompt"
         return Failure("rejected", words, flaw="too_long")
     return None
-
-
-def embeddings_call(
-    spec: ModelSpec, texts: Sequence[str], store: Callable[[bytes], Awaitable[str]]
-) -> Outgoing:
-    async def read(document: Json) -> Reply | Failure:
-        if not (found := read_embeddings(document, len(texts))):
-            return unusable(document, "vector for each text")
-        return Reply(model=found[0], vectors=await store(found[1]))
-
-    return Outgoing(
-        path="/embeddings",
-        body={"model": spec.model, "input": list(texts)},
-        bound=lambda: Tokens(embeddings_bound(texts), 0),
-        most_bytes=REPLY_BYTES + BYTES_PER_VECTOR * len(texts),
-        tokens=partial(read_tokens, generates=False),
-        read=read,
-    )

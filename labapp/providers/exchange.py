@@ -11,14 +11,13 @@ from labapp.base.redacting import redact
 from labapp.dialects.failures import Failure
 from labapp.dialects.rejected_settings import Adaptation, adaptation
 from labapp.dialects.spec import Tokens
-from labapp.journal.journal import Journal
+from labapp.journal.journal import Journal, Link, chain
 from labapp.journal.meter import SharedReservation
 from labapp.journal.models import Call
-from labapp.journal.turns import Link, chain
 from labapp.limits.caps import why_uncounted
 from labapp.providers import advice
 from labapp.providers.adapting import SettingRejected, can_adapt
-from labapp.providers.calls import Bill, Outgoing, Response, charge
+from labapp.providers.calls import Bill, Outgoing, Response
 from labapp.providers.endpoints import Endpoint
 from labapp.providers.retries import RETRIED, RETRIED_ONCE, CallRefused, KeepsFailing, Retries
 from methods.core.canonical import Json
@@ -136,7 +135,7 @@ class Exchange:
             journal.meter.settle(worst.spend, Spend())
 
     async def attempt(self) -> Answered | Failure:
-        journal, endpoint, spec = self.journal, self.endpoint, self.endpoint.spec
+        journal, endpoint = self.journal, self.endpoint
         number = journal.history.attempts.get(self.key, 0) + 1
         worst = await self._reserve()
         endpoint.begin_call()
@@ -153,7 +152,7 @@ class Exchange:
             document = response.document
             outcome = response.failure or self._pinned(await self.call.read(document))
             failure = outcome if isinstance(outcome, Failure) else None
-            bill = charge(spec, self.call, worst, document, failure, endpoint.quote(document))
+            bill = endpoint.bill(self.call, worst, document, failure)
             if failure and bill.state == Call.State.REJECTED and self._stops_to_adapt(failure):
                 bill = Bill(Call.State.ADAPTED)
             cost = bill.spend

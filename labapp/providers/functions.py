@@ -123,6 +123,6 @@ def check_same_target(run: Run) -> None:
             f"Run {run} holds replies of a Python function, whose constants, helpers or data may "
             "have changed since. If they have, start a new run. If not, keep its work with "
             f'`assay.run(protocol, resume="{run.id}")` or '
-            f'`assay.load("{run.id}").resume(unchanged=True)`.',
+            f'`assay.load("{run.id}").resume(unchanged=True)`, or `assay resume --unchanged`.',
             "conflict",
         )

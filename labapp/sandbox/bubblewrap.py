@@ -82,10 +82,14 @@ async def start(
             passed.append(_memory_file(theirs, content))
             return str(passed[-1])
 
-        (control, control_fd), (info, info_fd), (gate, gate_fd) = channel(), channel(), channel()
+        (control, control_fd), (info, info_fd), (go_ahead, go_ahead_fd) = (
+            channel(),
+            channel(),
+            channel(),
+        )
         argv = [program, *ISOLATION, *file_system, "--info-fd", info_fd]
         if layout.other_user():
-            argv += ["--userns-block-fd", gate_fd, "--cap-add", "CAP_SETUID"]
+            argv += ["--userns-block-fd", go_ahead_fd, "--cap-add", "CAP_SETUID"]
             argv += ["--cap-add", "CAP_SETGID"]
         for path, content in layout.written_files().items():
             argv += [*layout.make_parents(path), "--perms", "0444", "--file", data(content), path]
@@ -112,7 +116,7 @@ async def start(
         try:
             try:
                 async with asyncio.timeout(START_SECONDS):
-                    first_pid = await _let_in(info, gate)
+                    first_pid = await _let_in(info, go_ahead)
                     folders = await _receive_folders(control, ours)
             except (OSError, ValueError) as error:
                 await asyncio.wait([ended], timeout=1)
@@ -151,7 +155,7 @@ async def _drain(stream: asyncio.StreamReader | None, output: Output) -> None:
         output.add(data)
 
 
-async def _let_in(info: socket.socket, gate: socket.socket) -> int:
+async def _let_in(info: socket.socket, go_ahead: socket.socket) -> int:
     """The host's number for the sandbox's first process, which may then go on."""
     loop, text = asyncio.get_running_loop(), b""
     while b"}" not in text and (more := await loop.sock_recv(info, 4096)):
@@ -160,7 +164,7 @@ async def _let_in(info: socket.socket, gate: socket.socket) -> int:
     if user := layout.other_user():
         for name in ("uid_map", "gid_map"):
             Path(f"/proc/{pid}/{name}").write_text(f"0 0 1\n{user} {user} 1\n")
-        await loop.sock_sendall(gate, b"!")
+        await loop.sock_sendall(go_ahead, b"!")
     return pid
 
 

@@ -114,8 +114,9 @@ def _bind(mount: Mount) -> Iterator[str]:
     """Mount a folder, and cover anything private that happens to lie inside it."""
     source = mount.source.resolve()
     yield from (*make_parents(mount.target), "--ro-bind", str(source), mount.target)
-    artifacts = settings.STORAGES["default"]["OPTIONS"]["place"]  # type: ignore[index]
-    private = {Path(p).resolve() for p in (settings.HOME, artifacts, Path.home(), "/usr/src")}
+    private = {
+        Path(p).resolve() for p in (settings.HOME, settings.ARTIFACTS, Path.home(), "/usr/src")
+    }
     private |= {CHECKOUT} if (CHECKOUT / "manage.py").exists() else set()
     inside = {path for path in private if path.is_relative_to(source) and path.is_dir()}
     for path in sorted(path for path in inside if not inside.intersection(path.parents)):

@@ -12,12 +12,12 @@ from labapp.approvals.models import Change
 from labapp.base.database import retry_on_db_outage
 from labapp.base.process import current_run
 from labapp.base.redacting import redact
-from labapp.engine.evaluator import Evaluator
 from labapp.engine.executor import Executor
 from labapp.engine.forecast import Forecast
 from labapp.engine.live_status import LiveStatus
 from labapp.engine.pipeline import Pipeline
 from labapp.engine.steps import Caller, RunSteps
+from labapp.engine.trials import Evaluator
 from labapp.evidence.manifest import seal_evidence
 from labapp.journal.failed_calls import excused, failed_spend
 from labapp.journal.journal import History, Journal

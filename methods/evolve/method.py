@@ -15,7 +15,7 @@ from methods.core.errors import OutOfBudget
 from methods.core.framework.harness import TrialSize
 from methods.core.framework.lab import Lab, Validation, correction
 from methods.core.framework.method import Method, Metrics, Work
-from methods.core.ledger.automatic_claims import open_finding, settle_finding
+from methods.core.ledger.automatic_claims import open_claim, settle_claim
 from methods.core.stats.verdict import points
 from methods.core.wording import count, first_few, shorten
 from methods.evolve.attempts import Attempt, EvolveReport, Result
@@ -179,7 +179,7 @@ class Search:
 
     def _open_claim(self, attempt: Attempt) -> None:
         proposal, needed = attempt.proposal, self.options.minimum_gain
-        open_finding(
+        open_claim(
             self.lab.ledger,
             attempt.claim_id,
             "refines",
@@ -202,7 +202,7 @@ class Search:
         self.lab.report("attempts", [each.model_dump(mode="json") for each in self.attempts])
         evidence = attempt.model_dump(mode="json") | {"passed": attempt.passed}
         sentence = f"{result.replace('_', ' ').capitalize()}: {reason.rstrip('.')}."
-        await settle_finding(self.lab, self.lab.ledger, attempt.claim_id, evidence, sentence)
+        await settle_claim(self.lab, self.lab.ledger, attempt.claim_id, evidence, sentence)
         return result == "accepted"
 
     async def diagnose(self, evidence: Evidence) -> None:

@@ -13,7 +13,7 @@ from methods.core.structured import Structured, read_reply
 from methods.core.template import fill
 from methods.core.wording import first_few, shorten
 
-TRIES = 2
+ATTEMPTS = 2
 ASPECTS = {
     "principles": "The values and priorities of the original still hold.",
     "stance": "Its tone, and how firm or cautious it is, are unchanged.",
@@ -65,7 +65,7 @@ async def review(
     before, after = whole_text(original), whole_text(edited)
     shown = fenced(cases=cases, before=before, after=after)
     messages = [system(fill(brief, {"aspects": listed})), user(shown)]
-    for attempt in range(TRIES):
+    for attempt in range(ATTEMPTS):
         request = Request(messages, PolicyReview.shape())
         parsed = read_reply(await steps.ask(f"{key}/{attempt}", "reviewer", request), PolicyReview)
         findings = parsed.findings if parsed else []

@@ -30,7 +30,7 @@ from methods.mce.options import MceOptions
 SKILL_FOLDER = "skills/learning-context"
 SKILL = f"{SKILL_FOLDER}/SKILL.md"
 LEARNED = ("context", "interfaces")
-TRIES = 3
+ATTEMPTS = 3
 MODEL_CALLS_A_COMMAND = 200
 COMMAND_SECONDS = 120
 
@@ -133,11 +133,11 @@ class Agents:
     async def _see_through(
         self, iteration: Iteration, title: str, agent: Agent, task: str, check: Check
     ) -> None:
-        """Run an agent, and hand back what is wrong with its work, up to three tries in all."""
+        """Run an agent, and hand back what is wrong with its work, up to three attempts in all."""
         shown = Transcript(title=title, key=agent.key)
         iteration.agents.append(shown)
         self.history.report()
-        for attempt in range(1, TRIES + 1):
+        for attempt in range(1, ATTEMPTS + 1):
             ending = await agent.run(task)
             shown.ending, shown.turns, shown.tries = ending.reason, agent.turns, attempt
             problems = await check(f"{agent.key}/check/{attempt}", agent.workspace)

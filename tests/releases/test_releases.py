@@ -14,7 +14,7 @@ import httpx2
 import pytest
 
 from labapp.exports.checking import verify_export
-from labapp.journal.turns import chain
+from labapp.journal.journal import chain
 from labapp.runs.models import RESTARTED
 from tests.labapp.sandbox.support import needs_sandbox
 from tests.releases.scripts import label, script

@@ -14,10 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+from labapp.base.process import free_port
 
 
 class Server:

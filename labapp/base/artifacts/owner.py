@@ -46,7 +46,8 @@ def read_owner() -> Owner | None:
         return None
     except (ValueError, TypeError):
         raise AssayError(
-            f"{FILE} in {_place()} is damaged. Restore it from a backup, or delete it.", "conflict"
+            f"{FILE} in {settings.ARTIFACTS} is damaged. Restore it from a backup, or delete it.",
+            "conflict",
         ) from None
 
 
@@ -78,12 +79,8 @@ def refusal(owner: Owner | None = None) -> AssayError:
         else "Correct or unset DATABASE_URL. To leave SQLite, unset it and run `assay move URL`."
     )
     return AssayError(
-        f"The artifacts in {_place()} belong to {other}, and not to this "
+        f"The artifacts in {settings.ARTIFACTS} belong to {other}, and not to this "
         f"{connection.display_name} database. {remedy} A new installation needs an ASSAY_HOME and "
         "artifacts of its own.",
         "conflict",
     )
-
-
-def _place() -> str:
-    return str(settings.STORAGES["default"]["OPTIONS"]["place"])  # type: ignore[index]

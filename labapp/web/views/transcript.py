@@ -6,7 +6,7 @@ from django.http import Http404, HttpRequest
 
 from labapp.evidence.opened_cases import open_steps
 from labapp.evidence.queries import visible_steps, visible_trials
-from labapp.gateway.transcript import last_try, rounds
+from labapp.gateway.transcript import last_attempt, rounds
 from labapp.journal.models import Step
 from labapp.runs.models import Run
 from labapp.web.helpers import Context, page_of, run_page
@@ -27,7 +27,7 @@ def transcript(request: HttpRequest, run: Run) -> Context:
 
 
 def _turns(request: HttpRequest, run: Run, agent: str) -> Context:
-    if (relayed := last_try(visible_steps(run), agent)).exists():
+    if (relayed := last_attempt(visible_steps(run), agent)).exists():
         page = page_of(request, relayed)
         return {"agent": agent, "page": page, "rounds": list(rounds(list(page)))}
     keys = (

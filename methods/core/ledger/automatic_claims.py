@@ -9,7 +9,7 @@ from methods.core.steps import Steps
 EVIDENCE = "result.json"
 
 
-def open_finding(
+def open_claim(
     ledger: Ledger,
     claim_id: str,
     relation: Relation,
@@ -32,7 +32,7 @@ def open_finding(
     ledger.begin_execution(claim_id, step)
 
 
-async def settle_finding(
+async def settle_claim(
     steps: Steps, ledger: Ledger, claim_id: str, result: Json, reason: str
 ) -> None:
     """A result whose `passed` is None was never put to the test, and leaves it unresolved."""

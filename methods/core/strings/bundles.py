@@ -8,7 +8,7 @@ from methods.core.address import file_of, is_address, split_address, suffix_of
 from methods.core.bundle import BODY, Bundle, front_matter_address, side_folder
 from methods.core.errors import AssayError
 from methods.core.form import PLAIN, Form, ModelName, Role, Syntax
-from methods.core.strings.codecs import SYNTAXES, messages_at, read_slot
+from methods.core.strings.codecs import SYNTAXES, messages_at, read_string
 from methods.core.strings.files import Files
 from methods.core.strings.tools import read_tools
 from methods.core.template import variable_name
@@ -70,13 +70,13 @@ def bundle_of(
                 files[path], form = found[path], Form(syntax=syntax or usual or "plain")
                 is_guess = not (syntax or usual or stated.as_files)
             else:
-                slot = read_slot(path, found[file_of(path)], syntax)
-                files[path], form = slot.text.encode(), slot.form
+                string = read_string(path, found[file_of(path)], syntax)
+                files[path], form = string.text.encode(), string.form
                 # A string that holds a case's text already is not filled a second time.
-                of_a_case = {*map(variable_name, slot.expressions)} - {
+                of_a_case = {*map(variable_name, string.expressions)} - {
                     *map(variable_name, stated.values)
                 }
-                is_guess = slot.is_guess and not of_a_case
+                is_guess = string.is_guess and not of_a_case
             if is_guess:
                 guessed.append(path)
             role = form.role or stated.roles.get(entry)
@@ -91,12 +91,12 @@ def bundle_of(
     if stated.model in files:
         raise AssayError(f"{stated.model} is named twice.")
     for path in [*described, *filter(None, [stated.model])]:
-        slot = read_slot(path, found[file_of(path)], "plain")
-        files[path], forms[path] = slot.text.encode(), slot.form
+        string = read_string(path, found[file_of(path)], "plain")
+        files[path], forms[path] = string.text.encode(), string.form
     _refuse_overlaps(forms)
     for path in prompts if not stated.as_files else ():
         if (address := front_matter_address(path)) and file_of(path) in found:
-            files[address] = read_slot(address, found[file_of(path)], "plain").text.encode()
+            files[address] = read_string(address, found[file_of(path)], "plain").text.encode()
     name = None
     if stated.model:
         name = ModelName(address=stated.model, spellings={"": files[stated.model].decode()})
@@ -125,7 +125,7 @@ def _paths(entry: str, found: Files, as_it_is: bool) -> list[str]:
 
 def _has_roles(file: str, data: bytes) -> bool:
     with suppress(AssayError):
-        return bool(read_slot(f"{file}#/0/role", data))
+        return bool(read_string(f"{file}#/0/role", data))
     return False
 
 

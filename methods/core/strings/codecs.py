@@ -42,7 +42,7 @@ MAX_BYTES = 2 * 2**20
 
 
 @dataclass(frozen=True)
-class Slot:
+class PromptString:
     text: str
     form: Form
     line: int
@@ -59,7 +59,7 @@ def parse(path: str, data: bytes) -> Document:
     return CODECS[suffix_of(path)](path, data.removeprefix(BOM_UTF8))
 
 
-def read_slot(address: str, data: bytes, syntax: Syntax | None = None) -> Slot:
+def read_string(address: str, data: bytes, syntax: Syntax | None = None) -> PromptString:
     """The string at an address, from its file's bytes. With no `syntax`, the likely one holds."""
     document, name, literal = _find(address, data)
     in_python = isinstance(document, PythonDocument)
@@ -93,10 +93,12 @@ def read_slot(address: str, data: bytes, syntax: Syntax | None = None) -> Slot:
     # Nobody doubles braces, or writes Jinja's tags, in a string that is filled otherwise.
     is_evident = syntax in WITH_LOGIC or (syntax == "format" and "{{" in literal.value)
     expressions = frozenset(HOLE.findall(literal.value)) - set(literal.constants)
-    return Slot(text, form, document.line(literal.start), not (known or is_evident), expressions)
+    return PromptString(
+        text, form, document.line(literal.start), not (known or is_evident), expressions
+    )
 
 
-def write_slot(
+def write_string(
     address: str, data: bytes, text: str, form: Form = PLAIN, like: bytes = b""
 ) -> bytes:
     """The file with that string changed, and no other byte.
@@ -104,7 +106,7 @@ def write_slot(
     If `like`, an earlier version of the file, has the same text there, its spelling comes back.
     """
     document, _, literal = _find(address, data)
-    old = read_slot(address, data, form.syntax)
+    old = read_string(address, data, form.syntax)
     if old.text == text:
         return data
     earlier = []
@@ -117,7 +119,10 @@ def write_slot(
     for spelling in [*earlier, *literal.spellings(value)]:
         changed = mark + before + spelling.encode() + after
         with suppress(AssayError):
-            new, (reread, _, _) = read_slot(address, changed, form.syntax), _find(address, changed)
+            new, (reread, _, _) = (
+                read_string(address, changed, form.syntax),
+                _find(address, changed),
+            )
             if (new.text, new.form) == (text, old.form) and _alike(document, reread, address):
                 return changed
     raise document.refusal(literal.start, "the new text cannot be written so that it reads back")

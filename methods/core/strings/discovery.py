@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from methods.core.address import suffix_of
 from methods.core.errors import AssayError
-from methods.core.strings.codecs import CODECS, SYNTAXES, messages_at, parse, read_slot
+from methods.core.strings.codecs import CODECS, SYNTAXES, messages_at, parse, read_string
 
 NAMES = "prompt|system|instruction|persona|backstory|goal"
 OPENINGS = "You are |You're an? |Your (task|job|role) is "
@@ -37,7 +37,7 @@ def likely_entries(path: str, data: bytes) -> Iterator[str]:
             for name in [n for n in document.names if n.endswith(f"{joint}0{joint}role")]:
                 with suppress(AssayError):
                     address = f"{path}#{name.rsplit(joint, 2)[0]}"
-                    turns = [read_slot(each, data).text for each in messages_at(address, data)]
+                    turns = [read_string(each, data).text for each in messages_at(address, data)]
                     if any(len(turn.split()) >= FEWEST_WORDS for turn in turns):
                         lists.append(address + joint)
                         yield address.removesuffix("#")
@@ -46,7 +46,7 @@ def likely_entries(path: str, data: bytes) -> Iterator[str]:
             for name in list(dict.fromkeys([*named, *others]))[:MOST_TRIED]:
                 if not (address := f"{path}#{name}").startswith(tuple(lists)):
                     with suppress(AssayError):
-                        said = read_slot(address, data).text
+                        said = read_string(address, data).text
                         if len(said.split()) >= FEWEST_WORDS and (
                             name in named or opens.match(said)
                         ):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from methods.core.address import file_of, is_address
 from methods.core.bundle import Bundle
 from methods.core.errors import AssayError
-from methods.core.strings.codecs import read_slot, write_slot
+from methods.core.strings.codecs import read_string, write_string
 from methods.core.strings.tools import read_tools
 
 Files = Mapping[str, bytes]
@@ -47,13 +47,13 @@ def held(bundle: Bundle, files: Files) -> dict[str, bytes]:
 def _as_held(bundle: Bundle, path: str, data: bytes) -> bytes:
     """The text at one of the bundle's addresses. Raises if the file uses that text otherwise."""
     form = bundle.form(path)
-    slot = read_slot(path, data, form.syntax)
+    string = read_string(path, data, form.syntax)
     # A protocol may state these two.
-    stated = {"values": form.values, "role": slot.form.role if form.turns else form.role}
-    now = slot.form.model_copy(update=stated)
+    stated = {"values": form.values, "role": string.form.role if form.turns else form.role}
+    now = string.form.model_copy(update=stated)
     if differing := [name for name, value in now if value != getattr(form, name)]:
         raise AssayError(f"Around {path}, {CHANGES[differing[0]]}.")
-    return slot.text.encode()
+    return string.text.encode()
 
 
 def written(before: Bundle, after: Bundle, files: Files, like: Files) -> dict[str, bytes | None]:
@@ -66,7 +66,7 @@ def written(before: Bundle, after: Bundle, files: Files, like: Files) -> dict[st
         if is_address(path):
             file, text = file_of(path), after.files[path].decode()
             data = changed.get(file) or files[file]
-            changed[file] = write_slot(path, data, text, after.form(path), like.get(file, b""))
+            changed[file] = write_string(path, data, text, after.form(path), like.get(file, b""))
         else:
             changed[path] = after.files.get(path)
     for path in filter(is_address, after.files):

@@ -15,7 +15,7 @@ from labapp.datasets.reading import Reading, read_table
 from methods.core import text_files
 from methods.core.errors import AssayError
 from methods.core.records import read_records
-from methods.core.strings.codecs import read_slot
+from methods.core.strings.codecs import read_string
 
 MB = 2**20
 
@@ -164,10 +164,10 @@ def test_measuring_leaves_every_type_readable(value, kind, cell, use_dictionary)
 )
 def test_a_source_file_past_a_limit_is_refused(address, source, limit):
     with pytest.raises(AssayError, match=f"limit of {limit}"):
-        read_slot(address, source.encode())
+        read_string(address, source.encode())
 
 
 def test_a_string_is_told_from_the_many_that_are_like_it():
     source = json.dumps({"same": ["same"] * 5000}, indent=0).encode()
-    assert read_slot("a.json#/same/4000", source).line == 4003
-    assert read_slot("a.toml#/same/b", b'["same"]\na = "same"\nb = "same"\n').line == 3
+    assert read_string("a.json#/same/4000", source).line == 4003
+    assert read_string("a.toml#/same/b", b'["same"]\na = "same"\nb = "same"\n').line == 3

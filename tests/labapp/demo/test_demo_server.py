@@ -6,7 +6,8 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from benchmarks.serving import fetch, free_port, serving
+from benchmarks.serving import fetch, serving
+from labapp.base.process import free_port
 from tests.support.services import needs
 
 WIDTH, TOKENS = 64, [chr(code) for code in range(33, 127)] + ["ab"]

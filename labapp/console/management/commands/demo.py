@@ -10,6 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 from django.core.management import CommandParser
 from django.urls import reverse
 
+from labapp.base.process import free_port
 from labapp.console.command import AssayCommand, note
 from labapp.console.foreground import show_progress
 from labapp.console.results import exit_code, print_run
@@ -84,7 +85,7 @@ def open_port(port: int | None) -> socket.socket:
 
 
 def start_model(services: Services) -> None:
-    port = setup.free_port()
+    port = free_port()
     services.start("model server", ["labapp.demo.server", str(port)])
     setup.register_model(port)
     while services.alive():

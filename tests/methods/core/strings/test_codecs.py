@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from methods.core.errors import AssayError
-from methods.core.strings.codecs import read_slot, write_slot
+from methods.core.strings.codecs import read_string, write_string
 from methods.core.template import VARIABLE
 from tests.support.services import needs
 
@@ -78,15 +78,15 @@ TOML = [
 def rewritten(address, source, newline, one, other, keep):
     """The file with new text around its variables, and what a program should then get."""
     data = source.replace("\n", newline).encode()
-    old = read_slot(address, data)
+    old = read_string(address, data)
     variables = "".join(found[0] for found in VARIABLE.finditer(old.text))
     one, other = (VARIABLE.sub("", text) for text in (one, other))
     middle = old.text if keep else variables
     text = old.form.settled(f"{one}{middle}{other}")
     if VARIABLE.findall(text) != VARIABLE.findall(old.text):
         text = old.text
-    changed = write_slot(address, data, text, old.form)
-    assert write_slot(address, changed, old.text, old.form, like=data) == data
+    changed = write_string(address, data, text, old.form)
+    assert write_string(address, changed, old.text, old.form, like=data) == data
     assert changed.count(b"kept") >= data.count(b"kept")
     return changed.decode(), VARIABLE.sub(TICKET, text)
 
@@ -177,9 +177,9 @@ def test_node_gets_the_text():
     ],
 )
 def test_a_change_is_written_as_a_person_would(address, source, edit, wanted):
-    old = read_slot(address, source.encode())
+    old = read_string(address, source.encode())
     assert (
-        write_slot(address, source.encode(), old.text.replace(*edit), old.form).decode() == wanted
+        write_string(address, source.encode(), old.text.replace(*edit), old.form).decode() == wanted
     )
 
 
@@ -211,5 +211,5 @@ def test_a_change_is_written_as_a_person_would(address, source, edit, wanted):
 )
 def test_what_cannot_be_understood_is_refused(address, source, said):
     with pytest.raises(AssayError) as refusal:
-        read_slot(address, source.encode())
+        read_string(address, source.encode())
     assert said in refusal.value.message

@@ -1,12 +1,42 @@
-"""The /embeddings reply. Vectors are kept as one artifact of 32-bit floats, not in a row."""
+"""A call for embeddings. Its vectors are kept as one artifact of 32-bit floats, not in a row."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
+from labapp.dialects.chat_completions import read_tokens
 from labapp.dialects.common import PROMPT_ALLOWANCE
+from labapp.dialects.failures import Failure, unusable
+from labapp.dialects.spec import ModelSpec, Tokens
+from labapp.providers.calls import REPLY_BYTES, Outgoing
 from methods.core.canonical import Json
+from methods.core.chat import Reply
+
+if TYPE_CHECKING:
+    pass
+
+BYTES_PER_VECTOR = 250_000
+
+
+def embeddings_call(
+    spec: ModelSpec, texts: Sequence[str], store: Callable[[bytes], Awaitable[str]]
+) -> Outgoing:
+    async def read(document: Json) -> Reply | Failure:
+        if not (found := read_embeddings(document, len(texts))):
+            return unusable(document, "vector for each text")
+        return Reply(model=found[0], vectors=await store(found[1]))
+
+    return Outgoing(
+        path="/embeddings",
+        body={"model": spec.model, "input": list(texts)},
+        bound=lambda: Tokens(embeddings_bound(texts), 0),
+        most_bytes=REPLY_BYTES + BYTES_PER_VECTOR * len(texts),
+        tokens=partial(read_tokens, generates=False),
+        read=read,
+    )
 
 
 class _Item(BaseModel, allow_inf_nan=False):
