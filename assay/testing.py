@@ -15,8 +15,8 @@ from methods.core.framework.harness import Outcome
 from methods.core.framework.lab import Lab, Validation, Validations
 from methods.core.framework.method import Method
 from methods.core.framework.task import Task
+from methods.core.ledger.automatic_claims import open_root_claim
 from methods.core.ledger.ledger import Ledger
-from methods.core.ledger.root_claim import open_root_claim
 from methods.core.rendering.checks import CandidateRules
 from methods.core.scoring.base import Scorer
 from methods.core.scoring.text import Exact

@@ -10,9 +10,9 @@ import numpy as np
 
 from labapp.evidence.requirements import no_harm, no_regression
 from methods.core.stats.decision import Decision
-from methods.core.stats.drift import REFERENCES, shift_of
 from methods.core.stats.pairs import Pair
 from methods.core.stats.power import FLIPPED
+from methods.core.stats.score import REFERENCES, shift_of
 from methods.core.stats.verdict import measure
 
 RECIPE_CASES = 250

@@ -19,8 +19,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from methods.rewrite.corpus import Corpus
-from methods.rewrite.measures import USUAL, measure
+from methods.rewrite.corpus import USUAL, Corpus, measure
 from methods.rewrite.retrievers import lexical_index
 from methods.rewrite.settings import Lexical
 

@@ -141,7 +141,7 @@ AUTH_PASSWORD_VALIDATORS = [
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "labapp.api.tokens.TokenIfAnyHeader",
+        "labapp.api.access.TokenIfAnyHeader",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["labapp.api.access.HasRole"],

@@ -122,7 +122,7 @@ def test_every_name_in_the_manual_can_be_used():
         f"assay.{group}" for group in ("methods", "tasks", "scorers", "sqlite3")
     }:
         pkgutil.resolve_name(name)
-    tables = re.findall(r"^\| On \W*(\w+).*\n((?:\|.*\n)+)", manual, re.M)
+    tables = re.findall(r"^\| On \[?`(\w+).*\n((?:\|.*\n)+)", manual, re.M)
     assert {kind for kind, _ in tables} >= {"Method", "Task"}
     for kind, rows in tables:
         for cell in re.findall(r"^\| ([^|]+)", rows, re.M):

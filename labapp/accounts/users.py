@@ -77,10 +77,6 @@ def set_access(user: User, role: str | None, is_active: bool | None, by: User | 
         log(by, "reactivated" if is_active else "deactivated", subject_of(user))
 
 
-def set_role(user: User, role: str, by: User | None = None) -> None:
-    set_access(user, role, None, by)
-
-
 def has_token(user: User) -> bool:
     return Token.objects.filter(user=user).exists()
 

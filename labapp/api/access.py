@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rest_framework import pagination, permissions
+from rest_framework import authentication, exceptions, pagination, permissions
 from rest_framework.request import Request
 
 from labapp.accounts.roles import Action, require
@@ -26,3 +26,13 @@ class Pages(pagination.PageNumberPagination):
     page_size = PAGE_SIZE
     page_size_query_param = "page_size"
     max_page_size = 500
+
+
+class TokenIfAnyHeader(authentication.TokenAuthentication):
+    """A request that has the header is judged by it alone, and never falls back to a session."""
+
+    def authenticate(self, request: Request) -> Any:
+        found = super().authenticate(request)
+        if found is None and "Authorization" in request.headers:
+            raise exceptions.AuthenticationFailed("Write the header as `Authorization: Token KEY`.")
+        return found

@@ -1,3 +1,5 @@
+"""Data sets, and the other files that a protocol can name."""
+
 from typing import Any
 
 from django.db.models import QuerySet
@@ -14,19 +16,14 @@ from labapp.accounts.roles import require
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
 from labapp.api.erasing import Removal
+from labapp.api.serializers import Binary
+from labapp.datasets import versions
 from labapp.datasets.answers import open_cases, save_answers, unseal
 from labapp.datasets.models import Upload, Version
 from labapp.datasets.reading import Reading
 from labapp.datasets.splits import Ratios
-from labapp.datasets.versions import (
-    already_saved,
-    preview,
-    receive,
-    split_upload,
-    table_of,
-    visible_sample,
-)
 from labapp.lifecycle.erasing import delete_dataset
+from labapp.protocols import uploaded
 from labapp.protocols.looks import looks_at
 from methods.core.cases import SPLITS
 from methods.core.settings import validate
@@ -72,7 +69,7 @@ class VersionObject(shapes.VersionObject):
         fields = [*shapes.VersionObject.Meta.fields, "notes", "parent"]
 
     def to_representation(self, instance: Version) -> dict[str, Any]:
-        return super().to_representation(instance) | {"sample": visible_sample(instance)}
+        return super().to_representation(instance) | {"sample": versions.visible_sample(instance)}
 
 
 class Uploads(mixins.DestroyModelMixin, Endpoint):
@@ -90,13 +87,13 @@ class Uploads(mixins.DestroyModelMixin, Endpoint):
         request={"multipart/form-data": shapes.NewUpload}, responses={201: OpenApiTypes.OBJECT}
     )
     def create(self, request: Request) -> Response:
-        upload = receive(request.user, **valid(shapes.NewUpload, request))
+        upload = versions.receive(request.user, **valid(shapes.NewUpload, request))
         return Response({"id": upload.pk, "name": upload.name}, 201)
 
     @extend_schema(parameters=[OpenApiParameter(name) for name in SETTINGS])
     def retrieve(self, request: Request, pk: str) -> Response:
-        table = table_of(self.get_object(), validate(Reading, request.query_params.dict()))
-        shown = {"columns": table.columns, "rows": preview(table), "notes": table.notes}
+        table = versions.table_of(self.get_object(), validate(Reading, request.query_params.dict()))
+        shown = {"columns": table.columns, "rows": versions.preview(table), "notes": table.notes}
         return Response(shown | {"cases": len(table.rows)})
 
     @extend_schema(request=SplitRequest, responses={201: VersionObject})
@@ -106,9 +103,9 @@ class Uploads(mixins.DestroyModelMixin, Endpoint):
         began = timezone.now()
         settings = valid(SplitRequest, request)
         ratios = validate(Ratios, settings.pop("split"), "split")
-        version = split_upload(self.get_object(), validate(Reading, settings), ratios)
+        version = versions.split_upload(self.get_object(), validate(Reading, settings), ratios)
         return Response(
-            {**VersionObject(version).data, "remark": already_saved(version, began)}, 201
+            {**VersionObject(version).data, "remark": versions.already_saved(version, began)}, 201
         )
 
 
@@ -154,3 +151,20 @@ class Datasets(mixins.ListModelMixin, Endpoint):
         """Add or correct expected answers, as a new version with the same split."""
         saved = save_answers(request.user, self.get_object(), valid(Answers, request)["answers"])
         return Response(VersionObject(saved).data, 201)
+
+
+class OptionFile(s.Serializer[Any]):
+    file = Binary(write_only=True)
+    name = s.CharField(read_only=True, help_text="To put in a protocol, in place of a path.")
+
+
+class Files(Endpoint):
+    """Files that a protocol's options name, such as a corpus."""
+
+    serializer_class = OptionFile
+    parser_classes = [parsers.MultiPartParser]
+    needs = {"*": "run"}
+
+    @extend_schema(responses={201: OptionFile})
+    def create(self, request: Request) -> Response:
+        return Response({"name": uploaded.keep(valid(OptionFile, request)["file"])}, 201)

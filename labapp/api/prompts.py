@@ -1,14 +1,26 @@
+"""Prompts, and tries of a draft of one."""
+
 from typing import Any
 
+from drf_spectacular.plumbing import resolve_type_hint
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers as s
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from labapp.api.base import Endpoint
+from labapp.accounts.roles import require
+from labapp.api import serializers as shapes
+from labapp.api.base import Endpoint, valid
+from labapp.api.runs import protocol_text
 from labapp.catalog.models import Repository, find_repository
+from labapp.evidence.tries import TryObject, find_try, try_object
 from labapp.lifecycle.history import history_of, tested_prompts
+from labapp.lifecycle.tries import USUAL_CASES, propose_try, start_try
+from labapp.protocols.sources import Sources
+from labapp.runs.models import Run
+
+TRY_OBJECT: Any = resolve_type_hint(TryObject)
 
 
 class TestedPromptObject(s.Serializer[Any]):
@@ -46,3 +58,24 @@ class Prompts(Endpoint):
         repository, path = (request.query_params.get(key, "") for key in ("repository", "path"))
         versions = history_of(find_repository(repository), path).versions
         return self.paged(versions, PromptVersionObject)
+
+
+class NewTry(shapes.ProtocolText):
+    cases = s.IntegerField(default=USUAL_CASES)
+
+
+class Tries(Endpoint):
+    """A protocol's candidate beside its baseline on a few training cases. It is no verdict."""
+
+    queryset = Run.objects.none()
+    needs = {"create": "run"}
+
+    @extend_schema(request=NewTry, responses={201: TRY_OBJECT, 400: shapes.Error})
+    def create(self, request: Request) -> Response:
+        cases = valid(NewTry, request)["cases"]
+        proposal = propose_try(protocol_text(request), Sources(None), cases=cases)
+        return Response(try_object(start_try(proposal, require(request.user, "run"))), 201)
+
+    @extend_schema(responses={200: TRY_OBJECT})
+    def retrieve(self, request: Request, pk: str) -> Response:
+        return Response(try_object(find_try(pk)))

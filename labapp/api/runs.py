@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404
 from drf_spectacular.plumbing import resolve_type_hint
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema
+from rest_framework import serializers as s
 from rest_framework.decorators import action
 from rest_framework.fields import BooleanField
 from rest_framework.request import Request
@@ -13,10 +14,9 @@ from rest_framework.response import Response
 
 from labapp.accounts.roles import require
 from labapp.api import serializers as shapes
-from labapp.api.base import valid
+from labapp.api.base import Endpoint, valid
 from labapp.api.changes import Reviewable
 from labapp.api.erasing import Erasable
-from labapp.api.labels import Labelled
 from labapp.approvals.actions import ACTIONS
 from labapp.approvals.models import Change, change_of
 from labapp.evidence import queries
@@ -26,6 +26,8 @@ from labapp.evidence.run_object import run_object, with_summaries
 from labapp.evidence.secrets import shown_protocol, shown_step
 from labapp.evidence.verify import verify
 from labapp.journal.inspection import StepObject
+from labapp.labels.labelling import Standing, give_labels, open_pairs
+from labapp.labels.models import BlindPair, Choice
 from labapp.lifecycle.controls import CONTROLS, propose, start
 from labapp.lifecycle.drafting import as_yaml, clone
 from labapp.protocols.plan import Plan
@@ -55,6 +57,39 @@ EXAMPLE = OpenApiExample(
         }
     },
 )
+
+
+class WaitingPair(s.ModelSerializer[BlindPair]):
+    pair = s.CharField(source="name")
+
+    class Meta:
+        model = BlindPair
+        fields = ["pair", "input", "left", "right"]
+
+
+class Choices(s.Serializer[Any]):
+    choices = s.DictField(child=s.ChoiceField(Choice.values), help_text="By pair.")
+
+
+class LabelsSoFar(s.Serializer[Any]):
+    pairs = s.IntegerField()
+    left = s.IntegerField(help_text="Those with no label yet. At 0, resume the run.")
+    agreement = s.FloatField(source="so_far.agreement", allow_null=True)
+
+
+class Labelled(Endpoint):
+    @extend_schema(responses=WaitingPair(many=True))
+    @action(detail=True, filterset_class=None)
+    def pairs(self, request: Request, pk: str) -> Response:
+        """The blind pairs that wait for people."""
+        return self.paged(open_pairs(find_run(pk)), WaitingPair)
+
+    @extend_schema(request=Choices, responses=LabelsSoFar)
+    @action(detail=True, methods=["post"])
+    def labels(self, request: Request, pk: str) -> Response:
+        """Record your choices, all or none."""
+        give_labels(run := find_run(pk), request.user, valid(Choices, request)["choices"])
+        return Response(LabelsSoFar(Standing.of(run)).data)
 
 
 def protocol_text(request: Request) -> str:

@@ -10,18 +10,14 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.routers import SimpleRouter
 
-from labapp.api.catalog import Repositories, Users
+from labapp.api.catalog import Models, Repositories, Users
 from labapp.api.changes import Changes
-from labapp.api.datasets import Datasets, Uploads
+from labapp.api.datasets import Datasets, Files, Uploads
 from labapp.api.erasing import Holders
-from labapp.api.files import Files
-from labapp.api.language_models import Models
-from labapp.api.prompts import Prompts
-from labapp.api.records import Claims, Log, Methods
+from labapp.api.prompts import Prompts, Tries
+from labapp.api.records import Caps, Claims, Log, Methods, Spend
 from labapp.api.runs import Runs
 from labapp.api.schedules import Schedules
-from labapp.api.spend import Caps, Spend
-from labapp.api.tries import Tries
 from labapp.base.extensions import modules_named
 from labapp.web.middleware import POLICY
 

@@ -6,7 +6,7 @@ import textwrap
 from django.contrib.auth.models import User
 
 from labapp.approvals.models import Change, Review
-from labapp.evidence.eligibility import why_unproven
+from labapp.evidence.requirements import why_unproven
 from labapp.evidence.summary import Summary
 from labapp.fields import storable
 from labapp.runs.models import Run

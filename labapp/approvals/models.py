@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
 
@@ -7,15 +9,16 @@ from django.db.models.signals import post_save, pre_delete
 from django.dispatch import receiver
 from django.urls import reverse
 
-from labapp.approvals.erased_files import bundle_from_history
 from labapp.base.artifacts import store
-from labapp.catalog.git import short_name
+from labapp.catalog.git import Git, short_name
 from labapp.catalog.models import Repository
-from labapp.evidence.eligibility import why_unproven
+from labapp.evidence.requirements import why_unproven
 from labapp.fields import JsonText, Text
 from labapp.runs.models import Run, find_run, new_id
 from methods.core.bundle import Bundle
+from methods.core.canonical import sha256
 from methods.core.errors import AssayError
+from methods.core.strings.files import files_of, held
 
 
 class State(models.TextChoices):
@@ -203,3 +206,21 @@ class Commit(models.Model):
     @property
     def place(self) -> str:
         return f"commit {self} in {self.change.repository_name}, on the branch {self.branch_name}"
+
+
+def bundle_from_history(git: Git, sha: str, commits: Sequence[str]) -> Bundle:
+    """Each file by its hash, from around these commits or, after a squash, from any other."""
+    outline, listing = store.get_outline(sha), store.get_json(sha)
+    paths, found = files_of(outline), dict[str, bytes]()
+    around = [revision for commit in commits for revision in (commit, f"{commit}^")]
+    near = git.line("rev-list", "--ignore-missing", "--no-walk", *around, "--").split()
+    for commit in [*near, *git.line("rev-list", "--all", "--full-history", "--", *paths).split()]:
+        with suppress(AssayError):
+            found |= {sha256(d): d for d in held(outline, git.files(commit, paths)).values()}
+        if found.keys() >= set(listing["files"].values()):
+            return Bundle.listed(listing, found.__getitem__)
+    raise AssayError(
+        "The run was erased, and the repository's history does not hold the files that it "
+        "tested. What it changed can only be undone by hand.",
+        "conflict",
+    )

@@ -9,7 +9,7 @@ from labapp.approvals.models import Change, State
 from labapp.approvals.personal_data import in_words, personal_data_in
 from labapp.base.audit.models import log
 from labapp.catalog.models import Repository
-from labapp.evidence.eligibility import why_unacceptable, why_unproven
+from labapp.evidence.requirements import why_unacceptable, why_unproven
 from labapp.evidence.verify import verify
 from labapp.runs.models import Run
 from methods.core.canonical import digest

@@ -1,17 +1,20 @@
-"""Finding and saving registered things, with Django's errors put as Assay's."""
+"""Finding and saving things: what every search box means, and Django's errors put as Assay's."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import models
+from django.db.models import Q
 
 from labapp.fields import storable
 from methods.core.errors import AssayError
 from methods.core.wording import suggest
 
 Row = TypeVar("Row", bound=models.Model)
+MAX_WORDS = 20
 
 
 def find(model: type[Row], field: str, name: str, how_to_add: str) -> Row:
@@ -42,3 +45,17 @@ def save_valid(row: Row) -> Row:
         row.full_clean()
     row.save()
     return row
+
+
+def words_of(search: str) -> list[str]:
+    return storable(search).split()[:MAX_WORDS]
+
+
+def has_word(word: str, *columns: str) -> Q:
+    # Not `icontains`, which on SQLite knows the cases of ASCII letters only.
+    return Q(*((f"{column}__iregex", re.escape(word)) for column in columns), _connector=Q.OR)
+
+
+def has_words(search: str, *columns: str) -> Q:
+    """Each word is in one of the columns, in any order and any case."""
+    return Q(*(has_word(word, *columns) for word in words_of(search)))

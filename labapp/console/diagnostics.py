@@ -12,7 +12,7 @@ from labapp.console.command import migrate_if_needed, say
 from labapp.providers.credentials import read_secrets, secret_variables
 from labapp.providers.probe import ProbeResult
 from labapp.runs.models import Purge
-from labapp.sandbox.probe import check_sandbox
+from labapp.sandbox.running import check_sandbox
 from labapp.workers.celery import broker_problem
 from labapp.workers.housekeeping.store_owner import UNSETTLED, settle_owner
 from methods.core.errors import AssayError

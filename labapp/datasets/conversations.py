@@ -9,9 +9,9 @@ from labapp.datasets.turns import as_answer, parse_json, read_turns
 from methods.core.canonical import digest
 from methods.core.cases import normalise
 from methods.core.chat import Message, Part, parts_of, text_of, user
+from methods.core.conversation import last_question, split_rules
 from methods.core.errors import AssayError
 from methods.core.images import image_urls, with_urls
-from methods.core.rendering.turns import last_question, split_rules
 from methods.core.wording import count
 
 

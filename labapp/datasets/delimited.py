@@ -15,14 +15,8 @@ from labapp.datasets.grid import (
     width,
 )
 from labapp.datasets.table import MAX_BYTES, Narrow, Table, check_width
+from methods.core import text_files
 from methods.core.errors import AssayError
-from methods.core.text_files import (
-    check_lines,
-    check_record,
-    count_marks,
-    is_within_limits,
-    split_lines,
-)
 
 SEPARATORS = ",;\t|"
 WIDEST_SHEET = 16_384
@@ -57,7 +51,7 @@ def read_delimited(
     separator = separator or _separator(start, wanted)
     # Typed by hand as "input, expected": the space is then part of the separator.
     spaced = all(cell.startswith(" ") for cell in _from_header(start, separator, wanted)[0][1][1:])
-    lines = split_lines(name, chain([start], text))
+    lines = text_files.split_lines(name, chain([start], text))
     return grid_table(name, _rows(name, lines, separator, spaced), wanted, narrow)
 
 
@@ -68,16 +62,18 @@ def _rows(name: str, lines: Iterator[str], separator: str, spaced: bool) -> Iter
         """Before the reader sees it, since a quoted cell may run on for any number of lines."""
         nonlocal size, marks
         size += len(line)
-        marks += 1 + count_marks(line) + (0 if separator == "," else line.count(separator))
-        if not is_within_limits(size, marks):
-            check_record(f"{name}, row {number}", size, marks)
+        marks += (
+            1 + text_files.count_marks(line) + (0 if separator == "," else line.count(separator))
+        )
+        if not text_files.is_within_limits(size, marks):
+            text_files.check_record(f"{name}, row {number}", size, marks)
         return line
 
     try:
         for cells in csv.reader(
             map(measured, lines), delimiter=separator, skipinitialspace=spaced, strict=True
         ):
-            check_lines(name, number)
+            text_files.check_lines(name, number)
             if len(cells) > WIDEST_SHEET:
                 check_width(name, len(cells))
             number, size, marks = number + 1, 0, 0

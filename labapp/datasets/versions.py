@@ -15,8 +15,7 @@ from numpy.typing import NDArray
 
 from labapp.accounts.roles import Visitor, require
 from labapp.base.artifacts import holds, store
-from labapp.datasets.answer_leaks import check_giveaways
-from labapp.datasets.audit_results import find_problems
+from labapp.datasets.audit import check_giveaways, find_problems
 from labapp.datasets.columns import ADDED_PARTS, Columns
 from labapp.datasets.conversations import Conversations
 from labapp.datasets.exposure import expose

@@ -6,15 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field, ValidationError
 
-from labapp.dialects.common import (
-    PROMPT_ALLOWANCE,
-    Body,
-    cache_points,
-    content_of,
-    native_of,
-    reply_of,
-    without_nulls,
-)
+from labapp.dialects import common
 from labapp.dialects.in_text import function_of, tool_call, within
 from labapp.dialects.spec import Count, ModelSpec, Tokens
 from methods.core.canonical import Json
@@ -57,18 +49,18 @@ def chat_body(model: ModelSpec, request: Request, seed: int) -> dict[str, Json]:
     return {**body, "messages": _turns(model, request)}
 
 
-def prompt_bound(body: Body) -> int:
+def prompt_bound(body: common.Body) -> int:
     """No byte-level tokenizer makes more tokens than bytes. Tools and schemas count as prompt."""
     messages = body["messages"]
     parts = [body.get("tools"), body.get("response_format")]
     parts += [v for turn in messages for k, v in turn.items() if k not in ("role", "tool_call_id")]
     texts = (part if isinstance(part, str) else json.dumps(part) for part in parts if part)
     size = sum(len(text.encode(errors="replace")) for text in texts)
-    return size + 16 * len(messages) + PROMPT_ALLOWANCE
+    return size + 16 * len(messages) + common.PROMPT_ALLOWANCE
 
 
-def conversation(body: Body) -> list[Message]:
-    return [turn | {"content": content_of(turn.get("content"))} for turn in body["messages"]]
+def conversation(body: common.Body) -> list[Message]:
+    return [turn | {"content": common.content_of(turn.get("content"))} for turn in body["messages"]]
 
 
 def _turns(model: ModelSpec, request: Request) -> list[Json]:
@@ -79,7 +71,7 @@ def _turns(model: ModelSpec, request: Request) -> list[Json]:
             turns.append(assistant("Done."))
         turns.append(_turn(model, message))
     if model.generation.cache_marks:
-        for point in cache_points([turn["role"] for turn in turns], bool(request.tools)):
+        for point in common.cache_points([turn["role"] for turn in turns], bool(request.tools)):
             if isinstance(text := turns[point]["content"], str) and text:
                 part = {"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}
                 turns[point]["content"] = [part]
@@ -89,7 +81,7 @@ def _turns(model: ModelSpec, request: Request) -> list[Json]:
 def _turn(model: ModelSpec, message: Message) -> Json:
     """As it came, but for what has been mended since, such as arguments that were no JSON."""
     turn: Json = {name: value for name, value in message.items() if name != "native"}
-    if not (native := native_of(message, model)):
+    if not (native := common.native_of(message, model)):
         return turn
     came = dict(native.parts)
     calls = came.pop("tool_calls", ())
@@ -181,7 +173,7 @@ def read_completion(document: Json) -> Reply | None:
     message = choice.message or _Message()
     content = message.content or ""
     reasoning = message.reasoning_content or message.reasoning
-    return reply_of(
+    return common.reply_of(
         content if isinstance(content, str) else "".join(part.text or "" for part in content),
         reasoning=reasoning if isinstance(reasoning, str) else "",
         refusal=message.refusal or "",
@@ -191,7 +183,7 @@ def read_completion(document: Json) -> Reply | None:
         ],
         flaw=flaw,
         model=completion.model,
-        native=_if_unusual(without_nulls(document["choices"][0].get("message") or {})),
+        native=_if_unusual(common.without_nulls(document["choices"][0].get("message") or {})),
     )
 
 

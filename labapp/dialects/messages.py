@@ -9,14 +9,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
-from labapp.dialects.common import (
-    Body,
-    cache_points,
-    content_of,
-    native_of,
-    reply_of,
-    without_nulls,
-)
+from labapp.dialects import common
 from labapp.dialects.in_text import tool_call, within
 from labapp.dialects.spec import Count, ModelSpec, Tokens
 from methods.core.canonical import Json, digest
@@ -65,7 +58,9 @@ def messages_body(model: ModelSpec, request: Request, seed: int) -> dict[str, Js
     body["messages"] = turns = _turns(model, request.messages[len(rules) :], _prefix_hash(body))
     if settings.cache_marks:
         contents = [instructions, *(turn["content"] for turn in turns)]
-        for point in cache_points(["system", *(t["role"] for t in turns)], bool(request.tools)):
+        for point in common.cache_points(
+            ["system", *(t["role"] for t in turns)], bool(request.tools)
+        ):
             if (blocks := contents[point]) and blocks[-1]["type"] not in THOUGHTS:
                 blocks[-1] = blocks[-1] | {"cache_control": {"type": "ephemeral"}}
     return body
@@ -76,7 +71,7 @@ def _turns(model: ModelSpec, messages: Sequence[Message], prefix: str) -> list[J
     hashed = 0
     for message in messages or [user("")]:
         role, blocks = "assistant" if message["role"] == "assistant" else "user", _blocks(message)
-        if native := native_of(message, model):
+        if native := common.native_of(message, model):
             prefix, hashed = reduce(_extend_hash, turns[hashed:], prefix), len(turns)
             mended = (block for block in blocks if block["type"] == "tool_use")
             # Thinking is signed with all that preceded it, and is refused once that has changed.
@@ -140,7 +135,7 @@ def _plain(schema: Json) -> Json:
     return kept
 
 
-def _prefix_hash(body: Body) -> str:
+def _prefix_hash(body: common.Body) -> str:
     start = digest([body.get("tools"), text_of(body.get("system"))])
     return reduce(_extend_hash, body.get("messages", ()), start)
 
@@ -149,10 +144,10 @@ def _extend_hash(prefix: str, turn: Json) -> str:
     return digest([prefix, [block | {"cache_control": None} for block in turn["content"]]])
 
 
-def conversation(body: Body) -> list[Message]:
+def conversation(body: common.Body) -> list[Message]:
     turns = [system(text_of(body["system"]))] if "system" in body else []
     for turn in body["messages"]:
-        said: Message = {"role": turn["role"], "content": content_of(turn["content"])}
+        said: Message = {"role": turn["role"], "content": common.content_of(turn["content"])}
         for block in () if isinstance(turn["content"], str) else turn["content"]:
             if block["type"] == "tool_result":
                 result = text_of(block.get("content"))
@@ -206,7 +201,7 @@ def read_tokens(document: Json) -> Tokens | None:
     return Tokens.reported(read, usage.output_tokens, cached, stored, thought)
 
 
-def read_message(document: Json, body: Body) -> Reply | None:
+def read_message(document: Json, body: common.Body) -> Reply | None:
     try:
         message = _Message.model_validate(document)
     except ValidationError:
@@ -215,8 +210,8 @@ def read_message(document: Json, body: Body) -> Reply | None:
         return None
     blocks = message.content or []
     calls = [block for block in blocks if block.type == "tool_use"]
-    came = map(without_nulls, document["content"] or ())
-    reply = reply_of(
+    came = map(common.without_nulls, document["content"] or ())
+    reply = common.reply_of(
         "".join(block.text or "" for block in blocks),
         reasoning="\n".join(block.thinking for block in blocks if block.thinking),
         refusal="",

@@ -4,14 +4,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
-from labapp.dialects.common import (
-    Body,
-    cache_points,
-    content_of,
-    native_of,
-    reply_of,
-    without_nulls,
-)
+from labapp.dialects import common
 from labapp.dialects.in_text import tool_call, within
 from labapp.dialects.spec import Count, ModelSpec, Tokens
 from methods.core.canonical import Json
@@ -78,7 +71,7 @@ def _items(model: ModelSpec, message: Message) -> list[Json]:
         }
         for call in message.get("tool_calls", ())
     ]
-    if native := native_of(message, model):
+    if native := common.native_of(message, model):
         mended = iter(calls)
         return [i | next(mended) if i["type"] == "function_call" else i for i in native.parts]
     content = text if isinstance(text := message["content"], str) else [*map(_part, text)]
@@ -95,7 +88,7 @@ def _part(part: Part) -> Json:
 
 def _mark(items: list[Json]) -> None:
     roles = [item.get("role", "") for item in items]
-    for point in cache_points(roles, goes_on=False):
+    for point in common.cache_points(roles, goes_on=False):
         point -= roles[point] == "assistant"  # Only input takes a mark.
         text = items[point].get("content")
         if roles[point] in ("system", "user") and text and isinstance(text, str):
@@ -104,11 +97,11 @@ def _mark(items: list[Json]) -> None:
             items[point]["content"] = [part]
 
 
-def conversation(body: Body) -> list[Message]:
+def conversation(body: common.Body) -> list[Message]:
     turns = [system(body["instructions"])] if body.get("instructions") else []
     for item in body["input"]:
         if (kind := item.get("type", "message")) == "message":
-            turns.append({"role": item["role"], "content": content_of(item["content"])})
+            turns.append({"role": item["role"], "content": common.content_of(item["content"])})
         elif kind in (f"{call}_output" for call in CALLS):
             output = text_of(item["output"])
             turns.append({"role": "tool", "tool_call_id": item["call_id"], "content": output})
@@ -176,7 +169,7 @@ def read_tokens(document: Json) -> Tokens | None:
     )
 
 
-def read_response(document: Json, body: Body) -> Reply | None:
+def read_response(document: Json, body: common.Body) -> Reply | None:
     try:
         response = _Response.model_validate(document)
     except ValidationError:
@@ -192,7 +185,7 @@ def read_response(document: Json, body: Body) -> Reply | None:
         for kinds in (["message"], ["reasoning"], CALLS)
     )
     parts = [p for item in said if item.phase != "commentary" or calls for p in item.content or ()]
-    reply = reply_of(
+    reply = common.reply_of(
         "".join(part.text or "" for part in parts),
         reasoning="\n".join(p.text or "" for i in thoughts for p in i.content or i.summary or ()),
         refusal="".join(part.refusal or "" for part in parts),
@@ -201,7 +194,7 @@ def read_response(document: Json, body: Body) -> Reply | None:
         ],
         flaw=flaw,
         model=response.model,
-        native=[without_nulls(item) for item in document["output"] if not _is_bare_id(item)],
+        native=[common.without_nulls(item) for item in document["output"] if not _is_bare_id(item)],
     )
     return reply.model_copy(update={"native": None}) if reply.flaw else reply
 

@@ -21,11 +21,10 @@ from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
 from methods.core.errors import AssayError, OutOfBudget
-from methods.core.framework.harness import Outcome
+from methods.core.framework.harness import Outcome, with_trace
 from methods.core.framework.lab import OnScore, Validation, Validations
 from methods.core.framework.measurements import Measurements, VariantScore
 from methods.core.framework.method import Method
-from methods.core.framework.trace import with_trace
 from methods.core.ledger.ledger import Ledger
 from methods.core.roles import TARGET
 from methods.core.sandbox import Capability

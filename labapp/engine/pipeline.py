@@ -27,9 +27,9 @@ from methods.core.cases import Split
 from methods.core.errors import OutOfBudget
 from methods.core.framework.measurements import CheckReading, ControlScore
 from methods.core.framework.optional import HasEntrants
+from methods.core.ledger.automatic_claims import close_root_claim, evidence_document
 from methods.core.ledger.claims import Claim
 from methods.core.ledger.ledger import Ledger
-from methods.core.ledger.root_claim import close_root_claim, evidence_document
 from methods.core.stats.findings import Finding
 from methods.core.stats.stages import Ruling
 from methods.core.stats.unseen import Unseen

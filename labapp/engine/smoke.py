@@ -11,7 +11,7 @@ from django.conf import settings
 
 from labapp.journal import keys
 from labapp.protocols.experiment import Experiment
-from labapp.sandbox.probe import try_command
+from labapp.sandbox.running import try_command
 from methods.core.canonical import Json
 from methods.core.cases import SPLITS, Case, Split
 from methods.core.concurrency import in_order

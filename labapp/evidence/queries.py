@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from django.db.models import Count, Q, QuerySet
 
 from labapp.base.artifacts import store
-from labapp.base.search import has_word, words_of
+from labapp.base.lookup import has_word, words_of
 from labapp.evidence.opened_cases import opened_positions
 from labapp.journal import keys
 from labapp.journal.models import Step

@@ -1,11 +1,12 @@
-"""What a build can require of a run."""
+"""Whether a run proves its change: what a reviewer may approve, and what a build can require."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from labapp.evidence.eligibility import why_unproven
+from labapp.engine.caveats import findings_on_set_up
 from labapp.runs.models import Run, Status
 from methods.core.errors import AssayError
+from methods.core.registry import METHODS
 from methods.core.stats.decision import Decision
 from methods.core.stats.findings import HARMS
 from methods.core.stats.guardrails import Guardrail
@@ -16,6 +17,31 @@ NO_FLOOR = (
     "A measurement compares nothing, so any score would pass. Give it a floor, such as "
     "guardrails: [{check: score, floor: 0.9}]."
 )
+
+
+def why_unproven(run: Run) -> str | None:
+    """The one test behind an approval and `--require keep`."""
+    if run.erased:
+        return "it was erased"
+    if run.verdict != "keep" or not run.sealed:
+        return f"its verdict is {run.verdict}" if run.verdict else f"it is {run.status}"
+    frozen = run.protocol.frozen
+    if frozen.method.name not in METHODS:
+        return f"its method, {frozen.method.name}, is not installed"
+    # Found again, since runs under the earlier rules did not list them.
+    written = run.sealed.sha256 if run.sealed.changed_paths else ""
+    for finding in findings_on_set_up(frozen, run.metrics, written):
+        return finding.message[0].lower() + finding.message[1:].removesuffix(".")
+    return None
+
+
+def why_unacceptable(run: Run) -> str | None:
+    """Why it cannot be approved even as unproven."""
+    if run.erased or run.verdict == "invalid":
+        return why_unproven(run)
+    if run.verdict == "discard" and not run.confirmation:
+        return "its candidate breaks the protocol's rules, and was never tested"
+    return None
 
 
 @dataclass(frozen=True)

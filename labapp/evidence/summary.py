@@ -5,9 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from labapp.base.artifacts import store
-from labapp.evidence.cost_plot import CostPlot, cost_plot
 from labapp.evidence.model_change import Switch, model_notes, switch_of
-from labapp.evidence.plots import IntervalPlot, interval_plot
+from labapp.evidence.plots import CostPlot, IntervalPlot, cost_plot, interval_plot
 from labapp.evidence.queries import Changed, count_changes, flaw_counts
 from labapp.protocols.frozen import Frozen, build_task
 from labapp.runs.models import Run, heldout_details

@@ -23,7 +23,7 @@ from labapp.exports.layout import (
     TABLES,
 )
 from labapp.exports.reading import Export
-from labapp.exports.report import html_report
+from labapp.exports.writing import html_report
 from labapp.journal.writer import MOST_ROWS, upsert
 from labapp.protocols.models import FrozenProtocol
 from labapp.runs.models import Run, Status

@@ -6,15 +6,22 @@ from collections.abc import Iterable, Iterator
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
+from django.conf import settings
+from django.template.loader import render_to_string
+from django.utils.safestring import mark_safe
+
 from labapp.accounts.roles import Visitor
 from labapp.base.artifacts import store
 from labapp.evidence.manifest import artifacts_of
 from labapp.evidence.opened_cases import open_every_case
+from labapp.evidence.queries import case_pairs, matching_cases
+from labapp.evidence.summary import run_context
 from labapp.evidence.verify import verify
 from labapp.exports.layout import EVIDENCE, FORMAT, INDEX, PROTOCOL, REPORT, RUN, RUN_FIELDS, TABLES
-from labapp.exports.report import html_report
 from labapp.runs.models import Run
 from methods.core.canonical import Json, canonical
+
+SHOWN_CASES = 200
 
 
 def write_export(run: Run, file: IO[bytes], reader: Visitor | None = None) -> None:
@@ -52,3 +59,17 @@ def _add(archive: ZipFile, name: str, chunks: Iterable[bytes]) -> str:
             member.write(chunk)
             total.update(chunk)
     return total.hexdigest()
+
+
+def html_report(run: Run) -> bytes:
+    changed = {change: matching_cases(run, change) for change in ("broken", "fixed")}
+    context = run_context(run) | {
+        "standalone": True,
+        "style": mark_safe((settings.ASSETS / "static/assay.css").read_text("utf-8")),
+        "changed": [
+            (change, case_pairs(run, trials[:SHOWN_CASES]), trials.count())
+            for change, trials in changed.items()
+        ],
+        "claims": [claim.record for claim in run.claims.all()],
+    }
+    return render_to_string("exports/report.html", context).encode(errors="replace")

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 from django.conf import settings
 
 from labapp.dialects.failures import Failure
-from labapp.gateway.server import serving
-from labapp.gateway.session import Session
+from labapp.gateway.session import Session, serving
 from labapp.journal.models import Call
 from labapp.providers.calls import NO_TOKENS, Bill, Response
 from labapp.providers.endpoints import Endpoint

@@ -6,8 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from itertools import count
 
-from labapp.gateway.server import serving
-from labapp.gateway.session import Session
+from labapp.gateway.session import Session, serving
 from labapp.journal.journal import Journal
 from labapp.providers.endpoints import Endpoint
 from methods.core.gateway import Access

@@ -1,13 +1,20 @@
-"""A recorded step in full: what was sent, what came back, and each attempt."""
+"""Recorded steps in full: what was sent, what came back, each attempt, and whole conversations."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TypedDict
+
+from django.db.models import QuerySet
 
 from labapp.dialects.apis import DIALECTS, Dialect
 from labapp.dialects.application import is_for_application
 from labapp.journal.models import Call, Step, Turn
+from methods.agent.transcript import read_object
 from methods.core.canonical import Json
+from methods.core.chat import Message, Reply, parts_of
 from methods.core.spend import dollars
+
+SPEAKERS = {"system": "System prompt", "developer": "System prompt", "tool": "Output"}
 
 
 class Attempt(TypedDict):
@@ -75,3 +82,40 @@ def request_body(
 
 def dialect_of(request: Mapping[str, Json]) -> Dialect:
     return DIALECTS[request.get("api", "chat")]
+
+
+@dataclass(frozen=True)
+class Round:
+    number: str
+    key: str
+    told: Sequence[Message]
+    """What is new to the model: all that follows its own last turn."""
+    reply: Reply
+
+    def texts(self) -> Iterator[tuple[str, str]]:
+        for turn in self.told:
+            speaker = SPEAKERS.get(turn["role"], turn["role"].capitalize())
+            for part in parts_of(turn):
+                yield speaker, part["text"] if part["type"] == "text" else "(an image)"
+
+    def tool_calls(self) -> Iterator[tuple[str, list[tuple[str, Json]]]]:
+        for call in self.reply.tool_calls:
+            yield call.name, list((read_object(call.arguments) or {"": call.arguments}).items())
+
+
+def last_attempt(steps: QuerySet[Step], key: str) -> QuerySet[Step]:
+    """The calls under this key. Those of an attempt that was cut off are left out."""
+    calls = steps.filter(kind="call", key__startswith=f"{key}/try/").order_by("id")
+    last = calls.values_list("key", flat=True).last()
+    return calls.filter(key__startswith=f"{last.rpartition('/')[0]}/") if last else calls
+
+
+def rounds(calls: Sequence[Step]) -> Iterator[Round]:
+    known: dict[str, Turn] = {}
+    for step in calls:
+        body = request_body(step.run_id, step.request, known)
+        turns = dialect_of(step.request).conversation(body)
+        number = step.key.rpartition("/")[2]
+        own = [n for n, turn in enumerate(turns) if turn["role"] == "assistant" and number != "1"]
+        told = turns[max(own, default=-1) + 1 :]
+        yield Round(number, step.key, told, Reply.model_validate(step.result))

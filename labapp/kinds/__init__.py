@@ -1,9 +1,8 @@
 """The kinds of run. Each says what it will cost, how it runs, and how it is verified."""
 
-from labapp.kinds.base import RunKind
+from labapp.kinds.base import RunKind, Study
 from labapp.kinds.comparison import Comparison
 from labapp.kinds.measurement import FloorCheck, Measuring
-from labapp.kinds.study import Study
 from labapp.kinds.tries import Try
 from labapp.protocols.frozen import Kind
 

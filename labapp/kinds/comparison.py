@@ -29,9 +29,9 @@ from labapp.protocols.unseen import find_unseen
 from labapp.runs.models import SIDES, Run
 from methods.core.bundle import Bundle
 from methods.core.framework.optional import HasOwnTask
+from methods.core.ledger.automatic_claims import open_root_claim
 from methods.core.ledger.ledger import Ledger
-from methods.core.ledger.root_claim import open_root_claim
-from methods.core.rendering.variables import moved_variables
+from methods.core.rendering.filling import moved_variables
 from methods.core.stats.unseen import Unseen
 from methods.core.stats.verdict import FEWEST_GROUPS, Verdict
 from methods.core.wording import count, first_few

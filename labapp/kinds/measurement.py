@@ -27,9 +27,9 @@ from labapp.runs.models import SIDES, Run
 from methods.core.cases import Case
 from methods.core.concurrency import in_order
 from methods.core.errors import OutOfBudget
+from methods.core.ledger.automatic_claims import open_root_claim
 from methods.core.ledger.claims import ROOT
 from methods.core.ledger.ledger import Ledger
-from methods.core.ledger.root_claim import open_root_claim
 from methods.core.roles import TARGET
 from methods.core.scoring.judges.criteria import SCORE
 from methods.core.stats.findings import Finding

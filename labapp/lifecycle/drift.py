@@ -8,8 +8,8 @@ from labapp.protocols.cases import get_cases
 from labapp.runs.models import Run, Status
 from labapp.schedules.models import Round
 from methods.core.errors import AssayError
-from methods.core.stats.drift import REFERENCES, Shift, shift_of
 from methods.core.stats.pairs import Groups, Pair
+from methods.core.stats.score import REFERENCES, Shift, shift_of
 from methods.core.stats.verdict import FEWEST_GROUPS
 
 

@@ -96,7 +96,9 @@ def try_on(source: str, whole: Experiment, cases: Sequence[Case], usd: Decimal) 
         usd=min(usd, whole.budget.usd or usd) if priced else None,
     )
     experiment = replace(narrowed, budget=budget)
-    return Proposal(source, experiment, Plan.without_verdict(TRY, experiment, likely))
+    counts = {"cases": {"train": len(cases)}, "calls": likely.calls, "tokens": likely.tokens}
+    plan = Plan(method=TRY, least=likely, prompts=list(whole.baseline.prompts), **counts)
+    return Proposal(source, experiment, plan)
 
 
 def start_try(proposal: Proposal, author: User) -> Run:

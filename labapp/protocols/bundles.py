@@ -15,8 +15,7 @@ from methods.core.errors import AssayError
 from methods.core.rendering.checks import CandidateRules, RejectedCandidate, emptied_prompts
 from methods.core.rendering.folders import read_bundle
 from methods.core.strings.bundles import Stated, bundle_of
-from methods.core.strings.drafts import with_written
-from methods.core.strings.files import files_of, held
+from methods.core.strings.files import files_of, held, with_written
 from methods.core.wording import first_few, suggest
 
 COLLISION = re.compile(r"^(<{7} yours|>{7} theirs)\r?$", re.MULTILINE)

@@ -5,17 +5,12 @@ from dataclasses import fields, replace
 from pathlib import PurePath
 
 from labapp.base.artifacts import store
+from labapp.datasets import versions
 from labapp.datasets.images import Images
 from labapp.datasets.models import find_version
 from labapp.datasets.ratio_splits import placed_before, split_by_ratio
 from labapp.datasets.reading import read_table, table_cases, unsent_columns
 from labapp.datasets.splits import Audited, audit, grouping_notes
-from labapp.datasets.versions import (
-    check_weights_were_chosen,
-    conversations_for,
-    read_version,
-    reading_of,
-)
 from labapp.protocols.host_files import HostFiles
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Data
@@ -68,7 +63,7 @@ def _load(
             table = read_table(file.name, file.data, data, variables)
             data.columns.resolve(table, needs_answers)
             beside = Images(lambda path: sources.read(str(PurePath(written).parent / path)).data)
-            conversations = conversations_for(data, beside)
+            conversations = versions.conversations_for(data, beside)
             cases = table_cases(table, data.columns, variables, id_prefix, conversations)
             kept.update(beside.files)
             unsent = unsent_columns(table, data.columns, variables)
@@ -81,9 +76,9 @@ def _load(
 
     drop = data.duplicates == "drop"
     if data.dataset:
-        stored = read_version(version := find_version(data.dataset), variables)
-        check_weights_were_chosen(version)
-        audited = audit(stored.splits, drop, reading_of(version).similar)
+        stored = versions.read_version(version := find_version(data.dataset), variables)
+        versions.check_weights_were_chosen(version)
+        audited = audit(stored.splits, drop, versions.reading_of(version).similar)
         return replace(audited, files=stored.files, warnings=stored.warnings, dataset=str(version))
     if data.protocol:
         return _earlier_cases(data.protocol, task, variables)

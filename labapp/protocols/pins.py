@@ -10,7 +10,7 @@ from labapp.base.extensions import hooks
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.sources import Sources
 from labapp.sandbox.layout import Mount
-from labapp.sandbox.probe import check_sandbox
+from labapp.sandbox.running import check_sandbox
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.framework.optional import pinned

@@ -22,45 +22,26 @@ from methods.core.wording import count, first_few
 class Plan(BaseModel, frozen=True):
     method: str
     cases: dict[str, int]
-    dropped: int
-    set_aside: int
+    dropped: int = 0
+    set_aside: int = 0
     """Held-out cases that the baseline or the candidate quotes."""
-    training_reached: int | None
+    training_reached: int | None = None
     """How many training cases the search will likely run. None if it runs none."""
     calls: int
     tokens: int
-    likely_usd: str | None
+    likely_usd: str | None = None
     """None when a model has no prices."""
-    worst_usd: str | None
+    worst_usd: str | None = None
     least: Spend
     """The likely cost of the baseline, one candidate and the confirmation."""
-    power: Power | None
+    power: Power | None = None
     prompts: list[str]
     changes: list[str] = []
     """The files that the method may change, or that a written candidate does."""
-    needs_render_call: bool
-    warnings: list[str]
+    needs_render_call: bool = False
+    warnings: list[str] = []
     dataset: str = ""
     """The version that `data.dataset` stands for."""
-
-    @classmethod
-    def without_verdict(cls, method: str, experiment: Experiment, likely: Spend) -> "Plan":
-        return cls(
-            method=method,
-            cases={split: len(cases) for split, cases in experiment.splits.items()},
-            dropped=0,
-            set_aside=0,
-            training_reached=None,
-            calls=math.ceil(likely.calls),
-            tokens=math.ceil(likely.tokens),
-            likely_usd=None,
-            worst_usd=None,
-            least=likely,
-            power=None,
-            prompts=list(experiment.baseline.prompts),
-            needs_render_call=False,
-            warnings=[],
-        )
 
 
 @dataclass(frozen=True)

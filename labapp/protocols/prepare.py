@@ -5,27 +5,18 @@ from dataclasses import replace
 
 from labapp.catalog.models import find_model
 from labapp.catalog.validators import secret_fields
-from labapp.datasets.answer_leaks import check_giveaways
+from labapp.datasets.audit import check_giveaways
 from labapp.datasets.splits import SEPARATE, group_count
 from labapp.dialects.spec import ModelSpec
+from labapp.protocols import targets
 from labapp.protocols.bundles import load_baseline, load_draft
 from labapp.protocols.cases import load_cases
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Kind, build_task
-from labapp.protocols.instruments import with_instruments
+from labapp.protocols.instruments import named_scorer, with_fitting_scorer, with_instruments
 from labapp.protocols.pins import with_pins
 from labapp.protocols.schema import Protocol
-from labapp.protocols.scorer import named_scorer, with_fitting_scorer
 from labapp.protocols.sources import Sources
-from labapp.protocols.targets import (
-    candidate_models,
-    check_request,
-    decision_of,
-    other_targets,
-    with_gateway,
-    with_request,
-    with_spellings,
-)
 from methods.core.bundle import Bundle
 from methods.core.cases import Case, normalise
 from methods.core.errors import AssayError
@@ -60,9 +51,9 @@ WHAT_IS_A_GROUP = (
 def prepare(protocol: Protocol, sources: Sources) -> Experiment:
     omissions = _acknowledged_omissions(protocol)
     method = validate(choose(METHODS, protocol.method, "method"), protocol.options, "options")
-    if len(several := candidate_models(protocol)) > 1:
+    if len(several := targets.candidate_models(protocol)) > 1:
         method = method.among(several)
-    task = with_request(_task(protocol, method), protocol)
+    task = targets.with_request(_task(protocol, method), protocol)
     method.audit_task(task)
     scorer = named_scorer(protocol, sources)
     roles = method.roles() | (task.roles() | scorer.roles() if method.splits() else set())
@@ -74,7 +65,7 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         scorer=scorer,
         models=_resolve_models(protocol, method, roles),
         budget=protocol.budget,
-        decision=decision_of(protocol, method),
+        decision=targets.decision_of(protocol, method),
         seed=protocol.seed,
         files=sources.read_all([*method.input_files(), *task.input_files(), *scorer.input_files()]),
         data_warnings=omissions,
@@ -99,7 +90,7 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         raise AssayError(f"With these options, {method.name} takes no `baseline` and no `data`.")
     method.audit(experiment.baseline, experiment.files)
     _check_conditions(experiment)
-    check_request(experiment, protocol)
+    targets.check_request(experiment, protocol)
     if experiment.has_cases:
         experiment = _without_quoted(experiment)
         _check_slices(experiment, protocol)
@@ -172,7 +163,9 @@ def _resolve_models(protocol: Protocol, method: Method, roles: set[str]) -> dict
         if models[role].application and role != "target":
             key = role if role in protocol.models else STAND_IN
             raise AssayError(f"models.{key}: {name} is an application, so only a target.")
-    models = with_gateway(models | other_targets(protocol, method, models.get("target")))
+    models = targets.with_gateway(
+        models | targets.other_targets(protocol, method, models.get("target"))
+    )
     for model in models.values():
         # Earlier releases registered such models, and no new run may put the secret on record.
         if field := next(secret_fields(model.generation.extra_body), None):
@@ -196,7 +189,9 @@ def _with_bundles(experiment: Experiment, protocol: Protocol, sources: Sources) 
             raise AssayError(f"baseline.tools: the {task.name} task does not send them.")
         if settings.model and task.takes_files:
             raise AssayError(f"baseline.model: the {task.name} task takes only prompt files.")
-        baseline = with_spellings(load_baseline(settings, sources, task.takes_files), experiment)
+        baseline = targets.with_spellings(
+            load_baseline(settings, sources, task.takes_files), experiment
+        )
         rules = CandidateRules(baseline, settings.protected, settings.max_bytes)
     elif isinstance(experiment.task, HasSetup):
         rules = CandidateRules(experiment.task.default_baseline())
@@ -206,7 +201,7 @@ def _with_bundles(experiment: Experiment, protocol: Protocol, sources: Sources) 
     repo = settings.repo if settings else None
     if protocol.candidate and protocol.candidate.has_files:
         draft = load_draft(protocol.candidate, rules.baseline, sources, repo)
-    if len(models := candidate_models(protocol)) == 1:
+    if len(models := targets.candidate_models(protocol)) == 1:
         draft = (draft or rules.baseline).on(models[0])
     if draft:
         # Dropping protected text is a finding, not a mistake: such a run ends in discard.

@@ -21,16 +21,10 @@ from labapp.dialects.spec import ModelSpec
 from labapp.journal.models import Call
 from labapp.providers.calls import HALF_CHARACTER, Outgoing, Response
 from labapp.runs.models import Run
+from methods.core import functions
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.function_results import as_reply, other_fields
-from methods.core.functions import (
-    Function,
-    call_blocking,
-    find_function,
-    in_a_thread,
-    is_declared_unchanged,
-)
 from methods.core.wording import first_few, one_line, shorten
 
 logger = logging.getLogger(__name__)
@@ -41,7 +35,7 @@ _begun_here: set[str] = set()
 """Runs whose replies so far all come from this process, which imports a function only once."""
 
 
-def takes(function: Function, name: str) -> bool:
+def takes(function: functions.Function, name: str) -> bool:
     """Whether it has a parameter of that name, after the input and the files."""
     try:
         inspect.signature(function).bind_partial("input", "files", **{name: None})
@@ -52,9 +46,9 @@ def takes(function: Function, name: str) -> bool:
 
 class FunctionClient:
     def __init__(self, model: LanguageModel, spec: ModelSpec) -> None:
-        self._function = find_function(spec.name, model.base_url, spec.revision)
+        self._function = functions.find_function(spec.name, model.base_url, spec.revision)
         # On a thread, because Django refuses queries where an event loop runs.
-        in_a_thread(partial(_check_taking_over, current_run.get())).result()
+        functions.in_a_thread(partial(_check_taking_over, current_run.get())).result()
         self._has_raised = self._has_named_fields = False
 
     async def close(self) -> None:
@@ -64,7 +58,9 @@ class FunctionClient:
         given = json.loads(json.dumps(call.sent))  # A copy, which the function may change.
         first = given.pop("input"), given.pop("files")
         named = {name: value for name, value in given.items() if takes(self._function, name)}
-        answering = asyncio.wrap_future(in_a_thread(partial(self._answer, *first, **named)))
+        answering = asyncio.wrap_future(
+            functions.in_a_thread(partial(self._answer, *first, **named))
+        )
         await asyncio.wait([answering], timeout=None if seconds_left == math.inf else seconds_left)
         if not answering.done():
             return Response(NOTHING_REPORTED, Failure("timeout", "the run's minutes ended first"))
@@ -72,7 +68,7 @@ class FunctionClient:
 
     def _answer(self, *arguments: object, **named: object) -> Response:
         try:
-            result = call_blocking(self._function, *arguments, **named)
+            result = functions.call_blocking(self._function, *arguments, **named)
             self._name_other_fields(result)
             return Response(_as_document(result))
         except (Exception, SystemExit) as error:
@@ -118,7 +114,7 @@ def has_function_results(run: Run) -> bool:
 
 
 def check_same_target(run: Run) -> None:
-    if not is_declared_unchanged() and has_function_replies(run):
+    if not functions.is_declared_unchanged() and has_function_replies(run):
         raise AssayError(
             f"Run {run} holds replies of a Python function, whose constants, helpers or data may "
             "have changed since. If they have, start a new run. If not, keep its work with "

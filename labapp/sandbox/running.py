@@ -1,4 +1,4 @@
-"""One command in the sandbox, from a workspace to its changes. Nothing here is recorded."""
+"""One command in the sandbox, from a workspace to its changes. Nothing here is journalled."""
 
 import asyncio
 import errno
@@ -13,12 +13,15 @@ from contextlib import AbstractAsyncContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Protocol
 
+from labapp.base.artifacts import store
 from labapp.sandbox import bubblewrap, layout
+from labapp.sandbox.bubblewrap import CannotStart
 from labapp.sandbox.folders import Changes, fill, read_changes
 from labapp.sandbox.helper import Helper
 from labapp.sandbox.layout import Mount
 from labapp.sandbox.watch import Output, Watch, kernel_limits, limits_named_in
-from methods.core.sandbox import Command, CommandResult, Limit
+from methods.core.concurrency import run_to_end
+from methods.core.sandbox import Command, CommandResult, Limit, SandboxLimits
 
 LOOK_SECONDS = 0.05
 Load = Callable[[str], bytes]
@@ -151,3 +154,17 @@ async def _supervise(
             gateway.check()
         if limit := watch.passed(seconds - (gateway.seconds_held_up() if gateway else 0)):
             return [limit]
+
+
+def try_command(
+    argv: Sequence[str], mounts: Sequence[Mount] = (), seconds: float = 30
+) -> CommandResult:
+    command = Command(argv, limits=SandboxLimits(seconds=seconds))
+    return run_to_end(run_command(command, store.get, mounts)).result
+
+
+def check_sandbox() -> None:
+    """Raise AssayError, with the fix, unless Python really runs in the sandbox."""
+    result = try_command(["python", "-c", "import assay_helper"])
+    if not result.succeeded:
+        raise CannotStart(f"its Python failed with exit code {result.exit_code}: {result.stderr}")

@@ -4,7 +4,7 @@ import django_filters
 from django.db.models import QuerySet
 
 from labapp.approvals.models import State
-from labapp.base.search import has_words
+from labapp.base.lookup import has_words
 from labapp.claims.models import Claim
 from labapp.runs.models import VERDICTS, Run, Status
 from methods.core.ledger.claims import Closed, Kind

@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from django.conf import settings
 from django.db import Error, connection
 
-from labapp.approvals.models import Change
+from labapp.approvals.models import Change, State
 from labapp.base.database import retry_on_db_outage
+from labapp.base.notices import notify
 from labapp.base.process import current_run
 from labapp.base.redacting import redact
 from labapp.engine.executor import Executor
@@ -19,6 +21,7 @@ from labapp.engine.pipeline import Pipeline
 from labapp.engine.steps import Caller, RunSteps
 from labapp.engine.trials import Evaluator
 from labapp.evidence.manifest import seal_evidence
+from labapp.evidence.summary import Summary
 from labapp.journal.failed_calls import excused, failed_spend
 from labapp.journal.journal import History, Journal
 from labapp.journal.meter import Meter
@@ -32,7 +35,6 @@ from labapp.providers.connecting import Connections
 from labapp.providers.endpoints import Endpoint
 from labapp.runs.models import REASONS, Run, SealedCandidate, Status
 from labapp.workers.lease import Lease
-from labapp.workers.notices import announce
 from labapp.workers.queue import must_give_way
 from labapp.workers.restarting import restart_if_outdated
 from methods.core.errors import AssayError
@@ -242,3 +244,20 @@ async def _finish(lease: Lease, pipeline: Pipeline) -> None:
             Change.propose(run)
 
     await journal.writer.call(finish)
+
+
+def announce(run_id: str) -> None:
+    if not settings.NOTIFY:
+        return
+    run = Run.objects.filter(id=run_id).without_tries().first()
+    if not run or run.is_active:
+        return
+    if run.is_over and hasattr(run, "round"):
+        return  # Its schedule speaks only when something has moved.
+    if Change.objects.filter(run=run, state=State.WAITING).exists():
+        what = "a keep awaits review"
+    else:
+        what = run.verdict if run.status == Status.FINISHED and run.verdict else run.status
+    # A finding's words can name a held-out answer, and more people may read a channel.
+    said = [Summary(run).reason, *(f"{each.label}: {each.code}." for each in run.findings)]
+    notify(f"{what}: {run.question}", " ".join(said).strip(), run.get_absolute_url())

@@ -3,14 +3,8 @@
 import json
 from collections.abc import Sequence
 
+from methods.core import chat
 from methods.core.canonical import Json
-from methods.core.chat import (
-    Message,
-    Reply,
-    ToolCall,
-    assistant,
-    text_of,
-)
 from methods.core.wording import shorten
 
 RECENT_OUTPUTS = 8
@@ -18,9 +12,9 @@ OLD_CHARACTERS = 600
 RECENT_CHARACTERS = 70_000
 
 
-def said(reply: Reply, calls: Sequence[ToolCall]) -> Message:
+def said(reply: chat.Reply, calls: Sequence[chat.ToolCall]) -> chat.Message:
     """The model's own turn. Servers refuse one that is empty or holds malformed arguments."""
-    turn = assistant(reply.text)
+    turn = chat.assistant(reply.text)
     if calls:
         turn["tool_calls"] = [_well_formed(call).in_message() for call in calls]
     else:
@@ -31,16 +25,16 @@ def said(reply: Reply, calls: Sequence[ToolCall]) -> Message:
     return turn
 
 
-def _well_formed(call: ToolCall) -> ToolCall:
+def _well_formed(call: chat.ToolCall) -> chat.ToolCall:
     arguments = call.arguments if read_object(call.arguments) else "{}"
-    return ToolCall(id=call.id, name=call.name or "unnamed", arguments=arguments)
+    return chat.ToolCall(id=call.id, name=call.name or "unnamed", arguments=arguments)
 
 
-def returned(call: ToolCall, output: str) -> Message:
+def returned(call: chat.ToolCall, output: str) -> chat.Message:
     return {"role": "tool", "tool_call_id": call.id, "content": output or "(empty)"}
 
 
-def shown(messages: Sequence[Message], squeezed: bool) -> list[Message]:
+def shown(messages: Sequence[chat.Message], squeezed: bool) -> list[chat.Message]:
     """Outputs age a block at a time, so that most prompts begin as the last one did and a
     provider's cache still applies. `squeezed` shortens all, for a prompt that was too long."""
     outputs = [index for index, message in enumerate(messages) if message["role"] == "tool"]
@@ -49,7 +43,7 @@ def shown(messages: Sequence[Message], squeezed: bool) -> list[Message]:
     old = {index for index in (outputs if squeezed else outputs[:aged]) if index < last_said}
     limits = {True: OLD_CHARACTERS, False: 4 * OLD_CHARACTERS if squeezed else RECENT_CHARACTERS}
     return [
-        {**message, "content": shorten(text_of(message["content"]), limits[i in old])}
+        {**message, "content": shorten(chat.text_of(message["content"]), limits[i in old])}
         if message["role"] == "tool"
         else message
         for i, message in enumerate(messages)

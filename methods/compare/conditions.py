@@ -14,8 +14,7 @@ from methods.core.rendering.inserting import without_words
 from methods.core.rendering.templates.template import Template
 from methods.core.stats.decision import Decision
 from methods.core.stats.interval import interval
-from methods.core.strings.drafts import with_written
-from methods.core.strings.files import held
+from methods.core.strings.files import held, with_written
 from methods.core.wording import first_few
 
 

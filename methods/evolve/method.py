@@ -19,9 +19,8 @@ from methods.core.ledger.automatic_claims import open_claim, settle_claim
 from methods.core.stats.verdict import points
 from methods.core.wording import count, first_few, shorten
 from methods.evolve.attempts import Attempt, EvolveReport, Result
-from methods.evolve.copying import copies
 from methods.evolve.proposer import Evidence, as_text, diff, propose
-from methods.evolve.review import review
+from methods.evolve.review import copies, review
 
 REVIEWED_AT_ONCE, REVIEWED_CHARACTERS = 20, 600
 

@@ -9,17 +9,10 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.errors import AssayError
+from methods.core.framework import optional
 from methods.core.framework.heats import CUT_SHORT, Heat, RaceLab
 from methods.core.framework.lab import Lab
 from methods.core.framework.method import Control, Method, Metrics, Report, Work
-from methods.core.framework.optional import (
-    AuditsCases,
-    Changes,
-    HasEntrants,
-    NamesChanges,
-    changes_of,
-    check_fit,
-)
 from methods.core.framework.task import Task
 from methods.core.registry import METHODS, USUAL_ENTRANTS
 from methods.core.settings import validate
@@ -111,7 +104,7 @@ class RaceReport(Report):
         return {name: METHODS.get(name, Method) for name in names}
 
 
-class Race(Method, HasEntrants, AuditsCases, NamesChanges, frozen=True):
+class Race(Method, optional.HasEntrants, optional.AuditsCases, optional.NamesChanges, frozen=True):
     """Give several methods an equal share of one budget, and confirm the best on validation."""
 
     name = "race"
@@ -127,10 +120,10 @@ class Race(Method, HasEntrants, AuditsCases, NamesChanges, frozen=True):
     def entrants(self) -> list[Method]:
         return list(map(_entrant, self.methods))
 
-    def changes(self, baseline: Bundle) -> Changes:
-        each = [changes_of(method, baseline) for method in self.entrants]
+    def changes(self, baseline: Bundle) -> optional.Changes:
+        each = [optional.changes_of(method, baseline) for method in self.entrants]
         paths = sorted({path for changes in each for path in changes.paths})
-        return Changes(paths, any(changes.needs_render_call for changes in each))
+        return optional.Changes(paths, any(changes.needs_render_call for changes in each))
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
         start = await lab.validate("baseline", baseline, note="Baseline")
@@ -169,7 +162,7 @@ class Race(Method, HasEntrants, AuditsCases, NamesChanges, frozen=True):
 
     def audit_cases(self, train: Sequence[Case], shown_answer: Callable[[str], str]) -> None:
         for method in self.entrants:
-            if isinstance(method, AuditsCases):
+            if isinstance(method, optional.AuditsCases):
                 method.audit_cases(train, shown_answer)
 
     def audit_task(self, task: Task) -> None:
@@ -184,7 +177,7 @@ class Race(Method, HasEntrants, AuditsCases, NamesChanges, frozen=True):
         if "methods" not in self.model_fields_set and len(suited) > 1:
             return self.model_validate({"methods": [method.name for method in suited]})
         for method in self.entrants:
-            check_fit(method, task, baseline)
+            optional.check_fit(method, task, baseline)
         return self
 
     def controls(self, train: Sequence[Case]) -> Mapping[str, Control]:

@@ -17,7 +17,7 @@ from methods.core.ledger.commissioning import admit
 from methods.core.sandbox import Capability
 from methods.core.wording import first_few, suggest
 from methods.core.workspace import Workspace
-from methods.research.skills import SkillLibrary
+from methods.research.inputs import SkillLibrary
 
 WHY_HIDDEN = {
     False: ". A capability made them outside a commissioned run, so no evidence may rest on them. "

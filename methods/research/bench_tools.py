@@ -12,7 +12,7 @@ from methods.core.canonical import digest
 from methods.core.errors import AssayError
 from methods.core.wording import first_few
 from methods.research.bench import Bench
-from methods.research.skills import GUIDE
+from methods.research.inputs import GUIDE
 
 
 class RunForClaim(RunPython, frozen=True):

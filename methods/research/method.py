@@ -25,9 +25,15 @@ from methods.core.workspace import Workspace
 from methods.research.answer import answer_in_words
 from methods.research.bench import Bench
 from methods.research.bench_tools import BenchTools
-from methods.research.inputs import GuidedStart, read_guided_start, read_skills, starting_files
+from methods.research.inputs import (
+    GuidedStart,
+    Skill,
+    SkillLibrary,
+    read_guided_start,
+    read_skills,
+    starting_files,
+)
 from methods.research.ledger_tools import LedgerTools, summary
-from methods.research.skills import Skill, SkillLibrary
 
 Outcome = Literal["completed", "out of budget", "provider failed"]
 ENDINGS: Mapping[Reason, tuple[Outcome, str]] = {

@@ -1,10 +1,11 @@
-"""A corpus in BEIR's JSONL, and its relevance judgements."""
+"""A corpus in BEIR's JSONL, its relevance judgements, and the quality of a ranking."""
 
 import io
+import re
 from array import array
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
@@ -17,6 +18,8 @@ MAX_GRADE = 1000
 
 Qrels = dict[str, dict[str, int]]
 """By query, the grade of each passage that is relevant to it."""
+IR_NAMES = {"mrr": "RR", "map": "AP", "ndcg": "nDCG", "recall": "R"}
+USUAL = ("mrr", "map", "ndcg@3", "recall@10", "recall@100")
 
 
 class Corpus:
@@ -98,3 +101,31 @@ def _grade(cell: str) -> int | None:
     except ValueError:
         return None
     return int(grade) if grade.is_integer() and grade <= MAX_GRADE else None
+
+
+def measure_name(written: str) -> str:
+    name = written.strip().lower()
+    if name == "recall" or not re.fullmatch(r"(mrr|map|ndcg|recall)(@[1-9][0-9]{0,3})?", name):
+        raise ValueError("write mrr, map, ndcg, or one with a cut-off, such as ndcg@3 or recall@10")
+    return name
+
+
+def cutoff(name: str) -> int:
+    return int(name.partition("@")[2] or 0)
+
+
+def measure(
+    names: Sequence[str], ranking: Sequence[str], relevant: Mapping[str, int]
+) -> dict[str, float]:
+    import ir_measures
+
+    wanted = {
+        name: ir_measures.parse_measure(re.sub("[a-z]+", lambda m: IR_NAMES[m[0]], name))
+        for name in names
+    }
+    # Numbers for ids, which go into C. Ranks for scores, because trec_eval reorders ties.
+    numbers = {passage: str(n) for n, passage in enumerate(dict.fromkeys([*ranking, *relevant]))}
+    run = {numbers[passage]: -float(rank) for rank, passage in enumerate(ranking)}
+    qrels = {numbers[passage]: grade for passage, grade in relevant.items()}
+    values = ir_measures.calc_aggregate(list(wanted.values()), {"q": qrels}, {"q": run})
+    return {name: min(1.0, float(values[each])) for name, each in wanted.items()}

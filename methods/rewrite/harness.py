@@ -14,9 +14,8 @@ from methods.core.framework.harness import Outcome, Trial, TrialSize, flaw_score
 from methods.core.roles import EMBEDDER
 from methods.core.steps import RetrievalSteps, Steps, record_value
 from methods.core.wording import shorten
-from methods.rewrite.corpus import Corpus
+from methods.rewrite.corpus import Corpus, measure
 from methods.rewrite.fallback import Rewritten
-from methods.rewrite.measures import measure
 from methods.rewrite.rewriter import Rewriter
 from methods.rewrite.settings import Dense, Settings
 

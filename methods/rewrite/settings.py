@@ -6,8 +6,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_va
 
 from methods.core.settings import InputFile
 from methods.rewrite.conversations import HUMAN_FIELDS
+from methods.rewrite.corpus import USUAL, cutoff, measure_name
 from methods.rewrite.fallback import Rule
-from methods.rewrite.measures import USUAL, cutoff, measure_name
 from methods.rewrite.profile import Name, Profile
 from methods.rewrite.replay import Replay
 

@@ -9,11 +9,17 @@ from methods.core.bundle import Bundle
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Request
-from methods.core.framework.harness import Harness, Outcome, Trial, TrialSize, score_reply
+from methods.core.conversation import last_question
+from methods.core.framework.harness import (
+    Harness,
+    Outcome,
+    Trial,
+    TrialSize,
+    details_of,
+    score_reply,
+)
 from methods.core.framework.optional import CallsApplication
 from methods.core.framework.task import Material, Task, check_scorable
-from methods.core.framework.trace import details_of
-from methods.core.rendering.turns import last_question
 from methods.core.scoring.base import Scorer
 from methods.core.steps import Steps
 from methods.core.strings.fields import as_value

@@ -18,9 +18,8 @@ from methods.core.framework.lab import Lab
 from methods.core.framework.method import Method, Work
 from methods.core.framework.optional import AimsToSave
 from methods.trim.parts import parts_of
-from methods.trim.repeats import RepeatsOnly
 from methods.trim.results import TrimReport
-from methods.trim.search import OutOfTests, Search
+from methods.trim.search import OutOfTests, RepeatsOnly, Search
 
 MOST_PARTS = 1000
 

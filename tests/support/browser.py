@@ -54,7 +54,8 @@ def assay_serve(spawn):
 
 @pytest.fixture
 def browser(monkeypatch):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    programs = ("chromium-headless-shell", "chromium", "chromium-browser")  # The lightest first.
+    chromium = next(filter(None, map(shutil.which, programs)), None)
     needs(chromium, "Chromium is not installed")
     # Playwright keeps an event loop running in this thread, which Django would take for async code.
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")

@@ -6,7 +6,7 @@ import zipfile
 from labapp.exports.checking import verify_export
 from labapp.exports.writing import write_export
 from labapp.lifecycle.deleting import delete_run
-from labapp.workers.housekeeping.unused_blobs import clear_blobs
+from labapp.workers.housekeeping.purging import clear_blobs
 
 
 def exported(run):

@@ -1,6 +1,6 @@
-"""Claims on blobs that are stored, but that no record names yet. A claimed blob is never cleared.
+"""Holds on blobs that are stored, but that no record names yet. A held blob is never cleared.
 
-A claim is an empty file in the store, so every host sees it, and making one needs no database.
+A hold is an empty file in the store, so every host sees it, and making one needs no database.
 Its holder is the run that is being worked on, or else the thread that stores the blob.
 """
 
@@ -21,16 +21,16 @@ from django.utils import timezone
 
 from labapp.base.process import current_run
 
-FOLDER = "claims"
+FOLDER = "holds"
 THREAD = "thread-"
 UPLOAD = "upload"
 """Holds a file that was uploaded for a protocol, until a run names it."""
 LIFETIME = timedelta(hours=1)
-"""Of a claim that is not a run's. It matters only when the holder never releases it."""
+"""Of a hold that is not a run's. It matters only when the holder never releases it."""
 
 
 @dataclass(frozen=True)
-class Claim:
+class Hold:
     holder: str
     sha: str
 
@@ -53,38 +53,38 @@ class Claim:
             default_storage.delete(self.path)
 
 
-class _ThreadClaims:
+class _ThreadHolds:
     """Released at the latest when their thread or process ends."""
 
     def __init__(self) -> None:
-        self.holder, self.claims = THREAD + secrets.token_hex(8), set[Claim]()
-        self.release = weakref.finalize(self, _release_all, self.claims)
+        self.holder, self.holds = THREAD + secrets.token_hex(8), set[Hold]()
+        self.release = weakref.finalize(self, _release_all, self.holds)
 
 
 _thread = threading.local()
 
 
-def _release_all(claims: Collection[Claim]) -> None:
-    for each in claims:
+def _release_all(holds: Collection[Hold]) -> None:
+    for each in holds:
         each.release()
 
 
-def claim(sha: str, holder: str = "") -> None:
+def hold(sha: str, holder: str = "") -> None:
     if holder or current_run.get() != "-":
-        new = Claim(holder or current_run.get(), sha)
+        new = Hold(holder or current_run.get(), sha)
     else:
         if not hasattr(_thread, "own"):
-            _thread.own = _ThreadClaims()
-        _thread.own.claims.add(new := Claim(_thread.own.holder, sha))
+            _thread.own = _ThreadHolds()
+        _thread.own.holds.add(new := Hold(_thread.own.holder, sha))
     default_storage.save(new.path, ContentFile(b""))
 
 
-def every_claim() -> Iterator[Claim]:
+def every_hold() -> Iterator[Hold]:
     with suppress(FileNotFoundError):
         for name in default_storage.listdir(FOLDER)[1]:
             holder, _, sha = name.partition(".")
             if holder and len(sha) == 64:
-                yield Claim(holder, sha)
+                yield Hold(holder, sha)
 
 
 @receiver(request_finished)
@@ -99,12 +99,12 @@ def release_on_commit(uploads: Collection[str] = ()) -> None:
     def release() -> None:
         _release_own()
         if uploads:
-            _release_all([c for c in every_claim() if c.holder == UPLOAD and c.sha in uploads])
+            _release_all([c for c in every_hold() if c.holder == UPLOAD and c.sha in uploads])
 
     transaction.on_commit(release, robust=True)
 
 
 def release_run_on_commit(run_id: str) -> None:
     transaction.on_commit(
-        lambda: _release_all([each for each in every_claim() if each.holder == run_id]), robust=True
+        lambda: _release_all([each for each in every_hold() if each.holder == run_id]), robust=True
     )

@@ -10,7 +10,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.utils import timezone
 
-from labapp.base.artifacts.holds import claim
+from labapp.base.artifacts.holds import hold
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json, canonical, sha256
 from methods.core.errors import AssayError
@@ -46,8 +46,8 @@ def _read(name: str) -> bytes:
 
 
 def put(data: bytes, holder: str = "") -> str:
-    """Store a blob, and claim it until a record names it."""
-    claim(sha := sha256(data), holder)
+    """Store a blob, and hold it until a record names it."""
+    hold(sha := sha256(data), holder)
     with suppress(FileNotFoundError):
         if _read(_name(sha)) == data:
             return sha

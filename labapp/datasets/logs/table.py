@@ -11,21 +11,20 @@ from typing import Protocol
 from pydantic import BaseModel, Field
 
 from labapp.datasets.columns import Columns, folded
+from labapp.datasets.conversations import written_turns
 from labapp.datasets.images import Images
 from labapp.datasets.logs import langfuse, opentelemetry, requests
 from labapp.datasets.logs.calls import Call, reply_turn, request_turns
 from labapp.datasets.logs.contexts import Contexts
-from labapp.datasets.logs.copied import with_contexts
 from labapp.datasets.table import Row, Table
 from labapp.datasets.turns import as_answer, read_turns
 from methods.core.canonical import digest
 from methods.core.cases import normalise
 from methods.core.chat import text_of
-from methods.core.conversation import transcript
+from methods.core.conversation import one_system_turn, split_rules, transcript
 from methods.core.errors import AssayError
 from methods.core.images import with_urls
 from methods.core.records import Record
-from methods.core.rendering.turns import one_system_turn, split_rules
 from methods.core.wording import count, first_few
 
 FORMATS = (opentelemetry, langfuse, requests)
@@ -204,3 +203,35 @@ def _sampled(rows: Sequence[Row], settings: Settings) -> list[Row]:
     if not settings.sample:
         return list(rows)
     return [rows[n] for n in sorted(sorted(range(len(rows)), key=order)[: settings.sample])]
+
+
+def with_contexts(table: Table, messages: str, context: str, phrase: str) -> Table:
+    """The table with its own columns, and what differs between its system turns under `context`.
+
+    Only the rows whose system turn has the phrase are taken.
+    """
+    found: list[tuple[str, Row]] = []
+    for row in table.rows:
+        try:
+            rules, turns = split_rules(written_turns(row.cells.get(messages, "")))
+        except AssayError as error:
+            raise AssayError(f"{table.name}, row {row.number}: {error.message}") from None
+        if normalise(phrase) in normalise(prompt := "\n".join(rules)):
+            cells = {**row.cells, messages: json.dumps(turns, ensure_ascii=False)}
+            found.append((prompt, Row(row.number, cells) if rules else row))
+    if not found:
+        raise AssayError(f"{table.name} has no system turn with {phrase!r:.80}.")
+    contexts = Contexts(table.name, (prompt for prompt, _ in found))
+
+    def filled(prompt: str, row: Row) -> Row:
+        texts = filter(None, [contexts.of(prompt), row.cells.get(context, "")])
+        return Row(row.number, {**row.cells, context: "\n\n".join(texts)})
+
+    columns = list(dict.fromkeys([*table.columns, context]))
+    return replace(
+        table,
+        columns=columns if contexts else table.columns,
+        rows=[filled(prompt, row) if contexts else row for prompt, row in found],
+        notes=[*table.notes, *contexts.notes],
+        is_log=True,
+    )

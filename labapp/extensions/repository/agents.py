@@ -7,7 +7,7 @@ from labapp.extensions.repository.models import Agent, find_agent
 from labapp.protocols.experiment import Experiment
 from labapp.sandbox.installed import installed_hash
 from labapp.sandbox.layout import Mount
-from labapp.sandbox.probe import try_command
+from labapp.sandbox.running import try_command
 from methods.core.canonical import Json, digest
 from methods.core.errors import AssayError
 from methods.core.wording import one_line, shorten

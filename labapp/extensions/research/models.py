@@ -16,12 +16,12 @@ from labapp.fields import JsonText, Text
 from labapp.protocols.sources import read_folder
 from labapp.sandbox.installed import installed_hash
 from labapp.sandbox.layout import Mount
-from labapp.sandbox.probe import try_command
+from labapp.sandbox.running import try_command
 from methods.core import sandbox
 from methods.core.canonical import digest
 from methods.core.errors import AssayError
 from methods.core.wording import one_line, shorten
-from methods.research.skills import Skill
+from methods.research.inputs import Skill
 
 WORD = RegexValidator(r"\A[A-Za-z][A-Za-z0-9_.-]*\Z", "Use a letter, then letters, digits . _ -")
 # The sandbox has its own of these, which a mount would cover.

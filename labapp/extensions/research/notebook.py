@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from labapp.journal.models import Step
 from labapp.runs.models import Run
-from labapp.web.views.claim_evidence import PLOTS
+from labapp.web.views.claims import PLOTS
 from methods.core.canonical import Json
 from methods.core.ledger.conditions import Requirement
 

@@ -6,14 +6,7 @@ from dataclasses import dataclass
 
 from labapp.base.artifacts import store
 from labapp.evidence.opened_cases import open_tested_cases
-from labapp.extensions.rewrite.turns import (
-    SPLIT_OF,
-    Attempt,
-    check_has_rewrites,
-    is_scored,
-    replayed,
-    stages,
-)
+from labapp.extensions.rewrite import turns
 from labapp.runs.models import Run
 from methods.core.bundle import Bundle
 from methods.core.chat import assistant
@@ -40,14 +33,14 @@ def export_of(run: Run, profile: str | None = None, heldout: bool = False) -> Ex
 
     Turns whose query is only the question again teach nothing, and are left out.
     """
-    check_has_rewrites(run)
-    if is_scored(run):
+    turns.check_has_rewrites(run)
+    if turns.is_scored(run):
         bundle = _teacher(run, profile)
         attempts = list(_attempts(run, bundle, heldout))
         if heldout:
             open_tested_cases(run, None)
     else:
-        bundle, attempts = NO_PROMPTS, replayed(run)
+        bundle, attempts = NO_PROMPTS, turns.replayed(run)
         if profile and attempts and profile != attempts[0].profile:
             raise AssayError(f"Run {run} replayed {attempts[0].profile}, and not {profile}.")
     # A recording does not hold its prompts, so its student learns under the built-in one.
@@ -62,7 +55,7 @@ def export_of(run: Run, profile: str | None = None, heldout: bool = False) -> Ex
     if not lines:
         more = "" if heldout or not run.confirmation else " outside its held-out turns"
         raise AssayError(f"Run {run} has no rewrites to export{more}.", "not_found")
-    splits = dict.fromkeys(SPLIT_OF[each.trial.stage] for each in attempts if each.trial)
+    splits = dict.fromkeys(turns.SPLIT_OF[each.trial.stage] for each in attempts if each.trial)
     source = " and ".join(SPLITS_IN_WORDS[split] for split in splits) or "recorded"
     return Export(
         list(lines.values()),
@@ -89,7 +82,7 @@ def _teacher(run: Run, profile: str | None) -> Bundle:
     return bundles[profile or next(iter(bundles))]
 
 
-def _attempts(run: Run, bundle: Bundle, heldout: bool) -> Iterator[Attempt]:
+def _attempts(run: Run, bundle: Bundle, heldout: bool) -> Iterator[turns.Attempt]:
     splits = ["train", "validation", *(["heldout"] if heldout else [])]
-    trials = run.trials.filter(bundle=bundle.sha256, stage__in=stages(splits))
-    return map(Attempt.of, trials.order_by("stage", "position", "repeat", "key").iterator())
+    trials = run.trials.filter(bundle=bundle.sha256, stage__in=turns.stages(splits))
+    return map(turns.Attempt.of, trials.order_by("stage", "position", "repeat", "key").iterator())

@@ -1,6 +1,7 @@
-"""What a run did with each turn, from its trials or, for a replay alone, from its one artifact."""
+"""What a run did with each turn, from its trials or its replay, a page at a time."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from labapp.base.artifacts import store
@@ -14,6 +15,8 @@ SPLIT_OF = {"train": "train", "validation": "validation"} | dict.fromkeys(
     ("baseline", "candidate"), "heldout"
 )
 """By a trial's stage."""
+MOST_BUNDLES = 6
+"""Side by side on one turn. A long search has many more, and its best are shown."""
 
 
 @dataclass(frozen=True)
@@ -77,3 +80,40 @@ def replayed(run: Run) -> list[Attempt]:
 def stages(splits: Iterable[str]) -> list[str]:
     wanted = set(splits)
     return [stage for stage, split in SPLIT_OF.items() if split in wanted]
+
+
+class Listing:
+    def __init__(self, run: Run, split: str = "") -> None:
+        self._replayed = replayed(run)
+        self.splits = [
+            name
+            for name in ("heldout", "validation")
+            if is_scored(run) and run.trials.filter(stage__in=stages([name])).exists()
+        ]
+        self.split = split if split in self.splits else next(iter(self.splits), "")
+        self._trials = run.trials.filter(stage__in=stages([self.split]), repeat=0)
+        self._order = list(run.candidates.values_list("sha256", flat=True))
+        if self.split == "validation" and len(self._order) > MOST_BUNDLES:
+            best = run.candidates.exclude(position=0).order_by("-score", "position")
+            shown = [self._order[0], *(each.sha256 for each in best[: MOST_BUNDLES - 1])]
+            self._trials = self._trials.filter(bundle__in=shown)
+
+    def positions(self, only_failures: bool = False) -> list[int]:
+        if self._replayed:
+            return [n for n, a in enumerate(self._replayed) if a.failed or not only_failures]
+        if only_failures:
+            return sorted({t.position for t in self._trials.iterator() if Attempt.of(t).failed})
+        return sorted(set(self._trials.values_list("position", flat=True)))
+
+    def turns(self, positions: Sequence[int]) -> list[list[Attempt]]:
+        if self._replayed:
+            return [[self._replayed[position]] for position in positions]
+        places = {sha: place for place, sha in enumerate(self._order)}
+        trials = sorted(
+            self._trials.filter(position__in=positions),
+            key=lambda trial: (places.get(trial.bundle, len(places)), trial.stage),
+        )
+        turns = defaultdict(list)
+        for trial in trials:
+            turns[trial.position].append(Attempt.of(trial))
+        return [turns[position] for position in positions]

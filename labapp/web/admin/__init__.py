@@ -1,5 +1,5 @@
 """Django's admin, for what an operator registers."""
 
-from labapp.web.admin import catalog, records, repositories, users
+from labapp.web.admin import catalog, records, users
 
-__all__ = ["catalog", "records", "repositories", "users"]
+__all__ = ["catalog", "records", "users"]

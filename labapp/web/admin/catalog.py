@@ -8,14 +8,34 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 
+from labapp.accounts.roles import require
+from labapp.base.audit.models import logging_rules
 from labapp.catalog.configuring import configure
-from labapp.catalog.models import PRICES, Fingerprint, LanguageModel, listed_models
+from labapp.catalog.models import PRICES, Fingerprint, LanguageModel, Repository, listed_models
 from labapp.catalog.prices import describe_prices
 from labapp.providers.advice import Fields
 from labapp.providers.probe import probe
 from labapp.web.admin.records import ReadOnly
-from labapp.web.admin.rules import LogsRules
 from methods.core.canonical import canonical
+
+
+class LogsRules(admin.ModelAdmin):  # type: ignore[type-arg]
+    """For a model that has `RULES`, whose changes belong in the audit log."""
+
+    def _logging(self, request: HttpRequest) -> Any:
+        return logging_rules(require(request.user, "administer"), self.model.objects)
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        with self._logging(request):
+            super().save_model(request, obj, form, change)
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        with self._logging(request):
+            super().delete_model(request, obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        with self._logging(request):
+            super().delete_queryset(request, queryset)
 
 
 class FingerprintHistory(ReadOnly, admin.TabularInline):  # type: ignore[type-arg]
@@ -121,3 +141,8 @@ class LanguageModelAdmin(LogsRules):
         for finding in probe(model, Fields):
             level = messages.SUCCESS if finding.passed else messages.ERROR
             self.message_user(request, f"{finding.name}: {finding.detail}", level)
+
+
+@admin.register(Repository)
+class RepositoryAdmin(LogsRules):
+    list_display = ["name", "path", "second_person"]

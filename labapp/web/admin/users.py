@@ -9,14 +9,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from rest_framework.authtoken import admin as token_admin
 
+from labapp.accounts import users
 from labapp.accounts.roles import ROLES, require, role_of
-from labapp.accounts.users import (
-    after_new_password,
-    check_an_admin_stays,
-    has_token,
-    revoke_token,
-    set_access,
-)
 from labapp.base.audit.models import log, subject_of
 from methods.core.errors import AssayError
 
@@ -39,14 +33,14 @@ class ExistingUser(UserChangeForm):  # type: ignore[type-arg]
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.initial["role"] = role_of(self.instance)
-        if not has_token(self.instance):
+        if not users.has_token(self.instance):
             self.fields["revoke"].help_text = "There is none."
 
     def clean(self) -> None:
         super().clean()
         if self.cleaned_data.get("role") != "admin" or not self.cleaned_data.get("is_active"):
             try:
-                check_an_admin_stays(self.instance)
+                users.check_an_admin_stays(self.instance)
             except AssayError as error:
                 raise forms.ValidationError(error.message) from None
 
@@ -82,14 +76,14 @@ class UserAdmin(auth_admin.UserAdmin):  # type: ignore[type-arg]
         user, given, by = form.instance, form.cleaned_data, require(request.user, "administer")
         if change and "username" in form.changed_data:
             log(by, "renamed", subject_of(user), f"From {form.initial['username']}")
-        set_access(user, given["role"], given.get("is_active"), by)
+        users.set_access(user, given["role"], given.get("is_active"), by)
         if given.get("revoke"):
-            revoke_token(user, by)
+            users.revoke_token(user, by)
 
     def construct_change_message(self, request: HttpRequest, form: Any, *args: Any) -> Any:
         # The one hook that Django's page for a password calls with both the form and the request.
         if isinstance(form, AdminPasswordChangeForm):
-            after_new_password(form.user, require(request.user, "administer"))
+            users.after_new_password(form.user, require(request.user, "administer"))
         return super().construct_change_message(request, form, *args)
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:

@@ -6,24 +6,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from labapp.approvals import corrections
 from labapp.approvals.actions import act_on
-from labapp.approvals.corrections import (
-    COLLISION,
-    Outdated,
-    brought_up_to_date,
-    opened,
-    propose_correction,
-    shown_bundles,
-    source_texts,
-)
 from labapp.approvals.dependents import dependents_of
 from labapp.approvals.models import Change, State, change_of, find_change
 from labapp.approvals.personal_data import personal_data_in
 from labapp.approvals.reviewing import APPROVABLE, REJECTABLE, barred_approver
 from labapp.base.audit.models import Entry
 from labapp.catalog.models import Repository, find_repository
-from labapp.evidence.eligibility import why_unacceptable, why_unproven
 from labapp.evidence.queries import matching_cases
+from labapp.evidence.requirements import why_unacceptable, why_unproven
 from labapp.evidence.summary import Summary
 from labapp.runs.models import Run
 from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, run_page
@@ -60,7 +52,7 @@ def review(request: HttpRequest, run: Run) -> Context:
 @allowed("view")
 def correction(request: HttpRequest, change_id: str) -> HttpResponse:
     change = get_object_or_404(Change, id=change_id, run=None)
-    context = change_context(change) | {"source_texts": source_texts(change)}
+    context = change_context(change) | {"source_texts": corrections.source_texts(change)}
     return render(request, "approvals/correction.html", context)
 
 
@@ -123,26 +115,27 @@ def new_correction(request: HttpRequest) -> HttpResponse:
             )
             try:
                 return redirect(
-                    propose_correction(
+                    corrections.propose_correction(
                         request.user, name, data["title"], {path: text}, sources, base
                     )
                 )
-            except Outdated:
-                text, base = brought_up_to_date(name, path, text, base)
+            except corrections.Outdated:
+                text, base = corrections.brought_up_to_date(name, path, text, base)
                 form = CorrectionForm(request.POST.dict() | {"text": text, "base": base})
                 messages.warning(
-                    request, f"{MERGED} {COLLIDED}" if COLLISION.search(text) else MERGED
+                    request,
+                    f"{MERGED} {COLLIDED}" if corrections.COLLISION.search(text) else MERGED,
                 )
         if not chosen and request.GET.get("path"):
             repository = find_repository(request.GET.get("repository", ""))
-            text, base = opened(repository.name, request.GET["path"])
+            text, base = corrections.opened(repository.name, request.GET["path"])
             form.initial.update(text=text, base=base, opened_in=repository.id)
             chosen = True
     return render(request, "approvals/new_correction.html", {"form": form, "chosen": chosen})
 
 
 def change_context(change: Change) -> dict[str, Any]:
-    before, after = shown_bundles(change)
+    before, after = corrections.shown_bundles(change)
     diffs = diff_bundles(before, after)
     beside = [diff.path for diff in diffs if diff.path not in after.prompts]
     unacceptable = change.run and why_unacceptable(change.run)

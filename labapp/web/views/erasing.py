@@ -9,13 +9,8 @@ from django.views.decorators.cache import never_cache
 
 from labapp.accounts.roles import require
 from labapp.datasets.models import Upload, Version
+from labapp.lifecycle import erasing
 from labapp.lifecycle.deleting import why_kept
-from labapp.lifecycle.erasing import (
-    delete_and_purge,
-    delete_dataset,
-    erase_runs,
-    runs_with_cases_of,
-)
 from labapp.lifecycle.text_search import find_holders
 from labapp.runs.models import Purge, find_run
 from labapp.web.helpers import Context, allowed, refusals_as_messages
@@ -42,10 +37,10 @@ def run(request: HttpRequest, run_id: str) -> HttpResponse:
     admin, run = require(request.user, "administer"), find_run(run_id)
     with refusals_as_messages(request):
         if "delete" in request.POST:
-            return _done(request, delete_and_purge(run, admin), "runs")
+            return _done(request, erasing.delete_and_purge(run, admin), "runs")
         if "erase" in request.POST:
             to = "runs" if run.is_try else run.get_absolute_url()
-            return _done(request, erase_runs([run], admin), to)
+            return _done(request, erasing.erase_runs([run], admin), to)
     return render(request, "erasing/run.html", {"run": run, "why_kept": why_kept(run)})
 
 
@@ -59,13 +54,13 @@ def dataset(request: HttpRequest, version_id: int = 0, upload_id: int = 0) -> Ht
     if request.method == "POST":
         with refusals_as_messages(request):
             ticked = list(map(find_run, request.POST.getlist("runs")))
-            erased = erase_runs(ticked, admin) if ticked else []
-            return _done(request, [*erased, *delete_dataset(name, admin)], "datasets")
+            erased = erasing.erase_runs(ticked, admin) if ticked else []
+            return _done(request, [*erased, *erasing.delete_dataset(name, admin)], "datasets")
     versions = list(Version.objects.filter(name=name))
     context = {
         "name": name,
         "versions": versions,
         "uploads": Upload.objects.filter(name=name).count(),
-        "runs": runs_with_cases_of(versions),
+        "runs": erasing.runs_with_cases_of(versions),
     }
     return render(request, "erasing/dataset.html", context)

@@ -1,8 +1,9 @@
-"""From a verdict down to one request: cases, trials and steps."""
+"""From a verdict down to one request: cases, trials, steps and an agent's transcript."""
 
+import re
 from collections.abc import Iterable
 
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
@@ -14,9 +15,12 @@ from labapp.evidence.queries import (
     listed_pairs,
     matching_cases,
     visible_steps,
+    visible_trials,
 )
 from labapp.evidence.secrets import shown_step
 from labapp.fields import storable
+from labapp.journal.inspection import last_attempt, rounds
+from labapp.journal.models import Step
 from labapp.runs.models import SIDES, Run, Trial, find_run
 from labapp.web.downloads import download
 from labapp.web.helpers import Context, allowed, page_of, run_page
@@ -25,6 +29,7 @@ from methods.core.images import media_type
 SHOWN_BYTES = 500_000
 STEPS_OPENED = 3
 """A trial with more steps than this, an agent's, links to them instead."""
+SHOWN = re.compile(r"/(task/\d+|turn/(?P<turn>\d+)(/tool/\d+(/result)?)?)")
 
 
 @run_page("runs/cases.html")
@@ -123,3 +128,40 @@ def blob(request: HttpRequest, run_id: str, sha: str) -> HttpResponse:
     name = request.GET.get("name", "").rpartition("/")[2]
     filename = name if name and name.isprintable() else sha[:12]
     return download(queries.blob(find_run(run_id), sha), filename, "application/octet-stream")
+
+
+@run_page("runs/transcript.html")
+def transcript(request: HttpRequest, run: Run) -> Context:
+    agent = request.GET.get("agent", "")
+    if not agent.isprintable():
+        raise Http404
+    within = agent.rpartition("/")[0]
+    back = {"within": within, "trial": visible_trials(run).filter(key=within).first()}
+    if visible_steps(run).filter(key__startswith=f"{agent}/").exists():
+        open_steps(run, [agent], request.user)
+    return back | _turns(request, run, agent)
+
+
+def _turns(request: HttpRequest, run: Run, agent: str) -> Context:
+    if (relayed := last_attempt(visible_steps(run), agent)).exists():
+        page = page_of(request, relayed)
+        return {"agent": agent, "page": page, "rounds": list(rounds(list(page)))}
+    keys = (
+        visible_steps(run)
+        .filter(key__startswith=f"{agent}/")
+        .order_by("id")
+        .values_list("id", "key")
+    )
+    turns = {
+        number: found["turn"] for number, key in keys if (found := SHOWN.fullmatch(key, len(agent)))
+    }
+    page = page_of(request, list(turns))
+    steps = run.steps.filter(id__in=list(page)).order_by("id")
+    shown = [(turns[step.id], step, _arguments(step)) for step in steps]
+    return {"agent": agent, "page": page, "steps": shown}
+
+
+def _arguments(step: Step) -> list[tuple[str, object]]:
+    """Of a tool call, unless the model wrote something other than a JSON object."""
+    written = step.request["arguments"] if step.kind == "tool" else None
+    return list(written.items()) if isinstance(written, dict) else []

@@ -1,15 +1,19 @@
+"""The home page, and the log of what everyone has done."""
+
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from labapp.approvals.models import Change, State
+from labapp.base.audit.models import Entry
+from labapp.base.lookup import has_words
 from labapp.catalog.models import Repository, listed_models
 from labapp.datasets.models import Version
 from labapp.evidence.queries import listed_runs
 from labapp.limits.models import Charge, this_month, total
 from labapp.limits.spending import all_priced
 from labapp.runs.models import Run, Status
-from labapp.web.helpers import allowed
+from labapp.web.helpers import allowed, page_of
 from labapp.workers.queue import unattended
 
 SHOWN = 8
@@ -45,3 +49,18 @@ def home(request: HttpRequest) -> HttpResponse:
     elif totals["demos"] == totals["runs"]:
         context["demo"] = listed_runs().first()
     return render(request, "home.html", context)
+
+
+@allowed("view")
+def log(request: HttpRequest) -> HttpResponse:
+    matching = has_words(request.GET.get("q", ""), "actor", "action", "subject", "detail")
+    page = page_of(request, Entry.objects.filter(matching))
+    subjects = [entry.subject for entry in page]
+    context = {
+        "page": page,
+        "runs": set(Run.objects.filter(id__in=subjects).values_list("id", flat=True)),
+        "corrections": set(
+            Change.objects.filter(run=None, id__in=subjects).values_list("id", flat=True)
+        ),
+    }
+    return render(request, "audit/log.html", context)

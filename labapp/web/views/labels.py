@@ -9,15 +9,7 @@ from django.views.decorators.http import require_POST
 from labapp.accounts.roles import require
 from labapp.datasets.table import check_size
 from labapp.evidence.reports import as_csv
-from labapp.labels.labelling import (
-    SHEET_COLUMNS,
-    Standing,
-    give_labels,
-    next_pair,
-    open_pairs,
-    read_sheet,
-    sheet_rows,
-)
+from labapp.labels import labelling
 from labapp.labels.models import Label
 from labapp.runs.models import Run, find_run
 from labapp.web.downloads import download
@@ -32,15 +24,19 @@ def labels(request: HttpRequest, run: Run) -> Context | HttpResponse:
     user, second = require(request.user, "run"), "second" in request.GET
     if request.method == "POST":
         with refusals_as_messages(request):
-            give_labels(run, user, {request.POST.get("pair", ""): request.POST.get("choice", "")})
+            labelling.give_labels(
+                run, user, {request.POST.get("pair", ""): request.POST.get("choice", "")}
+            )
         return redirect(reverse("labels", args=[run.id]) + ("?second" if second else ""))
-    if not (standing := Standing.of(run)).pairs:
+    if not (standing := labelling.Standing.of(run)).pairs:
         return redirect(run)
-    pair = open_pairs(run).filter(name=request.GET.get("pair", "")).first()
-    if not pair and (following := next_pair(run, user, second)):
+    pair = labelling.open_pairs(run).filter(name=request.GET.get("pair", "")).first()
+    if not pair and (following := labelling.next_pair(run, user, second)):
         # Each pair has an address, so that Back and reloading show the same one.
         return redirect(f"{request.path}?pair={following.name}" + ("&second" if second else ""))
-    own = Label.objects.filter(pair__in=open_pairs(run), author=user).select_related("pair")
+    own = Label.objects.filter(pair__in=labelling.open_pairs(run), author=user).select_related(
+        "pair"
+    )
     given = own.filter(pair=pair).first()
     return {
         "standing": standing,
@@ -55,7 +51,7 @@ def labels(request: HttpRequest, run: Run) -> Context | HttpResponse:
 
 @allowed("run")
 def sheet(request: HttpRequest, run_id: str) -> HttpResponse:
-    text = as_csv(SHEET_COLUMNS, sheet_rows(run := find_run(run_id)))
+    text = as_csv(labelling.SHEET_COLUMNS, labelling.sheet_rows(run := find_run(run_id)))
     return download(text, f"assay-{run}-labels.csv", "text/csv; charset=utf-8")
 
 
@@ -66,6 +62,6 @@ def upload_sheet(request: HttpRequest, run_id: str) -> HttpResponse:
         if not (file := request.FILES.get("sheet")):
             raise AssayError("Choose the file that has your choices.")
         check_size(name := file.name or "", file.size or 0)
-        give_labels(run, user, choices := read_sheet(name, file.read()))
+        labelling.give_labels(run, user, choices := labelling.read_sheet(name, file.read()))
         messages.success(request, f"Recorded {count(len(choices), 'label')}.")
     return redirect("labels", run.id)

@@ -1,7 +1,12 @@
-"""The second half of an erase or a delete: removing the bytes. It is repeated until it succeeds."""
+"""The second half of an erase or a delete: removing the bytes, while others are being stored.
+
+A writer holds a blob, stores it unless it is there, records it, and then releases the hold.
+Clearing quarantines a blob, reads the holds, then the records, and only then deletes it. So either
+clearing sees the hold or the record, or the writer finds the blob gone and stores it anew.
+"""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from django.conf import settings
@@ -9,10 +14,12 @@ from django.db import Error, transaction
 from django.db.models import QuerySet, Value
 from django.db.models.functions import Replace
 
+from labapp.base.artifacts import holds, store
 from labapp.base.database import compact, only_process
 from labapp.protocols.models import FrozenProtocol
-from labapp.runs.models import ERASED, ERASING, HELD, Purge, Run
-from labapp.workers.housekeeping.unused_blobs import clear_blobs
+from labapp.runs.models import ERASED, ERASING, HELD, Purge, Run, Status
+from labapp.workers.housekeeping.referenced_blobs import all_needs
+from labapp.workers.housekeeping.store_owner import UNSETTLED, settle_owner
 from methods.core.errors import AssayError
 from methods.core.wording import count, first_few, one_line
 
@@ -94,3 +101,52 @@ def _delete_unused_protocols() -> None:
     unused = unused_protocols()
     locked = list(unused.select_for_update(skip_locked=True).values_list("sha256", flat=True))
     unused.filter(sha256__in=locked).only("sha256").delete()
+
+
+@dataclass(frozen=True)
+class Cleared:
+    number: int
+    size: int
+    in_doubt: set[str]
+    """Blobs that no record names, but that a freeze or an upload has held."""
+    damaged: set[str]
+
+
+def clear_blobs(freed: Collection[str] = ()) -> Cleared:
+    """Delete every unused blob or, while a damaged run may need some, those in `freed`.
+
+    Only one process may do this at a time, which `finish_purges` sees to.
+    """
+    if not settle_owner():
+        raise AssayError(UNSETTLED, "conflict")
+    for sha in store.quarantined():  # By a process that was killed.
+        store.put_back(sha)
+    unused = set(store.every_blob())
+    held, needs = _live_holds(), all_needs()
+    unused -= needs.blobs
+    leaving = unused & set(freed) if needs.damaged else set(unused)
+    leaving -= {each.sha for each in held}
+    sizes = {sha: store.quarantine(sha) for sha in leaving}
+    if leaving:
+        held, needs = _live_holds(), all_needs()
+    for sha in leaving & (needs.blobs | {each.sha for each in held}):
+        store.put_back(sha)
+        del sizes[sha]
+    for sha in sizes:
+        store.delete_aside(sha)
+    store.delete_partial_files(holds.LIFETIME)
+    in_doubt = unused - needs.blobs & {each.sha for each in held if not each.is_of_a_run}
+    return Cleared(len(sizes), sum(sizes.values()), in_doubt, needs.damaged)
+
+
+def _live_holds() -> list[holds.Hold]:
+    """The others are released on the way."""
+    found, live = list(holds.every_hold()), []
+    unfinished = Run.objects.exclude(status__in=[Status.FINISHED, Status.CANCELLED])
+    runs = set(unfinished.values_list("id", flat=True))
+    for each in found:
+        if each.holder in runs if each.is_of_a_run else not each.has_expired():
+            live.append(each)
+        else:
+            each.release()
+    return live

@@ -28,7 +28,7 @@ def settle_owner() -> bool:
         if not Run.objects.exists():
             owner.take_store()
         return True
-    blobs = set(store.every_blob()) - {store.EMPTY} - {c.sha for c in holds.every_claim()}
+    blobs = set(store.every_blob()) - {store.EMPTY} - {c.sha for c in holds.every_hold()}
     named = blobs & all_needs().blobs
     if any(map(_is_anothers, blobs - named)):
         if not named:

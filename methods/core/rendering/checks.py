@@ -10,11 +10,10 @@ import yaml
 
 from methods.core.bundle import Bundle, is_plain_path
 from methods.core.errors import AssayError
-from methods.core.rendering.filling import filling_question
+from methods.core.rendering.filling import filling_question, variable_problems
 from methods.core.rendering.front_matter import front_matter_problem
 from methods.core.rendering.inserting import is_emptied
 from methods.core.rendering.prompt_files.settings import untested_changes
-from methods.core.rendering.variables import variable_problems
 from methods.core.template import VARIABLE
 from methods.core.wording import one_line, shorten
 

@@ -1,16 +1,14 @@
-"""Changes that are safe or not according to how the application fills a string.
-
-`{"ok": true}` is text in a string that is sent as it is, and a crash in one that LangChain or
-`str.format` fills. Where the files do not show which it is, the protocol has to say.
-"""
+"""Changes to a prompt that are safe or not according to how its variables are filled."""
 
 import re
 from collections import Counter
 
+from methods.core.address import is_address
 from methods.core.bundle import Bundle
 from methods.core.escaping import ESCAPINGS
+from methods.core.form import WITH_LOGIC
 from methods.core.rendering.templates.template import Template
-from methods.core.strings.fields import FIELD
+from methods.core.strings.fields import FIELD, as_slot_text, as_value
 from methods.core.template import VARIABLE
 from methods.core.wording import one_line, shorten
 
@@ -23,6 +21,40 @@ ANSWERS = {
     "percent": "`percent` if % fills it",
     "substitute": "`substitute` if string.Template fills it",
 }
+
+
+def moved_variables(baseline: Bundle, candidate: Bundle, path: str) -> list[str]:
+    before, after = _kept(Template(baseline, path)), _kept(Template(candidate, path))
+    dropped = [f"{path} drops {name}" for name in sorted(before - after)]
+    return dropped + [f"{path} invents {name}" for name in sorted(after - before)]
+
+
+def variable_problems(
+    baseline: Bundle, candidate: Bundle, path: str, may_move: bool = False
+) -> list[str]:
+    """Raises TemplateError for a text that does not parse."""
+    old, new = Template(baseline, path), Template(candidate, path)
+    problems = [] if may_move else moved_variables(baseline, candidate, path)
+    if problems or old.text == new.text or not is_address(path):
+        return problems
+    text, syntax = new.text, new.form.syntax
+    if syntax == "fields" and {"{", "}"} & set(VARIABLE.sub("", text)):
+        return [
+            f"{path} adds braces, and Assay cannot see whether your application wants them "
+            "doubled (say so with baseline.template: format or replace)"
+        ]
+    if as_slot_text(as_value(text, syntax), syntax) != text:
+        return [f"{path} has braces that your application would take for a variable"]
+    if new.form.settled(text) != text or candidate.files[path] != text.encode():
+        return [f"{path} has blank space that your code would take off"]
+    return []
+
+
+def _kept(template: Template) -> set[str]:
+    if template.form.syntax not in WITH_LOGIC and is_address(template.path):
+        # These become names in a program, so their spelling counts.
+        return {found[0] for found in VARIABLE.finditer(template.text)}
+    return {f"{{{{{name}}}}}" for name in template.variables}
 
 
 def filling_question(baseline: Bundle, candidate: Bundle, path: str) -> str | None:

@@ -4,18 +4,20 @@ from collections.abc import Mapping
 
 from methods.core.bundle import Bundle
 from methods.core.chat import Message, assistant, text_of, user
-from methods.core.conversation import Given, transcript
+from methods.core.conversation import (
+    Given,
+    last_question,
+    one_system_turn,
+    split_rules,
+    transcript,
+    with_question,
+)
 from methods.core.rendering.examples import ExamplePicker, read_examples
 from methods.core.rendering.manifest import read_manifest
 from methods.core.rendering.templates.template import LEARNED, templates_of
-from methods.core.rendering.turns import last_question, one_system_turn, split_rules, with_question
 from methods.core.strings.tools import definitions_of, shapes_of
-from methods.core.template import variable_name, variables
+from methods.core.template import variable_name
 from methods.core.tool_answers import calling, read_calls
-
-
-def case_variables(text: str) -> set[str]:
-    return variables(text) - {LEARNED}
 
 
 def prompt_variables(bundle: Bundle) -> set[str]:

@@ -1,6 +1,11 @@
-"""What models put around an answer: emphasis, boxes, and words that lead up to it."""
+"""What models put around an answer: fences, emphasis, boxes, and words that lead up to it."""
+
+import re
+from collections.abc import Callable
 
 import regex
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from methods.core.wording import one_line
 
@@ -24,6 +29,9 @@ WRAPPED = regex.compile(
 CLOSING_STOP = regex.compile(r"(?<=[^.])[.。]\Z|(?<=\p{L})[!！]\Z")
 MOST_WRAPPINGS = 10
 BULLETED = regex.compile(r"(?m)^ {0,8}(?:[-*•]|\d{1,4}[.)]) (.+)")
+# Blocks alone: the rules for inline text are slow, and have no part in a fence.
+BLOCKS = MarkdownIt("zero").enable(["fence", "list", "blockquote"])
+LINE_END = re.compile(r"\r\n?|\n")
 
 
 def bare(text: str) -> str:
@@ -69,3 +77,28 @@ def gist(text: str) -> str:
     first, last = text.partition("\n\n")[0], text.rpartition("\n\n")[2]
     shorter = last if first.rstrip("*").endswith(":") else min(last, first, key=len)
     return bare(FIELD_NAME.sub("", bare(shorter)))
+
+
+def with_backtick_fences(text: str) -> str:
+    """With each `~~~` block written between backticks, which mean the same."""
+
+    def in_backticks(block: Token) -> str:
+        language = "".join(block.info.split()[:1])
+        return f"```{language}\n{block.content.rstrip()}\n```"
+
+    return _rewritten(text, ("~~~",), in_backticks)
+
+
+def without_fences(text: str) -> str:
+    """With what each block holds in place of the block."""
+    return _rewritten(text, ("~~~", "```"), lambda block: block.content.rstrip())
+
+
+def _rewritten(text: str, marks: tuple[str, ...], write: Callable[[Token], str]) -> str:
+    if not any(mark in text for mark in marks):
+        return text
+    lines = LINE_END.split(text)
+    for block in reversed(BLOCKS.parse(text)):
+        if block.type == "fence" and block.map and block.markup.startswith(marks):
+            lines[slice(*block.map)] = [write(block)]
+    return "\n".join(lines)

@@ -15,18 +15,10 @@ from typing import SupportsFloat
 
 from pydantic import Field
 
+from methods.core import functions
 from methods.core.canonical import Json, sha256
 from methods.core.cases import Case
 from methods.core.errors import AssayError
-from methods.core.functions import (
-    SCHEME,
-    Function,
-    call_blocking,
-    find_function,
-    handed,
-    in_a_thread,
-    is_declared_unchanged,
-)
 from methods.core.scoring.background import unless_stopped
 from methods.core.scoring.base import Score, Scorer
 from methods.core.scoring.patterns import within_a_run
@@ -37,7 +29,7 @@ AT_ONCE = min(32, (os.cpu_count() or 1) + 4)
 _loading = threading.Lock()
 
 
-def load_function(location: str) -> tuple[Function, str]:
+def load_function(location: str) -> tuple[functions.Function, str]:
     """The function at `module:name` or `file.py:name`, and the hash of the file that defines it."""
     where, _, name = location.rpartition(":")
     try:
@@ -125,7 +117,7 @@ class PythonFunction(Scorer, frozen=True):
             return [score.value, score.extracted, score.feedback]
 
         recorded = await steps.record(f"{key}/score", self.source_sha256, call, kind="score")
-        if not is_new and self.recheck and not is_declared_unchanged():
+        if not is_new and self.recheck and not functions.is_declared_unchanged():
             self._replays.waiting.append((answer, case.expected, recorded[0]))
             # Only beside new scores, so that verifying, which makes none, runs no user's code.
             if self._replays.has_new_scores:
@@ -156,7 +148,7 @@ class PythonFunction(Scorer, frozen=True):
             async with self._calls.places:
                 # Not on the loop's pool, which the run would wait for as it ends.
                 scoring = asyncio.wrap_future(
-                    in_a_thread(partial(self._scoring(), answer, expected))
+                    functions.in_a_thread(partial(self._scoring(), answer, expected))
                 )
                 # It may fail just as it is given up, and asyncio would log that nobody looked.
                 scoring.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -173,7 +165,7 @@ class PythonFunction(Scorer, frozen=True):
             return await unless_stopped(score())
 
     def _scoring(self) -> Callable[[str, str], Score]:
-        if handed(self.function) or self.location.startswith("__main__:"):
+        if functions.handed(self.function) or self.location.startswith("__main__:"):
             return self.score  # It belongs to this program, and may use any of its objects.
         return partial(self._calls.child(self.function).call, self.model_dump_json())
 
@@ -182,10 +174,10 @@ class PythonFunction(Scorer, frozen=True):
         return Calls()
 
     @cached_property
-    def _function(self) -> Function:
+    def _function(self) -> functions.Function:
         """Loaded for each run, since a file may read its data as it is loaded."""
-        if self.location.startswith(SCHEME):
-            return find_function(self.function, self.location, self.source_sha256)
+        if self.location.startswith(functions.SCHEME):
+            return functions.find_function(self.function, self.location, self.source_sha256)
         function, found = load_function(self.location)
         if found != self.source_sha256:
             raise AssayError(
@@ -196,7 +188,7 @@ class PythonFunction(Scorer, frozen=True):
     def compare(self, answer: str, expected: str) -> Score:
         function = self._function
         try:
-            result = call_blocking(function, answer, expected)
+            result = functions.call_blocking(function, answer, expected)
         except Exception as error:
             # A broken instrument is not a wrong answer, so the run stops rather than score 0.
             raise AssayError(f"The scorer {self.function} raised {error!r}.") from None

@@ -6,8 +6,7 @@ from typing import ClassVar
 from methods.core.cases import Case
 from methods.core.scoring.answers import acceptable_answers
 from methods.core.scoring.base import Score, Scorer
-from methods.core.scoring.decoration import bare, gist
-from methods.core.scoring.fences import with_backtick_fences
+from methods.core.scoring.decoration import bare, gist, with_backtick_fences
 from methods.core.steps import Steps
 from methods.core.wording import first_few, shorten
 

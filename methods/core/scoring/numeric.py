@@ -8,8 +8,7 @@ from pydantic import Field
 from methods.core.scoring import formulas, numbers, version_1
 from methods.core.scoring.answers import quoted_answers
 from methods.core.scoring.base import Score, pass_or_fail
-from methods.core.scoring.decoration import after_lead_in, bare, boxed
-from methods.core.scoring.fences import without_fences
+from methods.core.scoring.decoration import after_lead_in, bare, boxed, without_fences
 from methods.core.scoring.matcher import Matcher
 from methods.core.wording import shorten
 

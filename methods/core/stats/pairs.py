@@ -104,7 +104,3 @@ def lacks_scores(estimated: Sequence[Pair], decision: Decision) -> bool:
 
 def by_group(pairs: Sequence[Pair], value: Callable[[Pair], float]) -> list[float]:
     return Groups(pairs, by_cases=False).means(value)
-
-
-def group_differences(pairs: Sequence[Pair], unknown: float) -> list[float]:
-    return by_group(pairs, lambda pair: pair.difference(unknown))

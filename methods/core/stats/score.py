@@ -1,14 +1,24 @@
-"""One version's score on held-out cases. Each of its trials is paired with itself."""
+"""One version's score on held-out cases, and whether it has moved beyond chance over time."""
 
 from collections.abc import Sequence
+from statistics import fmean
+from typing import Literal
 
 from pydantic import BaseModel
 
 from methods.core.stats.decision import Decision
 from methods.core.stats.guardrails import Guardrail, GuardrailReading, read_guardrail
+from methods.core.stats.interval import interval
 from methods.core.stats.pairs import Groups, Pair, lacks_scores, with_estimates
 from methods.core.stats.slices import read_slices
 from methods.core.wording import count
+
+HOURS_A_YEAR = 365 * 24
+MOST_ERROR = 0.025
+REFERENCES = 7
+"""The first measurements since the last shift. They stay the mark, so a slow slide shows too."""
+
+Shift = Literal["fell", "rose", ""]
 
 
 class Part(BaseModel, frozen=True):
@@ -77,3 +87,20 @@ def read_floor(
     floor = Guardrail(check=guardrail.check, floor=guardrail.floor, slice=guardrail.slice)
     reading = read_guardrail(floor, trials, decision)
     return reading.model_copy(update={"unknown": reading.unknown // 2})
+
+
+def shift_of(
+    references: Sequence[Sequence[float]],
+    scores: Sequence[float],
+    hours: float,
+    sizes: Sequence[float] | None = None,
+) -> tuple[Shift, float]:
+    """And the difference. Each measurement is its groups' scores, taken every so many hours.
+
+    A year's measurements share one false alarm between them.
+    """
+    differences = [
+        score - fmean(before) for score, *before in zip(scores, *references, strict=True)
+    ]
+    lower, upper = interval(differences, min(MOST_ERROR, hours / HOURS_A_YEAR), sizes)
+    return "fell" if upper < 0 else "rose" if lower > 0 else "", fmean(differences, sizes)

@@ -10,14 +10,8 @@ from itertools import count, takewhile
 from methods.core.address import split_address, suffix_of
 from methods.core.errors import AssayError
 from methods.core.form import PLAIN, ROLES, WITH_LOGIC, Form, Role, Syntax
+from methods.core.strings import fields
 from methods.core.strings.document import HOLE, Document, Literal
-from methods.core.strings.fields import (
-    FIELD,
-    as_slot_text,
-    as_value,
-    likely_syntax,
-    with_usual_fields,
-)
 from methods.core.strings.front_matter import FrontMatterDocument
 from methods.core.strings.javascript import ScriptDocument
 from methods.core.strings.json_toml import JsonDocument, TomlDocument
@@ -64,17 +58,17 @@ def read_string(address: str, data: bytes, syntax: Syntax | None = None) -> Prom
     document, name, literal = _find(address, data)
     in_python = isinstance(document, PythonDocument)
     known = "format" if literal.formatted else syntax or SYNTAXES.get(suffix_of(address))
-    syntax = known or likely_syntax(literal.value, in_python)
+    syntax = known or fields.likely_syntax(literal.value, in_python)
     try:
-        text = as_slot_text(literal.value, syntax)
+        text = fields.as_slot_text(literal.value, syntax)
     except AssayError as error:
         raise document.refusal(literal.start, error.message) from None
-    if as_value(text, syntax, HOLE.findall(literal.value)) != with_usual_fields(
+    if fields.as_value(text, syntax, HOLE.findall(literal.value)) != fields.with_usual_fields(
         literal.value, syntax
     ):
         raise document.refusal(literal.start, "its {{braces}} cannot be told from its variables")
     for constant, value in literal.constants.items():
-        if FIELD.search(value) or (syntax != "plain" and {"{", "}"} & set(value)):
+        if fields.FIELD.search(value) or (syntax != "plain" and {"{", "}"} & set(value)):
             raise document.refusal(literal.start, f"{constant} is a template too, so address that")
     role, turns = _turn(document, name)
     is_quoted = set(document.data[literal.start : literal.end]) & set(b"\"'`")
@@ -113,7 +107,7 @@ def write_string(
     with suppress(AssayError):
         was, _, then = _find(address, like)
         earlier.append(was.data[then.start : then.end].decode())
-    value = as_value(text, old.form.syntax, HOLE.findall(literal.value))
+    value = fields.as_value(text, old.form.syntax, HOLE.findall(literal.value))
     mark = BOM_UTF8 if data.startswith(BOM_UTF8) else b""
     before, after = document.data[: literal.start], document.data[literal.end :]
     for spelling in [*earlier, *literal.spellings(value)]:

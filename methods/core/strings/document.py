@@ -12,7 +12,6 @@ from methods.core.form import Step
 # No text that can be sent holds half a surrogate pair, so two of them mark an expression's place.
 HOLE = re.compile("\ud800([^\ud801]*)\ud801")
 MAX_NAME_CHARACTERS = 50_000_000
-SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def hole(name: str) -> str:

@@ -11,16 +11,7 @@ from typing import ClassVar
 import regex  # Before Python 3.11.5, `re` gets possessive groups wrong.
 
 from methods.core.errors import AssayError
-from methods.core.strings.document import (
-    USUAL_ESCAPES,
-    Document,
-    Literal,
-    double_quoted,
-    escaped,
-    is_visible,
-    long_escape,
-    pointer,
-)
+from methods.core.strings import document
 
 QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 AFTER_A_KEY = regex.compile(r"\s*+[:=.]")
@@ -32,10 +23,10 @@ def flattened(value: object, name: str = "") -> Iterator[tuple[str, object]]:
     yield name, value
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from flattened(item, pointer(name, key))
+            yield from flattened(item, document.pointer(name, key))
 
 
-class Parsed(Document):
+class Parsed(document.Document):
     """Their parsers give no positions. A string's token is the one whose change changes it."""
 
     language: ClassVar[str]
@@ -62,7 +53,7 @@ class Parsed(Document):
     def names(self) -> dict[str, object]:
         return self._values
 
-    def literal(self, name: str) -> Literal:
+    def literal(self, name: str) -> document.Literal:
         if not isinstance(value := self._values[name], str):
             raise AssayError(f"{self.path}#{name} is not a string.")
         alike = [each for each in self.token.finditer(self.text) if self.value_of(each[0]) == value]
@@ -72,7 +63,7 @@ class Parsed(Document):
             if found := self._deciding(tokens, name, value):
                 start, end = map(self.offset, found.span())
                 value = self.whole_characters(start, value)
-                return Literal(value, start, end, partial(self.spellings, found[0]))
+                return document.Literal(value, start, end, partial(self.spellings, found[0]))
         raise AssayError(f"{self.path}#{name} cannot be found in the file's text.")
 
     def _deciding(
@@ -123,10 +114,12 @@ class TomlDocument(Parsed):
         tall = "\n" in value or old[:3] in ('"""', "'''")
         # A line break right after the opening quotes is no part of the value.
         lead = self.newline if "\n" in value else ""
-        if old[0] == "'" and is_visible(value) and "'" * (3 if tall else 1) not in value:
+        if old[0] == "'" and document.is_visible(value) and "'" * (3 if tall else 1) not in value:
             quote = "'''" if tall else "'"
             yield quote + lead + value.replace("\n", self.newline) + quote
         if tall:
-            body = escaped(value, USUAL_ESCAPES | {"\n": self.newline}, long_escape)
+            body = document.escaped(
+                value, document.USUAL_ESCAPES | {"\n": self.newline}, document.long_escape
+            )
             yield '"""' + lead + regex.sub(r'"(?=""|"?\Z)', r'\\"', body) + '"""'
-        yield double_quoted(value)
+        yield document.double_quoted(value)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from labapp.evidence.eligibility import why_unproven
+from labapp.evidence.requirements import why_unproven
 from labapp.runs.models import find_run
 from tests.support.services import UV, needs
 from tests.support.warm import ASSAY

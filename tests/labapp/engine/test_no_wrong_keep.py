@@ -7,8 +7,7 @@ from random import Random
 
 import pytest
 
-from labapp.evidence.eligibility import why_unproven
-from labapp.evidence.requirements import check
+from labapp.evidence.requirements import check, why_unproven
 from labapp.evidence.verify import verify
 from tests.labapp.engine.worlds import BY_CHANCE, BY_DESIGN, Stage, World, label
 

@@ -6,9 +6,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from labapp.evidence.eligibility import why_unproven
 from labapp.evidence.manifest import seal_evidence
 from labapp.evidence.reports import markdown_report
+from labapp.evidence.requirements import why_unproven
 from labapp.evidence.verify import verify
 from labapp.labels.labelling import Standing, give_labels, next_pair, open_pairs, read_sheet
 from labapp.runs.models import find_run

@@ -10,7 +10,7 @@ from labapp.base.artifacts import holds, store
 from labapp.datasets.versions import receive
 from labapp.evidence.verify import verify
 from labapp.runs.models import Run
-from labapp.workers.housekeeping.unused_blobs import clear_blobs
+from labapp.workers.housekeeping.purging import clear_blobs
 from methods.core.errors import AssayError
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Http

@@ -28,8 +28,7 @@ from labapp.protocols import uploaded
 from labapp.protocols.experiment import freeze
 from labapp.runs.models import Purge, Run, find_run
 from labapp.workers import sweeper
-from labapp.workers.housekeeping.purging import finish_purges
-from labapp.workers.housekeeping.unused_blobs import clear_blobs
+from labapp.workers.housekeeping.purging import clear_blobs, finish_purges
 from tests.support.elsewhere import run_elsewhere
 from tests.support.project import PROMPT_FILE
 from tests.support.services import needs
@@ -46,7 +45,7 @@ def on_another_thread(work):
 @pytest.mark.shared_database
 def test_a_run_that_is_being_frozen_keeps_the_blobs_and_protocol_that_it_shares(project, remove):
     old, proposal = project.run(), project.propose()
-    assert not [each for each in holds.every_claim() if each.holder == old.id]
+    assert not [each for each in holds.every_hold() if each.holder == old.id]
     protocol = freeze(proposal.experiment)
     assert protocol.sha256 == old.protocol_id
     assert "unfinished" in on_another_thread(lambda: remove(old, None))[0]
@@ -91,6 +90,7 @@ def test_a_blob_that_a_run_stores_again_in_the_middle_of_clearing_stays(project,
 
 @pytest.mark.parametrize("damage", ["bundle", "protocol"])
 def test_a_damaged_run_stops_neither_finding_nor_erasing(project, damage):
+    clear_blobs()  # Those of earlier tests, which the damage would keep.
     damaged = project.freeze(question="Damaged?", candidate={"text": {PROMPT_FILE: "Its own."}})
     other, draft = project.run(), damaged.protocol.frozen.draft
     listing = store.get(draft)

@@ -6,11 +6,11 @@ import re
 import pytest
 
 from labapp.base.artifacts import store
-from labapp.evidence.eligibility import why_unproven
+from labapp.evidence.requirements import why_unproven
 from labapp.evidence.verify import verify
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
-from methods.evolve.copying import copies
+from methods.evolve.review import copies
 from tests.methods.core.scoring.judges.scripts import claims, fenced_part
 from tests.methods.evolve.scripts import PROPOSAL, findings, has_tool, with_optimizer
 from tests.support.project import PROMPT_FILE, assay

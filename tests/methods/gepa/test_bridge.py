@@ -6,7 +6,7 @@ import pytest
 
 from labapp.journal.stopping import Halt, LeaseLost
 from methods.core.errors import OutOfBudget
-from methods.gepa.bridge import Bridge
+from methods.gepa.engine import Bridge
 
 
 @pytest.fixture(autouse=True)

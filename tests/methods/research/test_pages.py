@@ -116,7 +116,7 @@ def test_an_admin_moves_a_service_and_registers_a_capability(library, account, c
 
 
 def test_the_notebook_keeps_its_page_when_another_begins(campaigns, account, client, monkeypatch):
-    monkeypatch.setattr("labapp.extensions.research.views.CELLS_A_PAGE", 2)
+    monkeypatch.setattr("labapp.extensions.research.urls.CELLS_A_PAGE", 2)
     run = campaigns.run([*(write(f"{n}.txt", "") for n in range(3)), finish("Done.")])
     Run.objects.update(status="queued")
     client.force_login(account("viewer"))

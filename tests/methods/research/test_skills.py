@@ -1,7 +1,7 @@
 import pytest
 
 from methods.core.errors import AssayError
-from methods.research.skills import MOST_READ_CHARACTERS, Skill, SkillLibrary
+from methods.research.inputs import MOST_READ_CHARACTERS, Skill, SkillLibrary
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from methods.core.rendering.bm25 import Bm25, best_first
 from methods.rewrite import retrievers
-from methods.rewrite.corpus import Corpus
-from methods.rewrite.measures import USUAL, measure
+from methods.rewrite.corpus import USUAL, Corpus, measure
 from methods.rewrite.settings import Lexical
 from tests.methods.rewrite.world import jsonl, passages
 

@@ -43,7 +43,7 @@ class Command(AssayCommand):
 
 def purge(with_uploads: bool) -> bool:
     """Whether it has finished."""
-    for each in holds.every_claim() if with_uploads else ():
+    for each in holds.every_hold() if with_uploads else ():
         if each.holder == holds.UPLOAD:
             each.release()
     Purge.objects.create(subject="unused blobs", compacted=not unused_protocols().exists())

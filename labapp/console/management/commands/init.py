@@ -1,4 +1,5 @@
 import argparse
+import json
 import shlex
 import sys
 from contextlib import suppress
@@ -10,10 +11,36 @@ from django.core.management import CommandParser
 from labapp.catalog.git import Git
 from labapp.catalog.prompts import LikelyPrompt, likely_prompts
 from labapp.console.command import AssayCommand, say
-from labapp.console.starter import CASES, PROTOCOL, starter_for
 from methods.core.errors import AssayError
+from methods.core.registry import USUAL_METHOD, USUAL_OPTIONS
+from methods.core.rendering.folders import read_bundle
+from methods.core.rendering.prompt import prompt_variables
 
+PROTOCOL, CASES = "protocol.yaml", "cases.csv"
 EXAMPLE = (PROTOCOL, "route.md", "tickets.csv")
+TEXT = """\
+# Paths are relative to this file. `assay validate protocol.yaml` shows the plan and spends nothing.
+question: Can this prompt do better?
+method: {method}
+options: {options}
+
+models:
+  target: small           # a name from `assay model add`
+  optimizer: small        # the model that proposes changes
+
+baseline:
+  dir: .                  # or `repo: NAME`, from `assay repo add`, to be able to apply the result
+  files: [{address}]
+
+data:
+  file: {cases}
+  split: {{train: 0.4, validation: 0.2, heldout: 0.4}}
+  columns: {{input: {input}}}   # the column that holds the question
+
+# The scorer is chosen from the expected answers. If they are free text or lists, name one.
+# scorer: f1              # or contains, checks, rubric, human, ...
+budget: {{calls: 2000}}
+"""
 
 
 class Command(AssayCommand):
@@ -77,3 +104,16 @@ def _address(chosen: str, found: list[LikelyPrompt]) -> str:
     if chosen not in numbered:
         raise AssayError(f"The list has no number {chosen}. Give the prompt's address.")
     return numbered[chosen]
+
+
+def starter_for(folder: Path, address: str) -> dict[str, bytes]:
+    names = prompt_variables(read_bundle(folder, [address])) or {"input"}
+    columns = sorted(names, key=lambda name: (name != "input", name == "context", name))
+    protocol = TEXT.format(
+        method=USUAL_METHOD,
+        options=json.dumps(USUAL_OPTIONS),
+        address=json.dumps(address, ensure_ascii=False),
+        cases=CASES,
+        input=json.dumps(columns[0], ensure_ascii=False),
+    )
+    return {PROTOCOL: protocol.encode(), CASES: ",".join([*columns, "expected\n"]).encode()}

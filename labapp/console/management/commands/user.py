@@ -3,16 +3,8 @@ import sys
 
 from django.core.management import CommandParser
 
+from labapp.accounts import users
 from labapp.accounts.roles import ROLES, role_of
-from labapp.accounts.users import (
-    add_user,
-    api_token,
-    find_user,
-    random_password,
-    revoke_token,
-    set_access,
-    set_password,
-)
 from labapp.console.command import AssayCommand, say
 
 
@@ -40,20 +32,22 @@ class Command(AssayCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         if options.action == "edit":
-            set_access(user := find_user(options.name), options.role, options.active, None)
+            users.set_access(
+                user := users.find_user(options.name), options.role, options.active, None
+            )
             say(f"{user} is {'active' if user.is_active else 'inactive'}, as {role_of(user)}.")
             return
         if options.action == "token" and options.revoke:
-            revoked = revoke_token(find_user(options.name), None)
+            revoked = users.revoke_token(users.find_user(options.name), None)
             say("The token is revoked." if revoked else f"{options.name} has no token.")
             return
         if options.action == "token":
-            say(api_token(find_user(options.name), options.new))
+            say(users.api_token(users.find_user(options.name), options.new))
             return
         given = options.password_stdin
-        password = sys.stdin.readline().rstrip("\r\n") if given else random_password()
+        password = sys.stdin.readline().rstrip("\r\n") if given else users.random_password()
         if options.action == "add":
-            add_user(options.name, options.role, password)
+            users.add_user(options.name, options.role, password)
         else:
-            set_password(find_user(options.name), password)
+            users.set_password(users.find_user(options.name), password)
         say(f"Saved {options.name}" + ("." if given else f", with the password {password}"))

@@ -3,9 +3,8 @@ from typing import Any
 from django import template
 
 from labapp.extensions.rewrite.export import export_of
-from labapp.extensions.rewrite.listing import Listing
 from labapp.extensions.rewrite.table import profile_table
-from labapp.extensions.rewrite.turns import Attempt, replayed
+from labapp.extensions.rewrite.turns import Attempt, Listing, replayed
 from labapp.runs.models import Run, Trial
 from methods.core.errors import AssayError
 

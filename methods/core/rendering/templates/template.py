@@ -12,13 +12,8 @@ from methods.core.errors import AssayError
 from methods.core.escaping import field_name
 from methods.core.form import ROLES, WITH_LOGIC, Syntax
 from methods.core.rendering.prompt_files.settings import header_of
+from methods.core.rendering.templates import jinja
 from methods.core.rendering.templates.engine import TURN, Engine, TemplateError, turn_mark, typed
-from methods.core.rendering.templates.jinja import (
-    THREAD,
-    thread_turns,
-    with_role_marks,
-    with_roles_read,
-)
 from methods.core.strings.fields import MARKS, as_slot_text
 from methods.core.template import VARIABLE, fill, variable_name, variables
 
@@ -43,7 +38,7 @@ def _engine(text: str, syntax: Syntax, has_history: bool) -> Engine:
         return Handlebars(text.strip())
     if syntax == "prompty":
         text = ROLE_MARKS[syntax].sub(lambda found: turn_mark(found[1].lower()), text)
-    return Jinja(with_role_marks(text) if has_history else text)
+    return Jinja(jinja.with_role_marks(text) if has_history else text)
 
 
 class Template:
@@ -97,22 +92,22 @@ class Template:
             if missing := sorted(self.names - values.keys()):
                 raise TemplateError(f"no value was given for {missing[0]}")
             kinds = self._engine.kinds
-            values |= {name: f"{THREAD}{name}{THREAD}" for name in self._threads}
+            values |= {name: f"{jinja.THREAD}{name}{jinja.THREAD}" for name in self._threads}
             text = self._engine.render(
                 {n: typed(values[variable_name(n)], kinds[n]) for n in kinds}
             )
         # Prompty puts a thread last if the template has no place for it.
-        return with_roles_read(text) + "".join(values[name] for name in self._unplaced)
+        return jinja.with_roles_read(text) + "".join(values[name] for name in self._unplaced)
 
     def turns(self, values: Mapping[str, str]) -> list[Message]:
         parts, turns = [self.role or "user", *self.filled(values).split(TURN)], []
         for role, text in zip(parts[::2], parts[1::2], strict=True):
             if role not in ROLES:
                 raise TemplateError(f"{self.path}: {role[:40]!r} is not a role.")
-            for position, piece in enumerate(pieces := text.split(THREAD)):
+            for position, piece in enumerate(pieces := text.split(jinja.THREAD)):
                 if position % 2:
                     with self._naming():
-                        turns += thread_turns(piece, {**values, **self._fixed}[piece])
+                        turns += jinja.thread_turns(piece, {**values, **self._fixed}[piece])
                 elif piece.strip():
                     if self.form.syntax == "prompty":
                         piece = piece.strip() if len(pieces) > 1 else piece.strip("\n")

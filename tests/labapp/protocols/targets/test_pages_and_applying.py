@@ -5,7 +5,7 @@ import pytest
 from labapp.accounts.users import api_token
 from labapp.approvals.actions import act_on
 from labapp.console.terminal import describe_run
-from labapp.evidence.cost_plot import cost_plot
+from labapp.evidence.plots import cost_plot
 from labapp.protocols.schema import parse_protocol
 from labapp.web.forms.new_run import NewRunForm
 from methods.core.errors import AssayError

@@ -5,8 +5,8 @@ from django.core.management import call_command
 
 from labapp.catalog.git import Git
 from labapp.extensions.repository.mining import checking, miner
-from labapp.extensions.repository.mining.grouping import group, split
 from labapp.extensions.repository.mining.history import Commit
+from labapp.extensions.repository.mining.miner import group, split
 from labapp.extensions.repository.models import MinedCommit, Mining
 from labapp.lifecycle.controls import create_run, propose
 from labapp.protocols.experiment import freeze

@@ -1,9 +1,8 @@
 import pytest
 import yaml
 
-from labapp.evidence.eligibility import why_unproven
 from labapp.evidence.manifest import seal_evidence
-from labapp.evidence.requirements import check
+from labapp.evidence.requirements import check, why_unproven
 from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
 from methods.core.errors import AssayError
