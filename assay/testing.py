@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -22,6 +22,7 @@ from methods.core.scoring.base import Scorer
 from methods.core.scoring.text import Exact
 from methods.core.spend import Budget
 from methods.core.stats.decision import Decision
+from methods.core.steps import Effect
 from methods.tasks.prompt import PromptTask
 
 Model = Callable[[Request], str | Reply]
@@ -57,10 +58,8 @@ class MemoryLab:
         self._rules, self._models, self._calls = CandidateRules(baseline, protected), models, calls
         self._validation = [replace(case, group=case.group or case.id) for case in validation]
         scorer = scorer or Exact(name="exact")
-        self._harness, self.shown_answer = (
-            (task or PromptTask()).harness(scorer),
-            scorer.shown_answer,
-        )
+        self._harness = (task or PromptTask()).harness(scorer)
+        self.shown_answer = scorer.shown_answer
         self._validations = Validations(baseline)
         self._blobs: dict[str, bytes] = {}
         self._keys: set[str] = set()
@@ -104,9 +103,7 @@ class MemoryLab:
         self._cut_off += [reply.text] if reply.flaw == "cut_off" and role != "target" else []
         return reply
 
-    async def record(
-        self, key: str, request: Json, effect: Callable[[], Awaitable[Json]], **kind: object
-    ) -> Json:
+    async def record(self, key: str, request: Json, effect: Effect, **kind: object) -> Json:
         self._claim(key)
         return json.loads(canonical(await effect()))
 

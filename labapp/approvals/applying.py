@@ -108,10 +108,8 @@ def _commit(
     """One commit in each place, or none at all. The last carries the warning, and is returned."""
     before, after = reversed(change.bundles) if reverts else change.bundles
     approval = _approval(change)
-    message, author = (
-        commit_message(change, approval, reverts),
-        author_of(user or approval.reviewer),
-    )
+    message = commit_message(change, approval, reverts)
+    author = author_of(user or approval.reviewer)
     undone = change.commits.filter(reverts=False).latest("id") if reverts else None
     # Git prunes the applied commit some time after its branch is squashed and deleted.
     like = git.line("rev-list", "--ignore-missing", "-1", f"{undone.sha}^", "--") if undone else ""

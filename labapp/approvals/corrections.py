@@ -26,8 +26,6 @@ from methods.core.settings import validate
 from methods.core.strings.bundles import Stated
 from methods.core.wording import first_few
 
-COLLISION = re.compile(r"^(<{7} yours|>{7} theirs)\r?$", re.MULTILINE)
-
 
 class Outdated(AssayError):
     """A file has changed since the author read it."""
@@ -54,9 +52,6 @@ def propose_correction(
     if not (changed := before.changed_paths(after)):
         raise AssayError("The correction changes nothing.")
     CandidateRules(before).check(after)
-    for path in changed:
-        if COLLISION.search(after.text(path)) and not COLLISION.search(before.text(path)):
-            raise AssayError(f"{path} still has the marks <<<<<<< yours and >>>>>>> theirs.")
     for path in changed:
         _check_no_secret(path, before.text(path), after.text(path))
     for path in filter(is_secret_file, sources):

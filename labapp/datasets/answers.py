@@ -8,6 +8,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from labapp.accounts.roles import Visitor, require
+from labapp.datasets import versions
 from labapp.datasets.columns import folded
 from labapp.datasets.exposure import expose, exposed, readers_of
 from labapp.datasets.models import Exposure, Unsealing, Version
@@ -15,14 +16,6 @@ from labapp.datasets.reading import table_cases
 from labapp.datasets.rows import Rows, from_bytes
 from labapp.datasets.splits import grouped
 from labapp.datasets.table import Row
-from labapp.datasets.versions import (
-    Source,
-    not_held_out,
-    read_version,
-    reading_of,
-    table_of,
-    version_facts,
-)
 from labapp.fields import storable
 from methods.core.canonical import digest
 from methods.core.cases import Case, Split
@@ -53,7 +46,7 @@ def unsealings(version: Version) -> QuerySet[Unsealing]:
 def unseal(visitor: Visitor, version: Version) -> None:
     """Let this person read the held-out cases, which then count as opened."""
     if not unsealings(version).filter(reader=(reader := require(visitor, "run"))).exists():
-        heldout = read_version(version, ()).splits["heldout"]
+        heldout = versions.read_version(version, ()).splits["heldout"]
         expose(Exposure.Kind.ALL_OPENED, Rows(heldout).every_key, reader)
         Unsealing.objects.create(version=version, reader=reader)
 
@@ -77,18 +70,20 @@ def open_cases(visitor: Visitor, version: Version, split: Split) -> list[OpenCas
     """Those of a split that this person may read and answer."""
     if is_sealed(reader := require(visitor, "run"), version, split):
         raise AssayError("The held-out cases are sealed until you open them.", "forbidden")
-    stored, reading = read_version(version, ()), reading_of(version)
-    table = table_of(version, reading)
+    stored, reading = versions.read_version(version, ()), versions.reading_of(version)
+    table = versions.table_of(version, reading)
     rows = zip(table_cases(table, reading.columns), table.rows, strict=True)
     replies = {case.id: row.cells.get(LOGGED_REPLY, "") for case, row in rows}
-    cases = stored.splits[split] if split == "heldout" else not_held_out(stored.splits[split])
+    cases = (
+        stored.splits[split] if split == "heldout" else versions.not_held_out(stored.splits[split])
+    )
     expose(Exposure.Kind.ALL_OPENED, Rows(cases).every_key, reader)
     return [OpenCase(case, replies[case.id], stored.files) for case in cases]
 
 
 def save_answers(visitor: Visitor, version: Version, answers: Mapping[str, str]) -> Version:
     """Lay these over whatever colleagues have saved since `version`, unless that would undo it."""
-    user, splits = require(visitor, "run"), read_version(version, ()).splits
+    user, splits = require(visitor, "run"), versions.read_version(version, ()).splits
     sealed = is_sealed(user, version, "heldout")
     seen = {c.id: c.expected for s in splits for c in splits[s] if s != "heldout" or not sealed}
     if unknown := [repr(case_id[:80]) for case_id in answers if case_id not in seen]:
@@ -112,7 +107,7 @@ def _lines(text: str) -> Sequence[str]:
 def _edited(
     user: User, version: Version, edits: Mapping[str, str], seen: Mapping[str, str]
 ) -> Version:
-    splits = read_version(version, ()).splits
+    splits = versions.read_version(version, ()).splits
     now = {case.id: case.expected for cases in splits.values() for case in cases}
     if not (edits := {i: text for i, text in edits.items() if text != now[i]}):
         return version
@@ -131,7 +126,7 @@ def _edited(
     }
     held = sum(case.id in edits for case in splits["heldout"])
     note = f"{user} set {count(len(edits), 'answer')}" + (f", {held:,} held out" if held else "")
-    facts = version_facts(source, splits)
+    facts = versions.version_facts(source, splits)
     with transaction.atomic():
         return Version.objects.create(
             **facts,
@@ -145,9 +140,9 @@ def _edited(
         )
 
 
-def _with_answers(version: Version, answers: Mapping[str, str]) -> Source:
-    reading = reading_of(version)
-    table = table_of(version, reading)
+def _with_answers(version: Version, answers: Mapping[str, str]) -> versions.Source:
+    reading = versions.reading_of(version)
+    table = versions.table_of(version, reading)
     parts, columns = reading.columns.resolve(table), list(table.columns)
     column = parts.get("expected")
     if column is None or column in (parts.get("messages"), LOGGED_REPLY):
@@ -160,4 +155,4 @@ def _with_answers(version: Version, answers: Mapping[str, str]) -> Source:
         for case, row in zip(table_cases(table, reading.columns), table.rows, strict=True)
     ]
     edited = replace(table, columns=columns, rows=rows)
-    return Source.rewritten(edited, reading, parts | {"expected": column})
+    return versions.Source.rewritten(edited, reading, parts | {"expected": column})

@@ -5,15 +5,7 @@ import io
 from collections.abc import Iterator
 from itertools import chain
 
-from labapp.datasets.grid import (
-    Header,
-    Line,
-    filled_lines,
-    grid_table,
-    header_position,
-    top_lines,
-    width,
-)
+from labapp.datasets import grid
 from labapp.datasets.table import MAX_BYTES, Narrow, Table, check_width
 from methods.core import text_files
 from methods.core.errors import AssayError
@@ -24,35 +16,39 @@ WIDEST_SHEET = 16_384
 csv.field_size_limit(MAX_BYTES)
 
 
-def _from_header(text: str, separator: str, wanted: Header) -> list[Line]:
+def _from_header(text: str, separator: str, wanted: grid.Header) -> list[grid.Line]:
     start = io.StringIO(text[:100_000], newline=None)
-    top = top_lines(filled_lines(csv.reader(start, delimiter=separator)), wanted)
-    return top[header_position(top, wanted) :] if top else [(0, [])]
+    top = grid.top_lines(grid.filled_lines(csv.reader(start, delimiter=separator)), wanted)
+    return top[grid.header_position(top, wanted) :] if top else [(0, [])]
 
 
-def _separator(text: str, wanted: Header) -> str:
+def _separator(text: str, wanted: grid.Header) -> str:
     """The separator under which the header names the columns, or else most rows are as wide
     as it. Counting is no guide: a semicolon file may well hold more commas than semicolons."""
 
     def fit(separator: str) -> tuple[float, int, int, int]:
         (number, header), *rows = _from_header(text, separator, wanted)
         even = sum(len(cells) == len(header) for _, cells in rows)
-        if width(header) < 2:  # One column is what a wrong separator gives.
+        if grid.width(header) < 2:  # One column is what a wrong separator gives.
             return wanted.likeness(header), -1, even, 0
-        return wanted.likeness(header), even, -number, width(header)
+        return wanted.likeness(header), even, -number, grid.width(header)
 
     return max(SEPARATORS, key=fit)
 
 
 def read_delimited(
-    name: str, text: Iterator[str], wanted: Header, separator: str | None, narrow: Narrow = iter
+    name: str,
+    text: Iterator[str],
+    wanted: grid.Header,
+    separator: str | None,
+    narrow: Narrow = iter,
 ) -> Table:
     start = next(text, "")
     separator = separator or _separator(start, wanted)
     # Typed by hand as "input, expected": the space is then part of the separator.
     spaced = all(cell.startswith(" ") for cell in _from_header(start, separator, wanted)[0][1][1:])
     lines = text_files.split_lines(name, chain([start], text))
-    return grid_table(name, _rows(name, lines, separator, spaced), wanted, narrow)
+    return grid.grid_table(name, _rows(name, lines, separator, spaced), wanted, narrow)
 
 
 def _rows(name: str, lines: Iterator[str], separator: str, spaced: bool) -> Iterator[list[str]]:

@@ -4,13 +4,7 @@ import io
 import json
 from collections.abc import Iterator
 
-from labapp.datasets.table import (
-    Narrow,
-    Row,
-    Table,
-    check_width,
-    collect,
-)
+from labapp.datasets.table import Narrow, Row, Table, check_width, collect
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.images import data_url

@@ -34,12 +34,8 @@ def check_sizes(name: str, data: bytes) -> None:
     )
     check_unpacked(name, stated, len(data))
     # These come as each different value once, with a number for each row.
-    encoded = {
-        number
-        for group in groups
-        for number, chunk in enumerate(_chunks(group))
-        if chunk.has_dictionary_page
-    }
+    chunks = (each for group in groups for each in enumerate(_chunks(group)))
+    encoded = {number for number, chunk in chunks if chunk.has_dictionary_page}
     file = ParquetFile(BytesIO(data), read_dictionary=sorted(encoded))
     size = rows = 0
     for number, group in enumerate(groups):
@@ -57,11 +53,8 @@ def _chunks(group: Any) -> Iterator[Any]:
 
 def _batch_size(group: Any) -> int:
     """With this encoding each value may repeat the one before, and is always built in full."""
-    longest = sum(
-        chunk.total_uncompressed_size
-        for chunk in _chunks(group)
-        if "DELTA_BYTE_ARRAY" in chunk.encodings
-    )
+    prefixed = (chunk for chunk in _chunks(group) if "DELTA_BYTE_ARRAY" in chunk.encodings)
+    longest = sum(chunk.total_uncompressed_size for chunk in prefixed)
     return min(BATCH, max(1, MAX_RECORD_CHARACTERS // max(1, longest)))
 
 

@@ -78,12 +78,7 @@ class Rows:
 
 
 def _telling_keys(rows: Sequence[Sequence[str]]) -> list[list[int]]:
-    every = [
-        [
-            text_hash(*each)
-            for each in dict.fromkeys(tuple(filter(None, t[:n])) for n in (1, 2, None))
-        ]
-        for t in rows
-    ]
+    starts = (dict.fromkeys(tuple(filter(None, t[:n])) for n in (1, 2, None)) for t in rows)
+    every = [[text_hash(*each) for each in own] for own in starts]
     sharing = Counter(key for each in set(map(tuple, every)) for key in each)
     return [[key for key in each if sharing[key] <= MOST_SHARING] or each[-1:] for each in every]

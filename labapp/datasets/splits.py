@@ -132,11 +132,8 @@ def grouping_notes(heldout: Sequence[Case]) -> list[str]:
     for case in heldout:
         if sizes[case.group] > 1:
             members[template_of(case, folded_texts(case))].append(case)
-    alike = [
-        cases
-        for cases in members.values()
-        if group_count(cases) == 1 and len({case.identity for case in cases}) > 1
-    ]
+    in_one_group = (cases for cases in members.values() if group_count(cases) == 1)
+    alike = [cases for cases in in_one_group if len({case.identity for case in cases}) > 1]
     if not alike:
         return []
     one, *_, other = max(alike, key=len)

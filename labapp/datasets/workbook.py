@@ -26,11 +26,8 @@ def _check_shared_text(name: str, archive: zipfile.ZipFile, packed: int) -> None
     if not tables:
         return
     sizes = [len(entry) for entry in SHARED_STRING.split(archive.read(tables[0]))[1:]]
-    used = (
-        int(cell[1])
-        for member in archive.infolist()
-        for cell in SHARING_CELL.finditer(archive.read(member))
-    )
+    contents = map(archive.read, archive.infolist())
+    used = (int(cell[1]) for content in contents for cell in SHARING_CELL.finditer(content))
     if (size := sum(sizes[number] for number in used if number < len(sizes))) > 2 * MAX_BYTES:
         raise AssayError(
             f"The cells of {name} hold {size / 2**20:,.0f} MB of text, "

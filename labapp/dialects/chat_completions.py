@@ -91,19 +91,13 @@ def _turn(model: ModelSpec, message: Message) -> Json:
     return came | turn
 
 
-class _Details(BaseModel):
-    cached_tokens: Count | None = None
-    cache_write_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
-
-
 class _Usage(BaseModel):
     prompt_tokens: Count
     completion_tokens: Count | None = None
     total_tokens: Count | None = None
     prompt_cache_hit_tokens: Count | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
+    prompt_tokens_details: common.TokenDetails | None = None
+    completion_tokens_details: common.TokenDetails | None = None
 
 
 class _Function(BaseModel):
@@ -116,12 +110,8 @@ class _ToolCall(BaseModel):
     function: _Function
 
 
-class _Part(BaseModel):
-    text: str | None = None
-
-
 class _Message(BaseModel):
-    content: str | list[_Part] | None = None
+    content: str | list[common.TextPart] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: Json = None

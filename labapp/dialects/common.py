@@ -4,7 +4,9 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
-from labapp.dialects.spec import ModelSpec
+from pydantic import BaseModel
+
+from labapp.dialects.spec import Count, ModelSpec
 from methods.core.canonical import Json
 from methods.core.chat import Flaw, Message, Native, Part, Reply, ToolCall, text_of
 
@@ -28,6 +30,19 @@ MARKS = {
 QUOTES = "`'\"“”‘’"
 IN_A_SENTENCE = re.compile(r"(?:[^\s.!?。] +|[(\[])\Z")
 NEARBY = 20
+
+
+class TokenDetails(BaseModel):
+    """Of a reply's usage, in both of OpenAI's APIs."""
+
+    cached_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
+    reasoning_tokens: Count | None = None
+
+
+class TextPart(BaseModel):
+    text: str | None = None
+    refusal: str | None = None
 
 
 def bound_by_size(body: Body) -> int:

@@ -114,29 +114,18 @@ def conversation(body: common.Body) -> list[Message]:
     return turns
 
 
-class _Details(BaseModel):
-    cached_tokens: Count | None = None
-    cache_write_tokens: Count | None = None
-    reasoning_tokens: Count | None = None
-
-
 class _Usage(BaseModel):
     input_tokens: Count
     output_tokens: Count
-    input_tokens_details: _Details | None = None
-    output_tokens_details: _Details | None = None
-
-
-class _Part(BaseModel):
-    text: str | None = None
-    refusal: str | None = None
+    input_tokens_details: common.TokenDetails | None = None
+    output_tokens_details: common.TokenDetails | None = None
 
 
 class _Item(BaseModel):
     type: str
     phase: str | None = None
-    content: list[_Part] | None = None
-    summary: list[_Part] | None = None
+    content: list[common.TextPart] | None = None
+    summary: list[common.TextPart] | None = None
     call_id: str | None = None
     name: str | None = None
     arguments: Json = None
@@ -159,7 +148,7 @@ def read_tokens(document: Json) -> Tokens | None:
         usage = _Usage.model_validate(document["usage"])
     except (ValidationError, KeyError, TypeError):
         return None
-    read, wrote = usage.input_tokens_details or _Details(), usage.output_tokens_details
+    read, wrote = usage.input_tokens_details or common.TokenDetails(), usage.output_tokens_details
     return Tokens.reported(
         usage.input_tokens,
         usage.output_tokens,

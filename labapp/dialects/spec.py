@@ -151,11 +151,8 @@ class ModelSpec(Prices, frozen=True):
         if self.cache_write_price or self.generation.cache_marks:
             reads.append((0, input_tokens))
         thoughts = (0, output_tokens) if self.reasoning_price else (0,)
-        return max(
-            self.bill(Tokens(input_tokens, output_tokens, *read, thought))
-            for read in reads
-            for thought in thoughts
-        )
+        uses = (Tokens(input_tokens, output_tokens, *read, n) for read in reads for n in thoughts)
+        return max(map(self.bill, uses))
 
 
 def kind_of(is_application: bool, address: str) -> EndpointKind:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from labapp.journal.meter import Meter
-from labapp.protocols.estimate import Estimate, estimate_trial
+from labapp.protocols import estimate
 from labapp.protocols.experiment import Experiment
 from methods.core.bundle import Bundle
 from methods.core.scoring.rubric import ADVISOR
@@ -21,7 +21,7 @@ class Forecast:
         self._experiment, self._meter, self._least = experiment, meter, least
         self._trials = len(experiment.cases("heldout")) * experiment.decision.repeats
         self._width = max(1, min(width, self._trials))
-        self._guesses: dict[str, Estimate] = {}
+        self._guesses: dict[str, estimate.Estimate] = {}
         self._references: dict[str, str] = {}
         """For each bundle, the baseline on its model. What that has cost corrects the guess."""
         self._measured: dict[str, tuple[Spend, int]] = {}
@@ -31,9 +31,9 @@ class Forecast:
         self._guess(baseline)
         self.expect(experiment.start)
         # Measurements come from validation cases, and the held-out ones may be longer.
-        seen = estimate_trial(experiment, baseline, experiment.cases("validation")).likely.tokens
+        seen = estimate.of_trial(experiment, baseline, experiment.cases("validation")).likely.tokens
         self._stretch = max(1, self._guesses[baseline.sha256].likely.tokens / seen) if seen else 1
-        self._validations: dict[str, Estimate] = {}
+        self._validations: dict[str, estimate.Estimate] = {}
 
     def expect(self, *bundles: Bundle) -> None:
         """Name the bundles that could end up in the confirmation, as things stand."""
@@ -78,7 +78,7 @@ class Forecast:
         reference = experiment.baseline.on(bundle.model)
         for each in (reference, bundle):
             if each.sha256 not in self._validations:
-                self._validations[each.sha256] = estimate_trial(experiment, each, cases)
+                self._validations[each.sha256] = estimate.of_trial(experiment, each, cases)
         guess = self._validations[bundle.sha256]
         likely = self._corrected(
             guess.likely, self._validations[reference.sha256].likely, reference.sha256
@@ -97,14 +97,14 @@ class Forecast:
     def growth(self, added_bytes: float) -> Spend:
         """How much dearer the confirmation gets, if the candidate is that much longer."""
         experiment, heldout = self._experiment, self._experiment.cases("heldout")
-        longer = estimate_trial(experiment, experiment.start, heldout, added_bytes).likely
+        longer = estimate.of_trial(experiment, experiment.start, heldout, added_bytes).likely
         more = longer - self._guesses[experiment.start.sha256].likely
         return more * (self._trials * (1 + MARGIN))
 
     def _guess(self, bundle: Bundle) -> None:
         if bundle.sha256 not in self._guesses:
             heldout = self._experiment.cases("heldout")
-            self._guesses[bundle.sha256] = estimate_trial(self._experiment, bundle, heldout)
+            self._guesses[bundle.sha256] = estimate.of_trial(self._experiment, bundle, heldout)
             reference = self._experiment.baseline.on(bundle.model)
             self._references[bundle.sha256] = reference.sha256
             self._guess(reference)

@@ -229,11 +229,8 @@ def _cut_off(evidence: Evidence, ruling: Ruling, hides_a_loss: bool) -> Iterator
     in_a_guardrail = any(each.status == "unknown" for each in ruling.guardrails)
     on_cost = decision.saves and ruling.verdict != "discard"
     matters = could_settle or in_a_guardrail or on_cost or hides_a_loss
-    yield Finding(
-        code="cut_off",
-        message=cut_off_advice(evidence.frozen, number),
-        effect="inconclusive" if matters else "none",
-    )
+    message = cut_off_advice(evidence.frozen, number)
+    yield Finding(code="cut_off", message=message, effect="inconclusive" if matters else "none")
 
 
 def cut_off_advice(frozen: Frozen, number: int) -> str:

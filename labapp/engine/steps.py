@@ -1,7 +1,7 @@
 """A run's steps. A model is called by its role: replayed if recorded, or else sent."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -25,6 +25,7 @@ from methods.core.roles import FALLBACK, GATEWAY, TARGET, is_target, target_role
 from methods.core.sandbox import Command, CommandResult
 from methods.core.scoring.rubric import JUDGING
 from methods.core.spend import Spend
+from methods.core.steps import Effect
 
 BYTES_PER_REPLY_TOKEN = 6
 """Room for a reply inside a later prompt, whose bound counts bytes."""
@@ -206,13 +207,7 @@ class RunSteps:
         return result
 
     async def record(
-        self,
-        key: str,
-        request: Json,
-        effect: Callable[[], Awaitable[Json]],
-        *,
-        kind: str = "note",
-        tool_calls: int = 0,
+        self, key: str, request: Json, effect: Effect, *, kind: str = "note", tool_calls: int = 0
     ) -> Json:
         self.total += Spend(tool_calls=tool_calls)
         return await self.journal.record(

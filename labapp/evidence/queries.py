@@ -97,11 +97,8 @@ def listed_pairs(run: Run, candidates: Iterable[Trial]) -> list[CasePair]:
     if not (pairs := case_pairs(run, candidates)):
         return []
     opened, slices = opened_positions(run), _slices(run.protocol.frozen)
-    return [
-        replace(pair, is_open=n in opened, slice=slices[n])
-        for pair in pairs
-        for n in [pair.baseline.position]
-    ]
+    placed = ((pair, pair.baseline.position) for pair in pairs)
+    return [replace(pair, is_open=n in opened, slice=slices[n]) for pair, n in placed]
 
 
 def _slices(frozen: Frozen) -> list[str]:
@@ -126,12 +123,8 @@ def blob(run: Run, sha: str) -> bytes:
 
 def image(run: Run, sha: str) -> bytes:
     frozen, name = run.protocol.frozen, PREFIX + sha
-    seen = (
-        case
-        for split, blob in frozen.cases.items()
-        if split != "heldout"
-        for case in get_cases(blob)
-    )
+    blobs = (blob for split, blob in frozen.cases.items() if split != "heldout")
+    seen = (case for blob in blobs for case in get_cases(blob))
     if name in frozen.files and (
         run.has_looked or any(name in image_urls(c.messages) for c in seen)
     ):

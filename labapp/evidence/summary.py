@@ -99,13 +99,8 @@ class Summary:
         if (run := self.run).erased:
             return []
         found = self.measurements
-        stages = (
-            found.smoke,
-            found.certificate,
-            found.advisor_certificate,
-            found.aa,
-            found.labelling,
-        )
+        certificates = found.certificate, found.advisor_certificate
+        stages = (found.smoke, *certificates, found.aa, found.labelling)
         notes = [
             *self.task_notes,
             *(stage.summary for stage in stages if stage),
@@ -129,11 +124,9 @@ class Summary:
         unpriced = sorted({model.name for model in self.frozen.models.values() if not model.priced})
         if not unpriced:
             return in_money(spent)
-        return (
-            f"{in_money(spent)} and {first_few(unpriced)} at unknown prices"
-            if spent
-            else "at unknown prices"
-        )
+        if spent:
+            return f"{in_money(spent)} and {first_few(unpriced)} at unknown prices"
+        return "at unknown prices"
 
     @property
     def gauges(self) -> list[Gauge]:
@@ -157,11 +150,8 @@ class Summary:
 
     def render_call(self, candidate: Bundle | None = None) -> str:
         """The lines that an application needs for the run's candidate, if it needs any."""
-        if (
-            not (sealed := self.run.sealed)
-            or self.run.erased
-            or self.frozen.task["name"] not in TASKS
-        ):
+        sealed = self.run.sealed
+        if not sealed or self.run.erased or self.frozen.task["name"] not in TASKS:
             return ""
         candidate = candidate or store.get_bundle(sealed.sha256)
         beside = set(sealed.changed_paths) & set(candidate.beside)

@@ -7,11 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from labapp.base.artifacts import store
-from labapp.engine.rechecks import (
-    differing,
-    recheck_instruments,
-    same_rubric,
-)
+from labapp.engine.rechecks import differing, recheck_instruments, same_rubric
 from labapp.evidence.manifest import artifacts_of, manifest
 from labapp.journal.journal import turn_hash
 from labapp.kinds import KINDS

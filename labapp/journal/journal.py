@@ -6,7 +6,7 @@ A request is stored as a chain of turns by hash, so that a shared beginning is s
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from django.db import models
@@ -24,6 +24,7 @@ from labapp.journal.writer import Writer
 from methods.core.canonical import Json, canonical, digest, sha256
 from methods.core.errors import AssayError
 from methods.core.spend import Spend
+from methods.core.steps import Effect
 
 Link = tuple[str, str, Json]
 """A turn's hash, the hash of the one before it, and its content."""
@@ -119,13 +120,7 @@ class Journal:
         ]
 
     async def record(
-        self,
-        key: str,
-        request: Json,
-        effect: Callable[[], Awaitable[Json]],
-        *,
-        kind: str = "note",
-        tool_calls: int = 0,
+        self, key: str, request: Json, effect: Effect, *, kind: str = "note", tool_calls: int = 0
     ) -> Json:
         if self.begin(key, request):
             return self.replay(key)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from labapp.engine.pipeline import Pipeline, Seal
-from labapp.protocols.estimate import Estimate, estimate_calls
+from labapp.protocols import estimate
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.plan import Outlook
 from labapp.runs.models import Run
@@ -38,7 +38,9 @@ class Study(RunKind):
     """It has no cases and no verdict. Its method works, and ends with a conclusion."""
 
     def estimate(self, experiment: Experiment) -> Outlook:
-        return Outlook(Estimate(), estimate_calls(experiment.work.calls, experiment.models))
+        return Outlook(
+            estimate.Estimate(), estimate.of_calls(experiment.work.calls, experiment.models)
+        )
 
     async def execute(self, pipeline: Pipeline) -> Result:
         async def study(ledger: Ledger) -> Seal:

@@ -13,15 +13,8 @@ from labapp.engine.rechecks import differing, recheck_labelled, same, wrong_scor
 from labapp.engine.ruling import design_of, rule
 from labapp.journal import keys
 from labapp.kinds.base import Result, RunKind
+from labapp.protocols import estimate
 from labapp.protocols.cases import get_cases
-from labapp.protocols.estimate import (
-    Estimate,
-    estimate_calls,
-    estimate_heldout,
-    estimate_search_trial,
-    estimate_setup,
-    estimate_stages,
-)
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.plan import Outlook
 from labapp.protocols.power import power_of, power_warnings
@@ -150,18 +143,16 @@ def _obstacle(
     return None, ""
 
 
-def _estimates(experiment: Experiment) -> tuple[Estimate, Estimate]:
+def _estimates(experiment: Experiment) -> tuple[estimate.Estimate, estimate.Estimate]:
     """The least that gives a verdict, and the whole run."""
-    fixed = estimate_stages(experiment)
+    fixed = estimate.of_stages(experiment)
     if experiment.stop_after:
         return fixed, fixed
     work, baseline, start = experiment.work, experiment.baseline, experiment.start
     validation = len(experiment.cases("validation"))
-    trial, heldout = (
-        partial(estimate_search_trial, experiment),
-        partial(estimate_heldout, experiment),
-    )
-    fixed += estimate_setup(experiment) + heldout(baseline) + trial(baseline) * validation
+    trial = partial(estimate.of_search_trial, experiment)
+    heldout = partial(estimate.of_heldout, experiment)
+    fixed += estimate.of_setup(experiment) + heldout(baseline) + trial(baseline) * validation
     if start.model:
         fixed += trial(start) * validation
     contenders = _contenders(experiment)
@@ -170,8 +161,8 @@ def _estimates(experiment: Experiment) -> tuple[Estimate, Estimate]:
     least += trial(contenders[0], first) * (validation * work.least_candidates)
     trials = [trial(bundle, work.added_bytes) for bundle in contenders]
     whole = fixed + heldout(contenders[-1], work.added_bytes)
-    whole += estimate_calls(work.calls, experiment.models_of(start))
-    whole += sum(trials[:-1], Estimate()) * validation
+    whole += estimate.of_calls(work.calls, experiment.models_of(start))
+    whole += sum(trials[:-1], estimate.Estimate()) * validation
     return least, whole + trials[-1] * max(0, work.trials - validation * len(trials))
 
 
@@ -181,7 +172,7 @@ def _contenders(experiment: Experiment) -> Sequence[Bundle]:
     if experiment.other_models and experiment.conditions:
         written = [each for each in experiment.conditions.values() if each != experiment.baseline]
         return sorted(
-            written, key=lambda each: estimate_heldout(experiment, each).likely.picodollars
+            written, key=lambda each: estimate.of_heldout(experiment, each).likely.picodollars
         )
     known = method.contenders(start) if isinstance(method, HasOwnTask) else ()
     return known or [experiment.named_candidate or start]

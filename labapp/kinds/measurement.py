@@ -12,13 +12,8 @@ from labapp.engine.trials import read_record
 from labapp.journal import keys
 from labapp.journal.models import confirmation_calls
 from labapp.kinds.base import Result, RunKind
+from labapp.protocols import estimate
 from labapp.protocols.cases import get_cases
-from labapp.protocols.estimate import (
-    estimate_heldout,
-    estimate_search_trial,
-    estimate_setup,
-    estimate_stages,
-)
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.frozen import Frozen, build_scorer
 from labapp.protocols.looks import baseline_has_met, looks_so_far, take_look
@@ -43,12 +38,14 @@ SIDE = SIDES[0]
 
 class Measuring(RunKind):
     def estimate(self, experiment: Experiment) -> Outlook:
-        least = whole = estimate_stages(experiment)
+        least = whole = estimate.of_stages(experiment)
         if not experiment.stop_after:
-            least += estimate_setup(experiment) + estimate_heldout(experiment, experiment.baseline)
+            least += estimate.of_setup(experiment) + estimate.of_heldout(
+                experiment, experiment.baseline
+            )
             whole = (
                 least
-                + estimate_search_trial(experiment, experiment.baseline) * experiment.work.trials
+                + estimate.of_search_trial(experiment, experiment.baseline) * experiment.work.trials
             )
         return Outlook(least, whole, "the held-out cases", warnings=self._warnings(experiment))
 

@@ -5,7 +5,7 @@ from labapp.engine.pipeline import Pipeline
 from labapp.engine.trials import Evaluator
 from labapp.journal.reuse import try_prefix
 from labapp.kinds.base import Result, RunKind
-from labapp.protocols.estimate import estimate_trial
+from labapp.protocols import estimate
 from labapp.protocols.experiment import Experiment
 from labapp.protocols.plan import Outlook
 from methods.core.cases import Case
@@ -20,10 +20,8 @@ NO_VERDICT = "This is not a verdict: these are a few training cases, and you hav
 class Try(RunKind):
     def estimate(self, experiment: Experiment) -> Outlook:
         cases, draft = experiment.cases("train"), experiment.draft or experiment.baseline
-        both = estimate_trial(experiment, experiment.baseline, cases) + estimate_trial(
-            experiment, draft, cases
-        )
-        return Outlook(both * len(cases), both * len(cases))
+        old, new = (estimate.of_trial(experiment, b, cases) for b in (experiment.baseline, draft))
+        return Outlook(both := (old + new) * len(cases), both)
 
     async def execute(self, pipeline: Pipeline) -> Result:
         return Result(await _try_out(pipeline.experiment, pipeline.evaluator, pipeline.live))

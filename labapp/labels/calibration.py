@@ -20,11 +20,8 @@ def recorded_labels(run: Run) -> list[Label]:
 
 def labelled_files(names: Iterable[str]) -> dict[str, bytes]:
     """For each name such as `labels:RUN`, a file of examples."""
-    return {
-        name: _examples(find_run(name.removeprefix(LABELS)))
-        for name in names
-        if name.startswith(LABELS)
-    }
+    of_runs = (name for name in names if name.startswith(LABELS))
+    return {name: _examples(find_run(name.removeprefix(LABELS))) for name in of_runs}
 
 
 def _examples(run: Run) -> bytes:

@@ -59,10 +59,8 @@ def prepare_with_labels(protocol: Protocol, sources: Sources) -> Experiment:
 
 def propose(source: str, sources: Sources, author: User | None = None) -> Proposal:
     experiment = prepare_with_labels(parse_protocol(source), sources)
-    plan, names = (
-        make_plan(experiment, KINDS[experiment.kind].estimate(experiment)),
-        sorted({m.name for m in experiment.models.values()}),
-    )
+    plan = make_plan(experiment, KINDS[experiment.kind].estimate(experiment))
+    names = sorted({m.name for m in experiment.models.values()})
     likely = int(Decimal(plan.likely_usd or 0) * PICO)
     capped = cap_warnings(list(map(find_model, names)), author, likely)
     plan = plan.model_copy(update={"warnings": [*plan.warnings, *capped]})

@@ -69,14 +69,8 @@ def _since_the_last_shift(run: Run, earlier: Sequence[Run]) -> Iterator[Run]:
 def _shift(run: Run, references: Sequence[Run], hours: int) -> tuple[Shift, float]:
     frozen = run.protocol.frozen
     cases, runs = get_cases(frozen.cases["heldout"]), [run, *references]
-    trials = [
-        list(
-            each.trials.filter(stage="baseline")
-            .order_by("position")
-            .values_list("position", "score")
-        )
-        for each in runs
-    ]
+    baselines = (each.trials.filter(stage="baseline").order_by("position") for each in runs)
+    trials = [list(each.values_list("position", "score")) for each in baselines]
     unknown = {n for scores in trials for n, score in scores if score is None}
     now, *before = (
         Groups(

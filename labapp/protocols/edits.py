@@ -40,11 +40,8 @@ def removed_rows(rows: Rows, versions: Sequence[str]) -> int:
     """Of a look that did not keep this very candidate, where most of these rows were in it."""
     looks = Look.objects.filter(kept=False).exclude(answered=None)
     found = looks.values_list("versions", "answered", "answered_cases")
-    met = (
-        (int(rows.among(_keys_of(answered)).sum()), cases)
-        for tested, answered, cases in found
-        if tested == list(versions)
-    )
+    same = ((answered, cases) for tested, answered, cases in found if tested == list(versions))
+    met = ((int(rows.among(_keys_of(answered)).sum()), cases) for answered, cases in same)
     return max([0, *(cases - left for left, cases in met if 2 * left > len(rows.keys))])
 
 

@@ -43,7 +43,7 @@ class Estimate:
         return Estimate(self.likely * times, self.worst * times, self.largest_call)
 
 
-def estimate_calls(sizes: Iterable[TrialSize], models: Mapping[str, ModelSpec]) -> Estimate:
+def of_calls(sizes: Iterable[TrialSize], models: Mapping[str, ModelSpec]) -> Estimate:
     total = Estimate()
     for size in sizes:
         model = with_cap(models[size.role], size.settings)
@@ -57,7 +57,7 @@ def estimate_calls(sizes: Iterable[TrialSize], models: Mapping[str, ModelSpec]) 
     return total
 
 
-def estimate_trial(
+def of_trial(
     experiment: Experiment,
     bundle: Bundle,
     cases: Sequence[Case],
@@ -80,45 +80,43 @@ def estimate_trial(
         times = fmean(experiment.scorer.times_judged(case.expected) for case in sample)
         sizes.append(replace(once, calls=once.calls * times))
     if GATEWAY not in experiment.models:
-        return estimate_calls(sizes, experiment.models_of(bundle))
+        return of_calls(sizes, experiment.models_of(bundle))
     # Until a trial is measured, the application is taken to make one call of its own.
     sizes = [replace(size, role=GATEWAY) if size.role == "target" else size for size in sizes]
-    return estimate_calls(sizes, experiment.models) + Estimate(Spend(1), Spend(1))
+    return of_calls(sizes, experiment.models) + Estimate(Spend(1), Spend(1))
 
 
-def estimate_heldout(experiment: Experiment, bundle: Bundle, added_bytes: float = 0) -> Estimate:
+def of_heldout(experiment: Experiment, bundle: Bundle, added_bytes: float = 0) -> Estimate:
     """One side of the confirmation."""
     heldout = experiment.cases("heldout")
-    trial = estimate_trial(experiment, bundle, heldout, added_bytes)
+    trial = of_trial(experiment, bundle, heldout, added_bytes)
     return trial * (len(heldout) * experiment.decision.repeats)
 
 
-def estimate_search_trial(
-    experiment: Experiment, bundle: Bundle, added_bytes: float = 0
-) -> Estimate:
+def of_search_trial(experiment: Experiment, bundle: Bundle, added_bytes: float = 0) -> Estimate:
     cases = experiment.cases("validation") if experiment.work.trials else ()
     judge = ADVISOR if ADVISOR in experiment.models else JUDGE
-    return estimate_trial(experiment, bundle, cases, added_bytes, judge)
+    return of_trial(experiment, bundle, cases, added_bytes, judge)
 
 
-def estimate_setup(experiment: Experiment) -> Estimate:
+def of_setup(experiment: Experiment) -> Estimate:
     task = experiment.task
-    return estimate_calls(
+    return of_calls(
         task.setup(experiment.files) if isinstance(task, HasSetup) else (), experiment.models
     )
 
 
-def estimate_stages(experiment: Experiment) -> Estimate:
+def of_stages(experiment: Experiment) -> Estimate:
     """Calibration and A/A. The smoke stage calls no model."""
     total, rubric = Estimate(), experiment.rubric
     if rubric and "calibration" in experiment.stages:
         work = items(rubric.examples(experiment.files)).values()
         size = fmean(len(f"{each.task}{each.reference}{each.work}".encode()) for each in work)
         judging = [_judging(rubric.judge(role), size) for role in rubric.roles()]
-        total += estimate_calls(judging, experiment.models) * len(work)
+        total += of_calls(judging, experiment.models) * len(work)
     if "aa" in experiment.stages:
         cases = experiment.aa_cases
-        total += estimate_trial(experiment, experiment.baseline, cases) * (2 * len(cases))
+        total += of_trial(experiment, experiment.baseline, cases) * (2 * len(cases))
     return total
 
 

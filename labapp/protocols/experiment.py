@@ -79,11 +79,9 @@ class Experiment:
     @property
     def start(self) -> Bundle:
         """Where the search begins. In a migration, that is the baseline on the other model."""
-        return (
-            self.draft
-            if self.draft and not isinstance(self.method, TestsWritten)
-            else self.baseline
-        )
+        if self.draft and not isinstance(self.method, TestsWritten):
+            return self.draft
+        return self.baseline
 
     @property
     def other_models(self) -> list[str]:

@@ -38,13 +38,8 @@ class FrozenMethod(BaseModel, frozen=True):
             prompts = {
                 each.name: digest([each.version, each.prompts()]) for each in method.entrants
             }
-        options = method.model_dump(mode="json")
-        return cls(
-            name=method.name,
-            version=method.version,
-            prompts_sha256=digest(prompts),
-            options=options,
-        )
+        sha256, options = digest(prompts), method.model_dump(mode="json")
+        return cls(name=method.name, version=method.version, prompts_sha256=sha256, options=options)
 
     def thaw(self) -> Method:
         """As it is installed, or as it was then if it can still take that version's steps."""

@@ -13,7 +13,6 @@ from labapp.protocols.power import Power
 from labapp.protocols.targets import application_warnings, variant_warnings
 from methods.core.address import is_address
 from methods.core.errors import AssayError
-from methods.core.framework.method import Work
 from methods.core.framework.optional import changes_of
 from methods.core.spend import Limits, Spend, dollars
 from methods.core.wording import count, first_few
@@ -58,18 +57,15 @@ class Outlook:
 
 
 def make_plan(experiment: Experiment, outlook: Outlook) -> Plan:
-    limits, work, least, whole = (
-        Limits.of(experiment.budget),
-        experiment.work,
-        outlook.least,
-        outlook.whole,
-    )
+    limits, least, whole = Limits.of(experiment.budget), outlook.least, outlook.whole
     _check_budget(experiment, outlook, limits)
     priced = all(model.priced for model in experiment.models.values())
     # A run that would need more stops searching at its limit, so no figure lies beyond that.
     likely, worst = limits.scale_to_fit(whole.likely), limits.scale_to_fit(whole.worst, "calls")
-    reached = _training_reached(experiment, work, least, whole)
+    reached = _training_reached(experiment, least, whole)
     draft = experiment.named_candidate or experiment.baseline
+    changes = changes_of(experiment.method, experiment.baseline) if experiment.has_cases else None
+    warnings = _warnings(experiment, limits.passed_by(whole.likely), reached)
     return Plan(
         method=experiment.method.name,
         cases={split: len(cases) for split, cases in experiment.splits.items()},
@@ -85,15 +81,8 @@ def make_plan(experiment: Experiment, outlook: Outlook) -> Plan:
         power=outlook.power,
         prompts=list(draft.prompts),
         changes=_changes(experiment),
-        needs_render_call=experiment.has_cases
-        and (
-            changes_of(experiment.method, experiment.baseline).needs_render_call
-            or bool(draft.beside)
-        ),
-        warnings=[
-            *_warnings(experiment, limits.passed_by(whole.likely), reached),
-            *outlook.warnings,
-        ],
+        needs_render_call=bool(changes and (changes.needs_render_call or draft.beside)),
+        warnings=[*warnings, *outlook.warnings],
     )
 
 
@@ -109,16 +98,12 @@ def _check_budget(experiment: Experiment, outlook: Outlook, limits: Limits) -> N
         )
 
 
-def _training_reached(
-    experiment: Experiment, work: Work, least: Estimate, whole: Estimate
-) -> int | None:
+def _training_reached(experiment: Experiment, least: Estimate, whole: Estimate) -> int | None:
     """The search gets what the baseline, one candidate and the confirmation leave."""
-    if not work.practised or experiment.stop_after:
+    if not (work := experiment.work).practised or experiment.stop_after:
         return None
-    fixed, searching = (
-        least.likely + least.largest_call.without_calls(),
-        whole.likely - least.likely,
-    )
+    fixed = least.likely + least.largest_call.without_calls()
+    searching = whole.likely - least.likely
     shares = [
         (most - fixed.of(limit)) / searching.of(limit)
         for limit, most in Limits.of(experiment.budget).amounts.items()
@@ -163,11 +148,9 @@ def _warnings(experiment: Experiment, short_of: str | None, reached: int | None)
 def _changes(experiment: Experiment) -> list[str]:
     if written := experiment.named_candidate:
         return experiment.baseline.changed_paths(written)
-    return (
-        list(changes_of(experiment.method, experiment.baseline).paths)
-        if experiment.has_cases
-        else []
-    )
+    if experiment.has_cases:
+        return list(changes_of(experiment.method, experiment.baseline).paths)
+    return []
 
 
 def _one_of_several(experiment: Experiment) -> list[str]:

@@ -70,16 +70,12 @@ class Power(BaseModel, frozen=True):
 
 
 def power_of(experiment: Experiment, unseen: Unseen) -> Power:
-    heldout, decision, left_out = (
-        experiment.cases("heldout"),
-        experiment.decision,
-        unseen.left_out,
-    )
+    heldout = experiment.cases("heldout")
+    decision = experiment.decision
+    left_out = unseen.left_out
     tested = [case for n, case in enumerate(heldout) if n not in left_out]
-    groups, counting = (
-        group_sizes(tested, decision.by_cases),
-        len(tested) - len(unseen.opened | unseen.edited),
-    )
+    groups = group_sizes(tested, decision.by_cases)
+    counting = len(tested) - len(unseen.opened | unseen.edited)
     looks = looks_so_far(experiment, experiment.named_candidate, left_out)
     alpha, on_cost = decision.alpha(1 + looks.number), decision.saves
     alpha *= SHARES_OF_ERROR[decision.version][-1] if decision.stop_early else 1
@@ -105,11 +101,8 @@ def power_of(experiment: Experiment, unseen: Unseen) -> Power:
 
 
 def power_warnings(experiment: Experiment, power: Power, unseen: Unseen) -> list[str]:
-    warnings = (
-        [_seen(experiment, power, unseen)]
-        if unseen.left_out | unseen.opened | unseen.edited
-        else []
-    )
+    any_seen = unseen.left_out | unseen.opened | unseen.edited
+    warnings = [_seen(experiment, power, unseen)] if any_seen else []
     warnings += [unseen.removal] if unseen.removed else []
     warnings += power.too_few
     if (power.smallest_loss_limit or 0) > (experiment.decision.loss_limit or 0):

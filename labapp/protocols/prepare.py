@@ -95,9 +95,8 @@ def prepare(protocol: Protocol, sources: Sources) -> Experiment:
         experiment = _without_quoted(experiment)
         _check_slices(experiment, protocol)
     experiment = with_pins(with_instruments(experiment, protocol))
-    is_unchanged = (
-        written := experiment.named_candidate
-    ) and written.sha256 == experiment.baseline.sha256
+    written = experiment.named_candidate
+    is_unchanged = written and written.sha256 == experiment.baseline.sha256
     if is_unchanged and any(guardrail.floor for guardrail in experiment.guardrails):
         return replace(experiment, kind="floor_check")
     return experiment
@@ -230,17 +229,14 @@ def _with_cases(experiment: Experiment, protocol: Protocol, sources: Sources) ->
         experiment.method.audit_cases(audited.splits["train"], experiment.scorer.shown_answer)
     if experiment.draft:
         experiment.task.audit(experiment.draft, every_case, experiment.scorer)
+    warnings = [*experiment.data_warnings, *audited.warnings, *check_giveaways(audited.splits)]
     return replace(
         experiment,
         splits=audited.splits,
         dropped=audited.dropped,
         dataset=audited.dataset,
         files={**experiment.files, **audited.files},
-        data_warnings=[
-            *experiment.data_warnings,
-            *audited.warnings,
-            *check_giveaways(audited.splits),
-        ],
+        data_warnings=warnings,
         ratios=protocol.data.split,
     )
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 from labapp.dialects.apis import Dialect
 from labapp.dialects.common import Body
@@ -14,9 +13,6 @@ from labapp.journal.models import Call
 from methods.core.canonical import Json
 from methods.core.chat import Reply
 from methods.core.spend import Spend
-
-if TYPE_CHECKING:
-    pass
 
 REPLY_BYTES = 8_000_000
 BYTES_PER_OUTPUT_TOKEN = 2_000

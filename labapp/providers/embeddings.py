@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,9 +13,6 @@ from labapp.dialects.spec import ModelSpec, Tokens
 from labapp.providers.calls import REPLY_BYTES, Outgoing
 from methods.core.canonical import Json
 from methods.core.chat import Reply
-
-if TYPE_CHECKING:
-    pass
 
 BYTES_PER_VECTOR = 250_000
 
@@ -29,10 +25,11 @@ def embeddings_call(
             return unusable(document, "vector for each text")
         return Reply(model=found[0], vectors=await store(found[1]))
 
+    size = sum(len(text.encode(errors="replace")) + 16 for text in texts)
     return Outgoing(
         path="/embeddings",
         body={"model": spec.model, "input": list(texts)},
-        bound=lambda: Tokens(embeddings_bound(texts), 0),
+        bound=lambda: Tokens(size + PROMPT_ALLOWANCE, 0),
         most_bytes=REPLY_BYTES + BYTES_PER_VECTOR * len(texts),
         tokens=partial(read_tokens, generates=False),
         read=read,
@@ -49,10 +46,6 @@ class _Embeddings(BaseModel):
     data: list[_Item]
 
 
-def embeddings_bound(texts: Sequence[str]) -> int:
-    return sum(len(text.encode(errors="replace")) + 16 for text in texts) + PROMPT_ALLOWANCE
-
-
 def read_embeddings(document: Json, texts: int) -> tuple[str, bytes] | None:
     """The model's name and the packed vectors, or None unless each text has one of one size."""
     try:
@@ -61,13 +54,10 @@ def read_embeddings(document: Json, texts: int) -> tuple[str, bytes] | None:
         sizes = {len(item.embedding) for item in items}
         if len(items) != texts or len(sizes) != 1 or 0 in sizes:
             return None
-        return reply.model or "", b"".join(_pack(item.embedding) for item in items)
+        packed = (struct.pack(f"<{len(item.embedding)}f", *item.embedding) for item in items)
+        return reply.model or "", b"".join(packed)
     except (ValidationError, OverflowError):
         return None
-
-
-def _pack(vector: Sequence[float]) -> bytes:
-    return struct.pack(f"<{len(vector)}f", *vector)
 
 
 def unpack_vectors(data: bytes, texts: int) -> list[list[float]]:

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from labapp.catalog.models import LanguageModel
 from labapp.dialects.apis import DIALECTS
@@ -40,9 +40,6 @@ from methods.core.chat import Message, Reply, Request
 from methods.core.images import MOST_TOKENS, image_urls, with_bytes
 from methods.core.spend import PICO, Spend
 from methods.core.wording import shorten
-
-if TYPE_CHECKING:
-    pass
 
 ABSURD = Spend(tokens=20_000_000, picodollars=10_000 * PICO)
 """Beyond a call's reservation. No window is so large, so the count is wrong."""
@@ -209,6 +206,7 @@ class ModelEndpoint(Endpoint):
                 return unusable(document, "completion")
             return cut_prompt(live, request.messages, dialect.tokens(document)) or reply
 
+        fixed = [REPLACES.get(name, name) for name in stated.written()] if stated else []
         return Outgoing(
             path=dialect.path,
             body=body,
@@ -218,9 +216,7 @@ class ModelEndpoint(Endpoint):
             read=read,
             dialect=dialect,
             has_default_cap=spec.has_default_cap and not (stated and stated.max_tokens),
-            fixed_settings=[REPLACES.get(name, name) for name in stated.written()]
-            if stated
-            else (),
+            fixed_settings=fixed,
         )
 
     def _quote(self, document: Json) -> Quote:

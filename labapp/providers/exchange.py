@@ -94,11 +94,9 @@ class Exchange:
                 queue.leave(retries, gave_up)
 
     async def _until_answered(self, retries: Retries) -> Answered:
-        journal, queue, name = (
-            self.journal,
-            self.endpoint.queues[self.role],
-            self.endpoint.live.name,
-        )
+        journal = self.journal
+        queue = self.endpoint.queues[self.role]
+        name = self.endpoint.live.name
         replies = queue.replies
         while True:
             if not self.hold:  # The leader may be waiting for the room that a hold takes up.

@@ -4,19 +4,14 @@ import json
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import httpx2
 import openai
 
-from labapp.dialects.common import (
-    without_nulls,
-)
+from labapp.dialects.common import without_nulls
 from labapp.dialects.spec import Api
 from methods.core.canonical import Json
-
-if TYPE_CHECKING:
-    pass
 
 LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 NAMED_ONCE = ("role", "id", "type", "name", "format")
@@ -47,9 +42,8 @@ async def _whole_message(events: Sequence[Json], client: Any) -> Json:
     named = "".join(f"event: {e.get('type')}\ndata: {json.dumps(e)}\n\n" for e in events)
     event: Any = anthropic.types.RawMessageStreamEvent
     typed = anthropic.AsyncStream[Any](cast_to=event, response=_response(named), client=client)
-    message = await anthropic.AsyncMessageStream[None](
-        typed, anthropic.NOT_GIVEN
-    ).get_final_message()
+    joiner = anthropic.AsyncMessageStream[None](typed, anthropic.NOT_GIVEN)
+    message = await joiner.get_final_message()
     whole: Json = message.to_dict(mode="json", exclude_none=True, warnings=False)
     # The SDK keeps only the last piece of a signature that comes in several.
     pieces = [e for e in events if e.get("delta", {}).get("type") == "signature_delta"]
@@ -109,11 +103,9 @@ def _add_item(items: list[Json], item: Json) -> None:
 
 
 def _parts(content: Json) -> list[Json]:
-    return (
-        [{"type": "text", "text": content}]
-        if content and isinstance(content, str)
-        else content or []
-    )
+    if content and isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return content or []
 
 
 def append(whole: Json, name: str, more: str) -> None:

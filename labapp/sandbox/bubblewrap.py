@@ -82,11 +82,9 @@ async def start(
             passed.append(_memory_file(theirs, content))
             return str(passed[-1])
 
-        (control, control_fd), (info, info_fd), (go_ahead, go_ahead_fd) = (
-            channel(),
-            channel(),
-            channel(),
-        )
+        (control, control_fd) = channel()
+        (info, info_fd) = channel()
+        (go_ahead, go_ahead_fd) = channel()
         argv = [program, *ISOLATION, *file_system, "--info-fd", info_fd]
         if layout.other_user():
             argv += ["--userns-block-fd", go_ahead_fd, "--cap-add", "CAP_SETUID"]

@@ -20,12 +20,8 @@ SECRET = re.compile(r"csrfmiddlewaretoken|(old_|new_)?password\d?")
 
 def typed_in(request: HttpRequest) -> list[tuple[str, str]]:
     """The posted fields, without those that are secret."""
-    return [
-        (name, value)
-        for name, values in request.POST.lists()
-        if not SECRET.fullmatch(name)
-        for value in values
-    ]
+    fields = (each for each in request.POST.lists() if not SECRET.fullmatch(each[0]))
+    return [(name, value) for name, values in fields for value in values]
 
 
 def back_to(request: HttpRequest, page: Any) -> HttpResponse:

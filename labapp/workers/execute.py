@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -149,10 +149,10 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
             endpoints = saved.connections.endpoints(journal)
         except AssayError as error:
             raise Halt("paused", error.message) from None
-        writer.beat = _heartbeat(lease, journal, endpoints, live, interrupt, started)
+        caller = Caller(journal, endpoints, experiment.seed)
+        writer.beat = _heartbeat(lease, caller, live, interrupt, started)
         await writer.call(writer.beat)  # A stop may have been asked of a worker that died.
-        executor = Executor(journal, experiment.pins, endpoints)
-        steps = RunSteps(Caller(journal, endpoints, experiment.seed), executor, experiment.files)
+        steps = RunSteps(caller, Executor(journal, experiment.pins, endpoints), experiment.files)
         width = min((e.live.concurrency for r, e in endpoints.items() if is_target(r)), default=1)
         pipeline = Pipeline(
             frozen=saved.run.protocol.frozen,
@@ -177,13 +177,9 @@ async def _work(lease: Lease, interrupt: Interrupt) -> None:
 
 
 def _heartbeat(
-    lease: Lease,
-    journal: Journal,
-    endpoints: Mapping[str, Endpoint],
-    live: LiveStatus,
-    interrupt: Interrupt,
-    started: float,
+    lease: Lease, caller: Caller, live: LiveStatus, interrupt: Interrupt, started: float
 ) -> Callable[[], None]:
+    journal, endpoints = caller.journal, caller.endpoints
     written, writer = live.metrics, journal.writer
 
     def beat() -> None:

@@ -88,12 +88,8 @@ async def replace_text(agent: AgentLoop, key: str, given: ReplaceText) -> str | 
     newline = "\r\n" if "\r\n" in text else "\n"
     old, new = (re.sub(r"\r?\n", newline, each) for each in (given.old, given.new))
     if not old:
-        text = (
-            text.removesuffix(newline)
-            + (newline if text else "")
-            + new.removesuffix(newline)
-            + newline
-        )
+        before = text.removesuffix(newline) + newline if text else ""
+        text = before + new.removesuffix(newline) + newline
     elif old not in text:
         raise AssayError(
             f"{given.path} does not have that passage. Copy `old` from the file exactly, or give "

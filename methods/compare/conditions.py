@@ -85,11 +85,8 @@ def contrast(
         for group in columns[0]
     ]
     lower, upper = interval(values, alpha, sizes)
-    return {
-        "difference": fmean(values, sizes) * reach,
-        "lower": lower * reach,
-        "upper": upper * reach,
-    }
+    difference = fmean(values, sizes)
+    return {"difference": difference * reach, "lower": lower * reach, "upper": upper * reach}
 
 
 def most_promising(

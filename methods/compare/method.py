@@ -162,11 +162,8 @@ class Compare(Method, TestsWritten, frozen=True):
 
     def _table(self, scored: Mapping[str, Validation], alpha: float) -> Json:
         def between(*terms: tuple[float, str]) -> Json:
-            return contrast(
-                [(weight, scored[name].scores) for weight, name in terms],
-                alpha,
-                scored[BASELINE].sizes,
-            )
+            weighted = [(weight, scored[name].scores) for weight, name in terms]
+            return contrast(weighted, alpha, scored[BASELINE].sizes)
 
         rows = [
             {"name": name, "sha256": each.bundle.sha256, "score": each.mean}

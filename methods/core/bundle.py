@@ -38,11 +38,8 @@ def front_matter_address(prompt: str) -> str | None:
 def is_plain_path(path: str) -> bool:
     """Whether a path stays inside its root and out of git's own folder."""
     parts = path.split("/")
-    return (
-        path.isprintable()
-        and "\\" not in path
-        and all(part.rstrip(" .").lower() not in ("", ".git") for part in parts)
-    )
+    are_names = all(part.rstrip(" .").lower() not in ("", ".git") for part in parts)
+    return path.isprintable() and "\\" not in path and are_names
 
 
 @dataclass(frozen=True)

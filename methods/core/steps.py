@@ -14,6 +14,8 @@ from methods.core.canonical import Json
 from methods.core.chat import Reply, Request
 from methods.core.sandbox import Command, CommandResult
 
+Effect = Callable[[], Awaitable[Json]]
+
 
 class Steps(Protocol):
     async def ask(self, key: str, role: str, request: Request) -> Reply:
@@ -29,13 +31,7 @@ class Steps(Protocol):
         """Run a command in the sandbox. Its time counts towards the budget's minutes."""
 
     async def record(
-        self,
-        key: str,
-        request: Json,
-        effect: Callable[[], Awaitable[Json]],
-        *,
-        kind: str = "note",
-        tool_calls: int = 0,
+        self, key: str, request: Json, effect: Effect, *, kind: str = "note", tool_calls: int = 0
     ) -> Json:
         """Perform any other effect once, and give its recorded result from then on.
 

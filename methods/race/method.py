@@ -96,11 +96,9 @@ class RaceReport(Report):
     @property
     def entrants(self) -> dict[str, type[Method]]:
         """Those that have begun."""
-        names = (
-            [*(heat.method for heat in self.race.heats), *self.race.to_come[:1]]
-            if self.race
-            else []
-        )
+        if not self.race:
+            return {}
+        names = [*(heat.method for heat in self.race.heats), *self.race.to_come[:1]]
         return {name: METHODS.get(name, Method) for name in names}
 
 

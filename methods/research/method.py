@@ -22,17 +22,10 @@ from methods.core.sandbox import SandboxLimits
 from methods.core.settings import InputFile
 from methods.core.wording import first_few, suggest
 from methods.core.workspace import Workspace
+from methods.research import inputs
 from methods.research.answer import answer_in_words
 from methods.research.bench import Bench
 from methods.research.bench_tools import BenchTools
-from methods.research.inputs import (
-    GuidedStart,
-    Skill,
-    SkillLibrary,
-    read_guided_start,
-    read_skills,
-    starting_files,
-)
 from methods.research.ledger_tools import LedgerTools, summary
 
 Outcome = Literal["completed", "out of budget", "provider failed"]
@@ -89,10 +82,12 @@ class Research(Method, frozen=True):
         return baseline
 
     async def _agent(self, lab: ResearchLab) -> Agent:
-        guided, skills = self._guided(lab.files), read_skills(self.skills, lab.files)
-        skills += [Skill(name, lab.capability_skill(name)) for name in lab.capabilities]
-        supplied = await Workspace.of(lab.store, starting_files(self.files, guided, lab.files))
-        bench = Bench(lab, supplied, SkillLibrary(skills), self.literature)
+        guided, skills = self._guided(lab.files), inputs.read_skills(self.skills, lab.files)
+        skills += [inputs.Skill(name, lab.capability_skill(name)) for name in lab.capabilities]
+        supplied = await Workspace.of(
+            lab.store, inputs.starting_files(self.files, guided, lab.files)
+        )
+        bench = Bench(lab, supplied, inputs.SkillLibrary(skills), self.literature)
         hashes = {f"skill {skill.name}": skill.sha256 for skill in skills}
         hashes |= {f"capability {name}": each.sha256 for name, each in lab.capabilities.items()}
         lab.report("supplies", hashes | ({"guided start": guided.sha256} if guided else {}))
@@ -130,7 +125,7 @@ class Research(Method, frozen=True):
         )
         return agent
 
-    def _standing_brief(self, bench: Bench, guided: GuidedStart | None) -> list[str]:
+    def _standing_brief(self, bench: Bench, guided: inputs.GuidedStart | None) -> list[str]:
         parts = [self.prompt("agent", seconds=f"{self.command_seconds:g}")]
         if self.literature:
             parts.append(self.prompt("literature"))
@@ -152,8 +147,8 @@ class Research(Method, frozen=True):
             parts.append(self.prompt("instruction", instruction=self.instruction))
         return parts
 
-    def _guided(self, files: Mapping[str, bytes]) -> GuidedStart | None:
-        return read_guided_start(self.guided_start, files) if self.guided_start else None
+    def _guided(self, files: Mapping[str, bytes]) -> inputs.GuidedStart | None:
+        return inputs.read_guided_start(self.guided_start, files) if self.guided_start else None
 
     def _limits(self) -> SandboxLimits:
         return SandboxLimits(
@@ -175,7 +170,10 @@ class Research(Method, frozen=True):
         return [*self.files, *self.skills, *filter(None, [self.guided_start])]
 
     def audit(self, baseline: Bundle, files: Mapping[str, bytes]) -> None:
-        names = [*(skill.name for skill in read_skills(self.skills, files)), *self.capabilities]
+        names = [
+            *(skill.name for skill in inputs.read_skills(self.skills, files)),
+            *self.capabilities,
+        ]
         if repeated := sorted({name for name in names if names.count(name) > 1}):
             raise AssayError(
                 f"options: two skills or capabilities are named {first_few(repeated)}."
@@ -186,7 +184,7 @@ class Research(Method, frozen=True):
                 f"The guided start needs the capability {needed!r} in options.capabilities. "
                 f"{suggest(needed, self.capabilities)}"
             )
-        supplied, limits = starting_files(self.files, guided, files), self._limits()
+        supplied, limits = inputs.starting_files(self.files, guided, files), self._limits()
         size = sum(map(len, supplied.values()))
         if size > limits.workspace_bytes // 2 or len(supplied) > limits.files // 2:
             raise AssayError(

@@ -10,14 +10,7 @@ from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Request
 from methods.core.conversation import last_question
-from methods.core.framework.harness import (
-    Harness,
-    Outcome,
-    Trial,
-    TrialSize,
-    details_of,
-    score_reply,
-)
+from methods.core.framework import harness
 from methods.core.framework.optional import CallsApplication
 from methods.core.framework.task import Material, Task, check_scorable
 from methods.core.scoring.base import Scorer
@@ -49,7 +42,7 @@ class ApplicationTask(Task, CallsApplication, frozen=True):
     def why_ignored(self, material: Material, baseline: Bundle) -> str | None:
         return None if material == "examples" else super().why_ignored(material, baseline)
 
-    def harness(self, scorer: Scorer) -> Harness:
+    def harness(self, scorer: Scorer) -> harness.Harness:
         return ApplicationHarness(scorer)
 
 
@@ -69,10 +62,12 @@ class ApplicationHarness:
     def __init__(self, scorer: Scorer) -> None:
         self.scorer = scorer
 
-    async def load(self, steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]) -> Trial:
+    async def load(
+        self, steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]
+    ) -> harness.Trial:
         files = texts_of(bundle)
 
-        async def trial(steps: Steps, key: str, case: Case) -> Outcome:
+        async def trial(steps: Steps, key: str, case: Case) -> harness.Outcome:
             given: dict[str, Json] = {
                 "input": case.input,
                 "context": case.context,
@@ -83,12 +78,12 @@ class ApplicationHarness:
             given["files"] = files
             request = Request(case.messages, for_application=given, images=steps.files)
             reply = await steps.ask(f"{key}/target", "target", request)
-            outcome = await score_reply(steps, key, self.scorer, case, reply)
-            return replace(outcome, details={**outcome.details, **details_of(reply)})
+            outcome = await harness.score_reply(steps, key, self.scorer, case, reply)
+            return replace(outcome, details={**outcome.details, **harness.details_of(reply)})
 
         return trial
 
-    def size(self, bundle: Bundle, cases: Sequence[Case]) -> list[TrialSize]:
+    def size(self, bundle: Bundle, cases: Sequence[Case]) -> list[harness.TrialSize]:
         given = fmean(len(f"{case.context}{case.input}".encode()) for case in cases)
         expected = fmean(len(case.expected.encode()) for case in cases)
-        return [TrialSize("target", 1, bundle.size + given, expected + 32)]
+        return [harness.TrialSize("target", 1, bundle.size + given, expected + 32)]

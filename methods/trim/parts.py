@@ -51,11 +51,8 @@ def parts_of(bundle: Bundle) -> list[Part]:
         for piece in _pieces(text[front.end() if front else 0 :], turn):
             frames = TAG.search(piece) or turn.search(piece) or MARKUP.match(piece)
             heading = None if frames else HEADING.match(piece)
-            parts.append(
-                Part(
-                    path, piece, len(heading[1]) if heading else 0, bool(frames or piece.isspace())
-                )
-            )
+            level = len(heading[1]) if heading else 0
+            parts.append(Part(path, piece, level, bool(frames or piece.isspace())))
     return parts
 
 

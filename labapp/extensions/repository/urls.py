@@ -18,12 +18,8 @@ def minings(request: HttpRequest) -> HttpResponse:
 @allowed("view")
 def mining(request: HttpRequest, mining_id: int) -> HttpResponse:
     rows = (found := get_object_or_404(Mining, id=mining_id)).rows()
-    context = {
-        "mining": found,
-        "summary": found.summary(rows),
-        "reasons": found.reasons(rows),
-        "page": page_of(request, rows),
-    }
+    totals = {"summary": found.summary(rows), "reasons": found.reasons(rows)}
+    context = {"mining": found, **totals, "page": page_of(request, rows)}
     return render(request, "minings/mining.html", context)
 
 

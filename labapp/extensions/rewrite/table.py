@@ -87,11 +87,8 @@ def _tallies(run: Run, split: str) -> dict[str, Tally]:
 def _row(
     sha: str, tally: Tally, names: Sequence[str], priced: bool, baseline: str, by_cases: bool
 ) -> Json:
-    row = {
-        "profile": tally.profile,
-        "turns": tally.turns,
-        "measures": {name: tally.mean(name, by_cases) for name in names},
-    }
+    measures = {name: tally.mean(name, by_cases) for name in names}
+    row = {"profile": tally.profile, "turns": tally.turns, "measures": measures}
     if sha == HUMAN:
         return row
     return row | {

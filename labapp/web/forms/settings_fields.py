@@ -92,10 +92,8 @@ def _field(name: str, info: FieldInfo) -> forms.Field:
     kind = kinds[0] if optional else info.annotation
     kind = get_args(kind)[0] if get_origin(kind) is Annotated else kind
     default = "" if info.is_required() else written(info.get_default(call_default_factory=True))
-    label, help_text = (
-        name.replace("_", " ").capitalize(),
-        (info.description or "").replace("`", ""),
-    )
+    label = name.replace("_", " ").capitalize()
+    help_text = (info.description or "").replace("`", "")
     common: dict[str, Any] = {"label": label, "help_text": help_text, "required": False}
     if kind is bool or get_origin(kind) is Literal:
         values = [written(value) for value in ((True, False) if kind is bool else get_args(kind))]

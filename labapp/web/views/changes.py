@@ -17,6 +17,7 @@ from labapp.catalog.models import Repository, find_repository
 from labapp.evidence.queries import matching_cases
 from labapp.evidence.requirements import why_unacceptable, why_unproven
 from labapp.evidence.summary import Summary
+from labapp.protocols.bundles import COLLISION
 from labapp.runs.models import Run
 from labapp.web.helpers import Context, allowed, page_of, refusals_as_messages, run_page
 from labapp.web.unsaved_forms import back_to
@@ -107,12 +108,10 @@ def new_correction(request: HttpRequest) -> HttpResponse:
         if form.is_valid():
             data = form.cleaned_data
             sources = [line.strip() for line in data["sources"].splitlines() if line.strip()]
-            name, path, text, base = (
-                data["repository"].name,
-                data["path"],
-                data["text"],
-                data["base"],
-            )
+            name = data["repository"].name
+            path = data["path"]
+            text = data["text"]
+            base = data["base"]
             try:
                 return redirect(
                     corrections.propose_correction(
@@ -124,7 +123,7 @@ def new_correction(request: HttpRequest) -> HttpResponse:
                 form = CorrectionForm(request.POST.dict() | {"text": text, "base": base})
                 messages.warning(
                     request,
-                    f"{MERGED} {COLLIDED}" if corrections.COLLISION.search(text) else MERGED,
+                    f"{MERGED} {COLLIDED}" if COLLISION.search(text) else MERGED,
                 )
         if not chosen and request.GET.get("path"):
             repository = find_repository(request.GET.get("repository", ""))

@@ -2,16 +2,9 @@
 
 from collections.abc import Mapping
 
+from methods.core import conversation
 from methods.core.bundle import Bundle
 from methods.core.chat import Message, assistant, text_of, user
-from methods.core.conversation import (
-    Given,
-    last_question,
-    one_system_turn,
-    split_rules,
-    transcript,
-    with_question,
-)
 from methods.core.rendering.examples import ExamplePicker, read_examples
 from methods.core.rendering.manifest import read_manifest
 from methods.core.rendering.templates.template import LEARNED, templates_of
@@ -49,29 +42,34 @@ class Prompt:
         self._picker = ExamplePicker(read_examples(bundle), setting) if setting else None
 
     def messages(
-        self, input: Given, context: str = "", variables: Mapping[str, str] | None = None
+        self,
+        input: conversation.Given,
+        context: str = "",
+        variables: Mapping[str, str] | None = None,
     ) -> list[Message]:
         """The Chat Completions messages for one input, or for the turns of a conversation."""
         return self.render(input, context, variables or {}, "")
 
     def render(
-        self, input: Given, context: str, variables: Mapping[str, str], learned: str
+        self, input: conversation.Given, context: str, variables: Mapping[str, str], learned: str
     ) -> list[Message]:
         """The same, given what generated code returned for this input."""
         own = "\n\n".join(each.filled({LEARNED: learned}) for each in self._rules if each.text)
         parts = [own, "" if self.places_learned else learned]
         shown: list[Message] = []
-        for example in self._picker.pick(transcript(input), context) if self._picker else ():
+        for example in (
+            self._picker.pick(conversation.transcript(input), context) if self._picker else ()
+        ):
             _, asked = self._turns(
                 example.messages or example.input, example.context, example.variables, ""
             )
             calls = read_calls(example.answer) if self.tools else None
             reply = calling(calls, len(shown)) if calls else [assistant(example.answer)]
-            shown += [*split_rules(asked)[1], *reply]
+            shown += [*conversation.split_rules(asked)[1], *reply]
         (stated, script), (rules, turns) = map(
-            split_rules, self._turns(input, context, variables, learned)
+            conversation.split_rules, self._turns(input, context, variables, learned)
         )
-        return [*one_system_turn([*parts, *stated, *rules]), *script, *shown, *turns]
+        return [*conversation.one_system_turn([*parts, *stated, *rules]), *script, *shown, *turns]
 
     def render_stage(
         self, text: str, input: str, variables: Mapping[str, str], learned: str
@@ -80,20 +78,20 @@ class Prompt:
         return self.render(text, "", _replacing(input, text, variables), learned)
 
     def _turns(
-        self, input: Given, context: str, given: Mapping[str, str], learned: str
+        self, input: conversation.Given, context: str, given: Mapping[str, str], learned: str
     ) -> tuple[list[Message], list[Message]]:
         """The prompt's own turns up to the question, and those from the question on."""
         if isinstance(input, str):
             return _split_at_question(self._filled(input, context, given, learned))
-        asked = last_question(input)
+        asked = conversation.last_question(input)
         if not self._questions or self._places(asked, given):
             script, question = _split_at_question(self._filled(asked, context, given, learned))
             said = text_of(question[0]["content"]) if question else asked
-            return script, with_question(input, said)
+            return script, conversation.with_question(input, said)
         # A prompt that has no place for the user's words comes before the conversation.
         placed, unplaced = (context, "") if "context" in self._variables else ("", context)
         *script, rule = self._filled("", placed, given, learned)
-        turns = with_question(input, whole_input(asked, unplaced))
+        turns = conversation.with_question(input, whole_input(asked, unplaced))
         return script, [{**rule, "role": "system"}, *turns]
 
     def _places(self, input: str, given: Mapping[str, str]) -> bool:

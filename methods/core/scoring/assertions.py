@@ -12,7 +12,7 @@ from methods.core.scoring.documents import differences, parse_answer
 from methods.core.scoring.judges.criteria import ANSWERED, SCORE, CheckName, Words
 from methods.core.scoring.patterns import compiles, last_match
 from methods.core.scoring.schemas import schema_errors, sound_schema
-from methods.core.scoring.word_matching import Reading
+from methods.core.scoring.words import Reading
 from methods.core.settings import Section, read_yaml, validate
 from methods.core.structured import json_texts
 from methods.core.wording import first_few, shorten

@@ -15,7 +15,7 @@ from methods.core.scoring.base import Score, Scorer
 from methods.core.scoring.judges.calibration import Example
 from methods.core.scoring.judges.criteria import Criterion
 from methods.core.scoring.rubric import JUDGE, Judged, Rubric
-from methods.core.scoring.word_matching import Reading, reading_of
+from methods.core.scoring.words import Reading, reading_of
 from methods.core.settings import InputFile
 from methods.core.steps import Steps
 

@@ -13,12 +13,7 @@ from methods.core.records import read_entries
 from methods.core.scoring.background import in_background
 from methods.core.scoring.base import Score, Scorer
 from methods.core.scoring.judges.calibration import Example
-from methods.core.scoring.judges.criteria import (
-    REGRESSION,
-    VERIFIER,
-    Criterion,
-    quality,
-)
+from methods.core.scoring.judges.criteria import REGRESSION, VERIFIER, Criterion, quality
 from methods.core.scoring.judges.judge import Item, Judge, Judgement, prompts
 from methods.core.steps import Steps
 

@@ -13,8 +13,7 @@ from methods.core.scoring.decoration import bare, gist, unlisted
 from methods.core.scoring.labels import chosen
 from methods.core.scoring.matcher import Matcher
 from methods.core.scoring.patterns import compiles
-from methods.core.scoring.word_matching import reading_of
-from methods.core.scoring.words import fold, words
+from methods.core.scoring.words import fold, reading_of, words
 from methods.core.wording import first_few
 
 

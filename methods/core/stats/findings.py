@@ -99,11 +99,8 @@ def of_losses(
 ) -> Iterator[Finding]:
     """Slices or checks that fell by more than the protocol allows."""
     margins = {(g.slice if kind == "slice" else g.check): g.margin for g in guardrails if g.margin}
-    fallen = [
-        each
-        for each in parts
-        if round(-each.gain - margins.get(each.name, decision.loss_limit or 0), 9) > 0
-    ]
+    usual = decision.loss_limit or 0
+    fallen = [each for each in parts if round(-each.gain - margins.get(each.name, usual), 9) > 0]
     if worse := [str(each) for each in fallen if each.worse]:
         yield Finding(
             code="slice_worse" if kind == "slice" else "check_worse",
@@ -136,11 +133,8 @@ def of_seen_rows(result: Confirmation, decision: Decision, unseen: Unseen) -> It
             effect="none" if plainly == verdict else "inconclusive",
         )
     if unseen.removed:
-        yield Finding(
-            code="rows_removed",
-            message=unseen.removal,
-            effect="inconclusive" if verdict == "keep" else "none",
-        )
+        effect: Effect = "inconclusive" if verdict == "keep" else "none"
+        yield Finding(code="rows_removed", message=unseen.removal, effect=effect)
 
 
 def of_sample_size(sizes: Sequence[float], decision: Decision, alpha: float) -> Iterator[Finding]:

@@ -100,7 +100,3 @@ def with_estimates(pairs: Sequence[Pair], decision: Decision) -> Sequence[Pair]:
 def lacks_scores(estimated: Sequence[Pair], decision: Decision) -> bool:
     """After `with_estimates`: whether a side has no known score at all."""
     return decision.version >= 3 and bool(estimated[0].unknowns)
-
-
-def by_group(pairs: Sequence[Pair], value: Callable[[Pair], float]) -> list[float]:
-    return Groups(pairs, by_cases=False).means(value)

@@ -40,11 +40,9 @@ def reference(source: str) -> str | None:
 def key_of(node: Node | None) -> str | None:
     """What a definition, an assignment or a key adds to an address."""
     written = source_of(node)
-    return (
-        written.strip("\"'")
-        if re.fullmatch(r"""["']?[\w$-]+["']?""", written)
-        else reference(written)
-    )
+    if re.fullmatch(r"""["']?[\w$-]+["']?""", written):
+        return written.strip("\"'")
+    return reference(written)
 
 
 class Code(Document):
@@ -180,12 +178,10 @@ class Code(Document):
                 waiting += reversed(operands)
             else:
                 piece = self.string(node, holes)
-                pieces.append(
-                    piece
-                    or Piece(
-                        node.start_byte, node.end_byte, self.hole(node, source_of(node), holes)
-                    )
-                )
+                if not piece:
+                    hole = self.hole(node, source_of(node), holes)
+                    piece = Piece(node.start_byte, node.end_byte, hole)
+                pieces.append(piece)
         return pieces
 
     def hole(self, node: Node, source: str, holes: dict[str, str]) -> str:

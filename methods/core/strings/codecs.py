@@ -113,10 +113,8 @@ def write_string(
     for spelling in [*earlier, *literal.spellings(value)]:
         changed = mark + before + spelling.encode() + after
         with suppress(AssayError):
-            new, (reread, _, _) = (
-                read_string(address, changed, form.syntax),
-                _find(address, changed),
-            )
+            new = read_string(address, changed, form.syntax)
+            (reread, _, _) = _find(address, changed)
             if (new.text, new.form) == (text, old.form) and _alike(document, reread, address):
                 return changed
     raise document.refusal(literal.start, "the new text cannot be written so that it reads back")

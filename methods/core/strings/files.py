@@ -43,11 +43,8 @@ def held(bundle: Bundle, files: Files) -> dict[str, bytes]:
     if tools and tools.file in files and read_tools(tools.file, files[tools.file])[0] != tools:
         raise AssayError(f"{tools.file} differs from the baseline's in more than its descriptions.")
     whole = {path: data for path, data in files.items() if path not in holders}
-    return whole | {
-        path: _as_held(bundle, path, files[file_of(path)])
-        for path in addresses
-        if file_of(path) in files
-    }
+    present = (path for path in addresses if file_of(path) in files)
+    return whole | {path: _as_held(bundle, path, files[file_of(path)]) for path in present}
 
 
 def _as_held(bundle: Bundle, path: str, data: bytes) -> bytes:

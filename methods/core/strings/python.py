@@ -117,11 +117,9 @@ class PythonDocument(Code):
         if set(prefix) - set("rfu"):
             return None
         opening = found[1] + quote if "r" in prefix else found[0]
-        atom = "|".join(
-            ([ESCAPE] if "r" not in prefix else [])
-            + ([r"\{\{|\}\}"] if "f" in prefix else [])
-            + [r"\r\n|."]
-        )
+        escapes = [ESCAPE] if "r" not in prefix else []
+        braces = [r"\{\{|\}\}"] if "f" in prefix else []
+        atom = "|".join([*escapes, *braces, r"\r\n|."])
         atoms, start = [], node.start_byte + len(opening)
         for child in [*(c for c in node.children if c.type == "interpolation"), None]:
             end = child.start_byte if child else node.end_byte - len(quote)

@@ -82,10 +82,8 @@ class Command(AssayCommand):
 
 
 def _inspect(source: Source, options: argparse.Namespace) -> None:
-    table, columns = (
-        read_table(source.filename, source.data, source.reading, variables=()),
-        source.reading.columns,
-    )
+    table = read_table(source.filename, source.data, source.reading, variables=())
+    columns = source.reading.columns
     # In a plain table, answers that are not found are more likely under another name.
     parts = columns.resolve(table, needs_answers=not columns.candidates(table)["messages"])
     images = Images(lambda path: read_file(options.file.parent / path).data)

@@ -7,14 +7,7 @@ from labapp.accounts.users import find_user
 from labapp.console.command import RunCommand, say
 from labapp.console.results import output_file
 from labapp.evidence.reports import as_csv
-from labapp.labels.labelling import (
-    SHEET_COLUMNS,
-    Standing,
-    give_labels,
-    read_sheet,
-    sheet_rows,
-    waiting_pairs,
-)
+from labapp.labels import labelling
 from labapp.protocols.sources import read_file
 from labapp.runs.models import find_run
 from methods.core.errors import AssayError
@@ -31,17 +24,21 @@ class Command(RunCommand):
         parser.add_argument("--user", metavar="NAME", help="who made those choices")
 
     def run(self, options: argparse.Namespace) -> None:
-        waiting_pairs(run := find_run(options.run))
+        labelling.waiting_pairs(run := find_run(options.run))
         if options.export:
-            options.export.write_bytes(as_csv(SHEET_COLUMNS, sheet_rows(run)).encode())
+            options.export.write_bytes(
+                as_csv(labelling.SHEET_COLUMNS, labelling.sheet_rows(run)).encode()
+            )
             say(f"Wrote {options.export}. Under `choice`, write left, right or tie.")
         elif options.sheet:
             if not options.user:
                 raise AssayError("A label is recorded with its author, so give --user NAME.")
             file = read_file(options.sheet)
-            give_labels(run, find_user(options.user), choices := read_sheet(file.name, file.data))
+            labelling.give_labels(
+                run, find_user(options.user), choices := labelling.read_sheet(file.name, file.data)
+            )
             say(f"Recorded {count(len(choices), 'label')}.")
-        standing = Standing.of(run)
+        standing = labelling.Standing.of(run)
         if standing.so_far.pairs:
             say(standing.so_far.summary)
         if standing.left:

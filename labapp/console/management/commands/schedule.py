@@ -27,11 +27,8 @@ class Command(AssayCommand):
         if options.action == "add":
             author = require(find_user(options.user), "run") if options.user else None
             run = find_run(options.run)
-            say(
-                described(
-                    add_schedule(options.name, run, options.every, options.monthly_usd, author)
-                )
-            )
+            schedule = add_schedule(options.name, run, options.every, options.monthly_usd, author)
+            say(described(schedule))
         elif options.action == "remove":
             remove_schedule(find_schedule(options.name), None)
             say(f"Removed {options.name}. Its runs stay.")

@@ -7,6 +7,7 @@ from methods.core.bundle import Bundle
 from methods.core.cases import Case
 from methods.core.chat import Message, Request
 from methods.core.concurrency import in_order
+from methods.core.rendering.generated import interfaces
 from methods.core.rendering.generated.calls import (
     CALL_SECONDS,
     LOAD_SECONDS,
@@ -16,12 +17,6 @@ from methods.core.rendering.generated.calls import (
     driver_input,
     last_messages,
     read_answers,
-)
-from methods.core.rendering.generated.interfaces import (
-    GET_CONTEXT,
-    Interface,
-    artifact_of,
-    pipeline_of,
 )
 from methods.core.rendering.prompt import Prompt, whole_input
 from methods.core.sandbox import Command, SandboxLimits
@@ -47,14 +42,16 @@ class SandboxedCode:
             answers: list[Answer] = []
             while len(answers) < len(calls):  # A call that takes the sandbox down fails alone.
                 step = f"{key}/{start + len(answers)}"
-                answers += await self._launch(steps, step, GET_CONTEXT, calls[len(answers) :], 0)
+                answers += await self._launch(
+                    steps, step, interfaces.GET_CONTEXT, calls[len(answers) :], 0
+                )
             return answers
 
         shares = await in_order(share, range(0, len(distinct), CALLS_A_LAUNCH))
         return dict(zip(distinct, (each for answers in shares for each in answers), strict=True))
 
     async def call(
-        self, steps: Steps, key: str, interface: Interface, values: Mapping[str, str]
+        self, steps: Steps, key: str, interface: interfaces.Interface, values: Mapping[str, str]
     ) -> str:
         """One call in a launch of its own, which may ask models. Raises InterfaceError."""
         [answer] = await self._launch(steps, key, interface, [values], MODEL_CALLS_A_CASE)
@@ -66,7 +63,7 @@ class SandboxedCode:
         self,
         steps: Steps,
         key: str,
-        interface: Interface,
+        interface: interfaces.Interface,
         calls: Sequence[Mapping[str, str]],
         model_calls: int,
     ) -> list[Answer]:
@@ -96,7 +93,7 @@ class SandboxedPrompt:
     """A bundle with generated code, ready to render the cases that it was loaded for."""
 
     prompt: Prompt
-    pipeline: Sequence[Interface]
+    pipeline: Sequence[interfaces.Interface]
     code: SandboxedCode
     contexts: Mapping[str, Answer]
 
@@ -104,18 +101,18 @@ class SandboxedPrompt:
     async def load(
         cls, steps: Steps, key: str, bundle: Bundle, cases: Sequence[Case]
     ) -> "SandboxedPrompt":
-        code = SandboxedCode(await Workspace.of(steps.store, artifact_of(bundle)))
+        code = SandboxedCode(await Workspace.of(steps.store, interfaces.artifact_of(bundle)))
         inputs = [whole_input(case.input, case.context) for case in cases]
         contexts = await code.contexts(steps, f"{key}/context", inputs)
-        return cls(Prompt(bundle), pipeline_of(bundle), code, contexts)
+        return cls(Prompt(bundle), interfaces.pipeline_of(bundle), code, contexts)
 
     async def last_messages(self, steps: Steps, key: str, case: Case) -> list[Message]:
-        async def call(stage: Interface, values: Mapping[str, str]) -> str:
-            if stage is GET_CONTEXT:
+        async def call(stage: interfaces.Interface, values: Mapping[str, str]) -> str:
+            if stage is interfaces.GET_CONTEXT:
                 return await self._context(steps, key, values)
             return await self.code.call(steps, f"{key}/stage/{stage.name}/run", stage, values)
 
-        async def ask(stage: Interface, messages: list[Message]) -> str:
+        async def ask(stage: interfaces.Interface, messages: list[Message]) -> str:
             step = f"{key}/stage/{stage.name}/target"
             return (await steps.ask(step, "target", Request(messages))).text
 
@@ -124,7 +121,7 @@ class SandboxedPrompt:
     async def _context(self, steps: Steps, key: str, values: Mapping[str, str]) -> str:
         answer = self.contexts.get(values["input"])
         if answer is None or answer.alone:
-            return await self.code.call(steps, f"{key}/get_context", GET_CONTEXT, values)
+            return await self.code.call(steps, f"{key}/get_context", interfaces.GET_CONTEXT, values)
         if answer.error:
             raise InterfaceError(f"get_context failed: {answer.error}")
         return answer.text

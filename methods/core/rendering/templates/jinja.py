@@ -9,14 +9,7 @@ from jinja2 import TemplateSyntaxError, meta, nodes
 
 from methods.core.chat import Message
 from methods.core.form import ROLES
-from methods.core.rendering.templates.engine import (
-    DATA,
-    NUMBER,
-    TRUTH,
-    Kinds,
-    TemplateError,
-    turn_mark,
-)
+from methods.core.rendering.templates import engine
 from methods.core.rendering.templates.jinja_sandbox import Counting, Sandbox, with_counter
 from methods.core.wording import shorten
 
@@ -45,23 +38,25 @@ class Jinja:
                 if part.attr.startswith("__"):
                     raise TemplateSyntaxError(f"{part.attr} is no part of a case", part.lineno)
             names = meta.find_undeclared_variables(tree)
-            self.kinds: dict[str, Kinds] = {name: set() for name in names}
+            self.kinds: dict[str, engine.Kinds] = {name: set() for name in names}
             for used, kinds in _uses(tree):
                 if isinstance(used, nodes.Name) and used.name in names:
                     self.kinds[used.name] |= kinds
             self._template = SANDBOX.from_string(_counting(tree))
         except TemplateSyntaxError as error:
-            raise TemplateError(f"line {error.lineno}: {error.message}".rstrip(".")) from None
+            raise engine.TemplateError(
+                f"line {error.lineno}: {error.message}".rstrip(".")
+            ) from None
         except (RecursionError, SyntaxError):
-            raise TemplateError("it is nested too deeply") from None
+            raise engine.TemplateError("it is nested too deeply") from None
 
     def render(self, values: Mapping[str, object]) -> str:
         try:
             return self._template.render(with_counter(values))
-        except TemplateError:
+        except engine.TemplateError:
             raise
         except Exception as error:  # A template can raise whatever an operator or a filter can.
-            raise TemplateError(shorten(str(error), 200).rstrip(".")) from None
+            raise engine.TemplateError(shorten(str(error), 200).rstrip(".")) from None
 
 
 def _counting(tree: nodes.Template) -> nodes.Template:
@@ -70,34 +65,34 @@ def _counting(tree: nodes.Template) -> nodes.Template:
     return tree
 
 
-def _uses(tree: nodes.Template) -> Iterator[tuple[nodes.Node | None, Kinds]]:
+def _uses(tree: nodes.Template) -> Iterator[tuple[nodes.Node | None, engine.Kinds]]:
     """Expressions that are used as something other than text."""
     methods = {id(call.node): call.node for call in tree.find_all(nodes.Call)}
     for node in tree.find_all(nodes.Node):
         match node:
             case nodes.For():
-                yield node.iter, DATA
+                yield node.iter, engine.DATA
             case nodes.Getattr() if id(node) not in methods or not hasattr("", node.attr):
-                yield node.node, DATA
+                yield node.node, engine.DATA
             case nodes.Getitem():
-                yield node.node, DATA
+                yield node.node, engine.DATA
             case nodes.Filter() if LIST_FILTERS.fullmatch(node.name):
-                yield node.node, DATA
+                yield node.node, engine.DATA
             case nodes.If() | nodes.CondExpr():
-                yield node.test, TRUTH
+                yield node.test, engine.TRUTH
             case nodes.Not():
-                yield node.node, TRUTH
+                yield node.node, engine.TRUTH
             case nodes.And() | nodes.Or():
-                yield from ((node.left, TRUTH), (node.right, TRUTH))
+                yield from ((node.left, engine.TRUTH), (node.right, engine.TRUTH))
             case nodes.BinExpr():
                 yield from _beside_constants([node.left, node.right])
             case nodes.Compare():
                 yield from _beside_constants([node.expr, *(each.expr for each in node.ops)])
 
 
-def _beside_constants(operands: list[nodes.Expr]) -> Iterator[tuple[nodes.Node, Kinds]]:
+def _beside_constants(operands: list[nodes.Expr]) -> Iterator[tuple[nodes.Node, engine.Kinds]]:
     kinds = {type(each.value) for each in operands if isinstance(each, nodes.Const)} - {str}
-    return ((each, kinds | NUMBER if kinds & NUMBER else kinds) for each in operands)
+    return ((each, kinds | engine.NUMBER if kinds & engine.NUMBER else kinds) for each in operands)
 
 
 def with_role_marks(template: str) -> str:
@@ -111,8 +106,8 @@ def with_roles_read(rendered: str) -> str:
     def read(line: re.Match[str]) -> str:
         role = line[1].strip(" \t#:").lower()
         if role in ("tool", "function"):
-            raise TemplateError("Assay cannot send a tool's result from a template's loop.")
-        return turn_mark(role) if role in ROLES else line[1]
+            raise engine.TemplateError("Assay cannot send a tool's result from a template's loop.")
+        return engine.turn_mark(role) if role in ROLES else line[1]
 
     return MARKED.sub(read, rendered)
 
@@ -123,7 +118,7 @@ def thread_turns(name: str, cell: str) -> list[Message]:
     except (ValueError, RecursionError):
         turns = None
     if not isinstance(turns, list) or not all(map(_is_turn, turns)):
-        raise TemplateError(
+        raise engine.TemplateError(
             f"the thread {name} must be a JSON list of turns, each with a text as `content` and "
             f"one of the roles {', '.join(ROLES)}"
         )
