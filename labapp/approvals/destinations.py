@@ -1,4 +1,4 @@
-"""Where a commit goes, and whether the repository still holds there what was tested."""
+"""Choosing the branch for a commit, and checking that it still has the tested baseline."""
 
 import os
 from dataclasses import dataclass

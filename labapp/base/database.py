@@ -1,4 +1,4 @@
-"""Outlasting a database that is restarting, taking turns at it, and rewriting it."""
+"""Database helpers: retrying through an outage, locks, and compaction."""
 
 import logging
 import time

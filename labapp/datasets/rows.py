@@ -1,4 +1,4 @@
-"""Knowing a row again, whichever of its columns a prompt names and whatever is added beside it."""
+"""Recognising a row in a later file, even if columns were added or a prompt names others."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""Another program's request, held to the frozen model, to its cap, and to what can be metered.
+"""Limiting another program's request to the frozen model, its cap, and what can be metered.
 
 Only listed fields and tools go on, so that what a provider adds next year is not let through.
 """

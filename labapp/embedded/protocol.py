@@ -1,4 +1,4 @@
-"""From a protocol as a Python program holds it, with functions and rows, to one as text."""
+"""Turning a protocol given in Python, with its functions and rows, into YAML and files."""
 
 import inspect
 import json

@@ -1,4 +1,4 @@
-"""Starting Django as a guest: the host's logging, time zone and variables stay as they are."""
+"""Starting Django inside another program, whose logging, time zone and variables it keeps."""
 
 import threading
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""An execution as a step: reserve, perform, record."""
+"""Running a sandboxed command as a metered, recorded step."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""The stages before a search. Each is a claim, and each can end the run."""
+"""The checks before a search: smoke test, judge calibration and A/A. Each can end the run."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The wait for people: a stage's replies get their scores once each differing pair has a label."""
+"""Waiting for people to label the pairs of replies that differ, and scoring by their labels."""
 
 import secrets
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""A candidate on another model, in words."""
+"""Describing a candidate that runs on another model."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Runs of earlier releases may have frozen a key in a model's extra body, inside their hash."""
+"""Hiding any key that an earlier release froze into a model's extra body."""
 
 from labapp.base.redacting import HIDDEN
 from labapp.catalog.validators import secret_fields

@@ -1,4 +1,4 @@
-"""A program's request as a call for the journal, and what the program is answered."""
+"""Turning another program's request into a metered call, and the reply into its response."""
 
 import json
 import re

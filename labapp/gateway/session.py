@@ -1,4 +1,4 @@
-"""One trial's way to one model. It listens while the trial lasts, and answers only its token."""
+"""The gateway's server for one trial. It answers only requests with that trial's token."""
 
 import asyncio
 import json

@@ -1,1 +1,1 @@
-"""Steps, the meter and the provider client: every outside effect of a run."""
+"""A run's journal of steps, and the meter that holds it to its budget."""

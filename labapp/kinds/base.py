@@ -1,4 +1,4 @@
-"""What every kind of run does, and the simplest kind."""
+"""The base class of the kinds of run, and a study, which is the simplest kind."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The pairs that wait for people. Once a run has recorded their labels as a step, that counts."""
+"""The pairs of replies that wait for people to choose between them, and the choices made."""
 
 import secrets
 

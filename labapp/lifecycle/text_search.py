@@ -1,4 +1,4 @@
-"""Finding what holds a text, such as a customer's address. It names holders and quotes nothing."""
+"""Finding the runs and data sets that hold a text, such as an address, without quoting it."""
 
 import html
 import io

@@ -1,4 +1,4 @@
-"""Pins: what a run relies on of this installation, frozen by hash and checked before each use."""
+"""Pins: hashes of what a run needs installed, such as an agent, checked before each use."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Files for options, such as a corpus, from those who may name no path on the host."""
+"""Files that options name, such as a corpus, uploaded through the browser or the API."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""Settings that a provider rejects. A role's are fixed by its first reply, and may change before.
+"""Changing a setting that a provider rejects. Once a role has had a reply, its settings stay.
 
 So a working model is sent no call but the run's own, and only the worker needs the key.
 """

@@ -1,4 +1,4 @@
-"""A failure in words, and a fix that works for the run that met it."""
+"""Telling the user why a call failed, and how to fix it."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""ProbeResult out what an endpoint really does, before a run depends on it."""
+"""Finding out what an endpoint really does, before a run depends on it."""
 
 import asyncio
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""The worker's end of `assay_helper`: it makes the model calls that sandboxed code asks for."""
+"""Making the model calls that sandboxed code asks for through `assay_helper`."""
 
 import asyncio
 import json

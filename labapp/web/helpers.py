@@ -1,4 +1,4 @@
-"""What several views do alike."""
+"""Helpers that several views share."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

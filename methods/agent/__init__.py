@@ -1,4 +1,4 @@
-"""The one agent loop, and the tools that every agent has."""
+"""Assay's own agent loop, and the tools that every agent has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""The values that everything else is made of: bundles, cases, messages, steps and errors."""
+"""The library that methods are built on: bundles, cases, messages, steps and scorers."""

@@ -1,4 +1,4 @@
-"""Concurrency that keeps drivers deterministic and paid work safe."""
+"""Running steps concurrently, with results in a fixed order and no paid work abandoned."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Sequence

@@ -1,4 +1,4 @@
-"""The one diff: as lines for a page, and as unified text for a model or a patch."""
+"""Diffs: as lines for a page, and as unified text for a model or a patch."""
 
 import difflib
 import re

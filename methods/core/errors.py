@@ -1,4 +1,4 @@
-"""The one error that users see, and the one that ends a search."""
+"""AssayError, which users see, and OutOfBudget, which ends a search."""
 
 from typing import Literal
 

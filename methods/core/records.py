@@ -1,4 +1,4 @@
-"""The one reader of record files: JSON Lines, a JSON list or a YAML list, a record at a time."""
+"""Reading JSON Lines, a JSON list or a YAML list, a record at a time."""
 
 import io
 import json

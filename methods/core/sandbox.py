@@ -1,4 +1,4 @@
-"""What is asked of the sandbox and what comes back, apart from how it is built."""
+"""The types of a sandboxed command and its result. labapp.sandbox runs it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""The bench: every way that a file enters the workspace, each recorded as it happens."""
+"""The agent's workspace, with a record of where each file in it came from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

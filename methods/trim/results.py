@@ -1,4 +1,4 @@
-"""What was found of each part, and whether one score is a loss against another."""
+"""The result for each part of the prompt, and whether a score counts as a loss."""
 
 import math
 from collections import Counter

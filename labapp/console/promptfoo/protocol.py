@@ -1,4 +1,4 @@
-"""From a suite's parts to a protocol, the files that it names, and the models to register."""
+"""Writing the protocol for a promptfoo suite, with its files and the models to register."""
 
 import json
 import re

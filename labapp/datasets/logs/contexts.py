@@ -1,4 +1,4 @@
-"""Telling the instructions in logged system prompts from what each says of its own request.
+"""Splitting logged system prompts into shared instructions and each request's own context.
 
 A run's prompt takes the place of the instructions. The rest, such as retrieved documents, a
 profile or the date, is part of the case, and becomes its context.

@@ -1,4 +1,4 @@
-"""Its pages, and their addresses."""
+"""The page that reports on a mining of tasks, and its address."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render

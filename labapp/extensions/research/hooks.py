@@ -1,4 +1,4 @@
-"""What a campaign needs of the lower layers: capabilities, literature and its report."""
+"""The hooks by which `research` adds capabilities, literature search and a report to a run."""
 
 from collections.abc import Iterator
 

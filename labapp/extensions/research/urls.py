@@ -1,4 +1,4 @@
-"""Its pages, and their addresses."""
+"""The pages of a `research` run, and their addresses."""
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse

@@ -1,4 +1,4 @@
-"""Its pages, and their addresses."""
+"""The pages of a `rewrite` run, and their addresses."""
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import path

@@ -1,4 +1,4 @@
-"""Giving a store that names no owner, as earlier releases left it, to its own database."""
+"""Recording which database owns an artifact store that an earlier release left unmarked."""
 
 import json
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""What one method made of its share of a budget."""
+"""A heat: one method's search in a race, and its result."""
 
 from collections.abc import AsyncIterator, Sequence
 from typing import Literal, Protocol

@@ -1,4 +1,4 @@
-"""The Lab: a method's only door to the world. It has no path to held-out cases or keys."""
+"""The Lab: all that a method may use. It gives no access to held-out cases or to keys."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence

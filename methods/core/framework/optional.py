@@ -1,4 +1,4 @@
-"""What only a few methods and tasks do. One that does also inherits the class that says so."""
+"""Optional abilities of methods and tasks. To have one, also inherit from its class."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence

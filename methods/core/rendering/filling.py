@@ -1,4 +1,4 @@
-"""Changes to a prompt that are safe or not according to how its variables are filled."""
+"""Whether a change to a prompt is safe, given how the application fills its variables."""
 
 import re
 from collections import Counter

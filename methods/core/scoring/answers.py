@@ -1,4 +1,4 @@
-"""An expected value that stands for several answers."""
+"""Expected values that list several acceptable answers."""
 
 import json
 

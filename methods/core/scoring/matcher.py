@@ -1,4 +1,4 @@
-"""What the scorers share that match a reply against an expected answer."""
+"""The base class of scorers that match a reply against an expected answer."""
 
 from dataclasses import replace
 from typing import ClassVar

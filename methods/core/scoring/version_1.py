@@ -1,4 +1,4 @@
-"""Version 1's readings, where today's differ. Runs frozen under it are scored so for good."""
+"""How version 1 of the scorers read replies. Runs frozen with it still verify with it."""
 
 import re
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""How held-out cases count once someone has seen them."""
+"""Discounting held-out cases that someone has already seen."""
 
 from typing import Annotated
 

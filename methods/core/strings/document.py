@@ -1,4 +1,4 @@
-"""What a codec is: a parsed file whose strings have names, and ways to spell a new value."""
+"""The interface of a codec: a parsed file whose strings can be named, read and replaced."""
 
 import re
 from abc import ABC, abstractmethod

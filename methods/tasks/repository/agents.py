@@ -1,4 +1,4 @@
-"""Who works on the copy of a repository: Assay's own loop, or the team's agent."""
+"""The agent that works on a repository task: Assay's own loop, or the team's program."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

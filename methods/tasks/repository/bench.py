@@ -1,4 +1,4 @@
-"""The bench: fresh copies of a task's files, and the hidden checks that run on them."""
+"""Fresh copies of a task's files, and the hidden checks that run on them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
