@@ -29,10 +29,16 @@ def not_json(place: str, error: Exception | str) -> AssayError:
 
 
 class JsonStream:
-    def __init__(self, name: str, pieces: Iterator[str], decoder: json.JSONDecoder) -> None:
-        self._name, self._pieces, self._decoder = name, pieces, decoder
+    def __init__(
+        self, name: str, pieces: Iterator[str], decoder: json.JSONDecoder, first_line: int = 1
+    ) -> None:
+        self.name, self._pieces, self._decoder = name, pieces, decoder
         self._text, self._at = "", 0
-        self._lines_before = self._columns_before = 0
+        self._lines_before, self._columns_before = first_line - 1, 0
+
+    @property
+    def line(self) -> int:
+        return self._position(self._at)[0] + 1
 
     def peek(self) -> str:
         """The next character that is no space. Empty at the end."""
@@ -66,7 +72,7 @@ class JsonStream:
             except json.JSONDecodeError as error:
                 message, end = error.msg, error.pos
             except (ValueError, RecursionError) as error:
-                raise not_json(self._name, error) from None
+                raise not_json(self.name, error) from None
             else:
                 self._check(place, end)
                 if isinstance(value, dict | list) or not self._is_cut(end) or not self._read_more():
@@ -110,7 +116,7 @@ class JsonStream:
 
     def _error(self, message: str, index: int) -> AssayError:
         line, column = self._position(index)
-        return not_json(self._name, f"{message}: line {line + 1} column {column + 1}")
+        return not_json(self.name, f"{message}: line {line + 1} column {column + 1}")
 
 
 def decode(
@@ -137,7 +143,8 @@ def read_records(
     """Each record's number, its place in words such as "cases.jsonl, line 3", and its fields.
 
     The text comes whole or in pieces. A JSON file may wrap its list in an object, or be one record
-    that has any of `record_keys`.
+    that has any of `record_keys`. Either kind of JSON file may hold one record after another,
+    on any number of lines each.
     """
     pieces = text_files.pieces_of(text) if isinstance(text, str) else text
     if name.lower().endswith(JSON_LINES):
@@ -161,11 +168,30 @@ def _json_lines(
         raise AssayError(
             f"{name} holds one JSON list, not an object a line. End its name in .json."
         )
-    for number, line in enumerate(text_files.split_lines(name, chain([first], pieces)), 1):
+    lines = text_files.split_lines(name, chain([first], pieces))
+    for number, line in enumerate(lines, 1):
         text_files.check_lines(name, number)
-        if not line.isspace():
-            place = f"{where} {number}"
-            yield number, place, read_record(place, line, decoder)
+        if line.isspace():
+            continue
+        place = f"{where} {number}"
+        try:
+            record = read_record(place, line, decoder)
+        except text_files.RecordTooLarge:
+            raise
+        except AssayError:
+            # A record may span lines or share one. If it is broken, the stream says so too.
+            rest = JsonStream(place, chain([line], lines), decoder, number)
+            yield from _back_to_back(rest, where)
+            return
+        yield number, place, record
+
+
+def _back_to_back(stream: JsonStream, where: str) -> Iterator[tuple[int, str, Record]]:
+    """Each record is numbered by the line that it starts on."""
+    while stream.peek():
+        number = stream.line
+        stream.name = place = f"{where} {number}"
+        yield number, place, _as_record(place, stream.value(place))
 
 
 def _json_values(
@@ -175,18 +201,21 @@ def _json_values(
         return (stream.value(f"{where} {number}") for number in stream.members("[]"))
 
     if stream.peek() == "[":
-        yield from items()
+        while stream.peek() == "[":
+            yield from items()
         stream.take("")
         return
     try:
         document = stream.value(name)
     except text_files.RecordTooLarge as error:
-        too_large = text_files.RecordTooLarge(
-            error.message
-        )  # Without the traceback, which holds the value.
+        # Without the traceback, which holds the value.
+        too_large = text_files.RecordTooLarge(error.message)
     else:
+        yield from [document] if stream.peek() == "{" else _listed(name, document, record_keys)
+        number = 1
+        while stream.peek() == "{":
+            yield stream.value(f"{where} {(number := number + 1)}")
         stream.take("")
-        yield from _listed(name, document, record_keys)
         return
     # So large an object can only be a wrapper, whose one list is taken a record at a time.
     if stream.peek() != "{":

@@ -14,6 +14,7 @@ from labapp.datasets.reading import Reading, read_table, table_cases
 from methods.core.errors import AssayError
 
 CLEAN = [("Größe, bitte", "1,5"), ("007", "NA")]
+RECORDS = [{"input": i, "expected": e} for i, e in CLEAN]
 
 
 def read(name, data, **settings):
@@ -56,6 +57,15 @@ def workbook(**sheets):
 )
 def test_files_as_people_save_them_read_like_a_clean_one(name, data):
     assert read(name, data) == CLEAN
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+@pytest.mark.parametrize(("indent", "between"), [(None, "\n"), (None, ""), (4, "\n"), (4, "")])
+def test_json_records_may_follow_one_another(name, indent, between):
+    text = between.join(json.dumps(record, indent=indent) for record in RECORDS)
+    assert read(name, text) == CLEAN
+    with pytest.raises(AssayError, match=rf"not valid JSON.*line {text.count(chr(10)) + 2} col"):
+        read(name, text + '\n{"input": oops}')
 
 
 def test_values_stay_as_they_were_written():
