@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from copy import copy
-from dataclasses import asdict
 from typing import Any
 
 from django.contrib.auth.models import User
+from django.core.paginator import Paginator
 from django.db import transaction
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers as s
 from rest_framework import viewsets
 from rest_framework.decorators import action
@@ -22,7 +22,7 @@ from labapp.base.audit.models import logging_rules
 from labapp.base.lookup import as_refusal
 from labapp.catalog.configuring import configure
 from labapp.catalog.models import LanguageModel, Repository, listed_models
-from labapp.catalog.prompts import likely_prompts
+from labapp.catalog.prompts import PAGE, likely_prompts, matching
 from labapp.catalog.validators import validate_long_prompt_prices
 from labapp.providers.probe import probe
 from methods.core.errors import AssayError
@@ -102,11 +102,17 @@ class Repositories(Catalog):
     serializer_class = shapes.RepositoryObject
     needs = {"*": "administer", "prompts": "run"}
 
-    @extend_schema(responses=LikelyPrompt(many=True))
+    @extend_schema(
+        responses=LikelyPrompt(many=True),
+        parameters=[OpenApiParameter("q"), OpenApiParameter("page", int)],
+    )
     @action(detail=True, pagination_class=None)
     def prompts(self, request: Request, name: str) -> Response:
-        """Its likely prompts at HEAD, each as `baseline.files` would name it."""
-        return Response([asdict(each) for each in likely_prompts(self.get_object().git)])
+        """Its likely prompts at HEAD, each as `baseline.files` would name it. All, or one page."""
+        query = request.query_params
+        found = matching(likely_prompts(self.get_object().git), query.get("q", ""))
+        shown = Paginator(found, PAGE).get_page(query["page"]) if "page" in query else found
+        return Response(LikelyPrompt(shown, many=True).data)
 
 
 def _account(user: User) -> dict[str, object]:

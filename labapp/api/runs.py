@@ -30,6 +30,7 @@ from labapp.labels.labelling import Standing, give_labels, open_pairs
 from labapp.labels.models import BlindPair, Choice
 from labapp.lifecycle.controls import CONTROLS, propose, start
 from labapp.lifecycle.drafting import as_yaml, clone
+from labapp.protocols.first_request import first_request
 from labapp.protocols.plan import Plan
 from labapp.protocols.sources import Sources
 from labapp.runs.models import Run, find_run
@@ -132,9 +133,10 @@ class Runs(Reviewable, Labelled, Erasable):
     )
     @action(detail=False, methods=["post"])
     def plan(self, request: Request) -> Response:
-        """Audit a protocol and give its plan. Spends nothing."""
+        """Audit a protocol and give its plan, with the body of one `request`. Spends nothing."""
         proposal = propose(protocol_text(request), Sources(None), require(request.user, "run"))
-        return Response(proposal.plan.model_dump(mode="json"))
+        sent = first_request(proposal.experiment)
+        return Response(proposal.plan.model_dump(mode="json") | {"request": sent and sent.body})
 
     def _control(self, request: Request, pk: str) -> Response:
         CONTROLS[self.action](find_run(pk), require(request.user, "run"))

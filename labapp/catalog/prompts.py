@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,10 +17,14 @@ from methods.core.strings.codecs import CODECS, SYNTAXES
 from methods.core.strings.discovery import SIGNS, TEXT_SUFFIXES, is_prompt_file, likely_entries
 from methods.core.wording import one_line, shorten
 
-MOST_FILES, MOST_LISTED, LARGEST_FILE = 200, 30, 200_000
+MOST_FILES, LARGEST_FILE, PAGE = 1000, 300_000, 30
 NOT_OWN = re.compile(
-    r"(^|/)(tests?|__tests__|docs?|node_modules|vendor|dist|build|locales?|[^/]+\.assay)/"
-    r"|(^|/)test_|[._](test|spec|min)\.|lock\."
+    r"(^|/)(tests?|__tests__|e2e|docs?|node_modules|vendor|dist|build|locales?|i18n|[^/]+\.assay)/"
+    r"|(^|/)test_|[._](test|spec|min|mock)\.|lock\."
+)
+DATA = re.compile(
+    r"(?i)(^|/|_)(data(sets?)?|results?|outputs?|logs?|runs|fixtures|evals?|cassettes|messages)"
+    r"([/_].*)?\.(json|ya?ml|txt)$"
 )
 
 
@@ -28,37 +33,49 @@ class LikelyPrompt:
     address: str
     opening: str
     variables: list[str]
+    text: str
 
 
 def likely_prompts(git: Git) -> list[LikelyPrompt]:
     return _at(git, git.head())
 
 
-def _described(address: str, files: dict[str, bytes]) -> tuple[LikelyPrompt, int]:
-    """With its length."""
-    bundle = bundle_of([address], lambda _: files, UNSTATED, "There is no file {}.".format)
-    text = one_line(" ".join(map(bundle.text, bundle.prompts)))
-    return LikelyPrompt(address, shorten(text, 70), sorted(prompt_variables(bundle))), len(text)
+def matching(prompts: Sequence[LikelyPrompt], search: str) -> list[LikelyPrompt]:
+    """Those with each of the words in their address or their text."""
+    words = search.casefold().split()
+    return [p for p in prompts if all(w in f"{p.address} {p.text}".casefold() for w in words)]
 
 
 @lru_cache(16)
 def _at(git: Git, commit: str) -> list[LikelyPrompt]:
-    """The longest first, since a short string is more often a label or a message."""
+    """The surest first, and of those the longest."""
     said = git.run("grep", "-zlIiE", "-e", SIGNS, commit, "--", fine=(0, 1))
     hinted = {hit.partition(":")[2] for hit in os.fsdecode(said).split("\0")}
-    entries = git.committed(commit, ())
+    entries = {
+        path: entry
+        for path, entry in git.committed(commit, ()).items()
+        if entry.mode in FILE_MODES and is_plain_path(path)
+    }
+    readable = (*CODECS, *SYNTAXES, *TEXT_SUFFIXES)
     paths = [
         path
-        for path, entry in entries.items()
-        if entry.mode in FILE_MODES and is_plain_path(path) and not NOT_OWN.search(path)
-        if suffix_of(path) in (*CODECS, *SYNTAXES, *TEXT_SUFFIXES)
-        if path in hinted or is_prompt_file(path)
+        for path in entries
+        if not NOT_OWN.search(path) and not DATA.search(path)
+        if is_prompt_file(path) or (path in hinted and suffix_of(path) in readable)
     ]
-    paths.sort(key=lambda path: not re.search("(?i)prompt|agent|llm|chat", path))
+    paths.sort(key=lambda path: not re.search("(?i)prompt|agent|llm|chat|skill", path))
+    content = lru_cache(64)(lambda path: git.blob(entries[path].blob))
+
+    def read(wanted: list[str]) -> dict[str, bytes]:
+        return {path: content(path) for path in wanted if path in entries}
+
     found = []
     for path in paths[:MOST_FILES]:
-        data = git.blob(entries[path].blob)
-        for address in likely_entries(path, data) if len(data) <= LARGEST_FILE else ():
+        data = content(path)
+        for address, weight in likely_entries(path, data) if len(data) <= LARGEST_FILE else ():
             with suppress(AssayError):
-                found.append(_described(address, {path: data}))
-    return [prompt for prompt, _ in sorted(found, key=lambda each: -each[1])[:MOST_LISTED]]
+                bundle = bundle_of([address], read, UNSTATED, "There is no file {}.".format)
+                text = one_line(" ".join(map(bundle.text, bundle.prompts)))
+                variables = sorted(prompt_variables(bundle))
+                found.append((weight, LikelyPrompt(address, shorten(text, 70), variables, text)))
+    return [p for _, p in sorted(found, key=lambda each: (-each[0], -len(each[1].text)))]

@@ -3,9 +3,10 @@
 from labapp.evidence.summary import Summary
 from labapp.labels.labelling import Standing
 from labapp.lifecycle.controls import Proposal
+from labapp.protocols.first_request import FirstRequest
 from labapp.runs.models import Run, Status
 from methods.core.spend import in_money, money
-from methods.core.wording import count, first_few
+from methods.core.wording import count, first_few, undisguised
 
 NEXT_LINE = "\n" + " " * 12
 SHOWN_SLICES = 5
@@ -50,6 +51,11 @@ def describe_plan(proposal: Proposal) -> str:
             f"\nA result that is more than prompt text needs the render call:\n\n{snippet}"
         )
     return "\n".join(parts)
+
+
+def describe_request(request: FirstRequest) -> str:
+    turns = (f"[{role}]\n{undisguised(text)}" for role, text in request.turns)
+    return "\n".join([f"One request, for {request.of}:", request.settings, *turns])
 
 
 def describe_run(run: Run) -> str:

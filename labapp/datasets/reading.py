@@ -209,12 +209,6 @@ def _variable_columns(
                 f"Its columns are: {first_few(table.columns, 30)}."
             )
         named[name] = column
-    is_placed = "input" in variables or parts.get("input") in named.values()
-    if variables and not is_placed and not parts.keys() & {"messages", "image"}:
-        raise AssayError(
-            "A prompt with variables becomes the user message, and this one never uses the input "
-            f"(column {parts['input']!r}). Add {{{{input}}}} to it."
-        )
     return named
 
 

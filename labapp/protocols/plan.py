@@ -13,7 +13,8 @@ from labapp.protocols.power import Power
 from labapp.protocols.targets import application_warnings, variant_warnings
 from methods.core.address import is_address
 from methods.core.errors import AssayError
-from methods.core.framework.optional import changes_of
+from methods.core.framework.optional import RendersPrompts, changes_of
+from methods.core.rendering.unfilled import unfilled
 from methods.core.spend import Limits, Spend, dollars
 from methods.core.wording import count, first_few
 
@@ -117,6 +118,10 @@ def _warnings(experiment: Experiment, short_of: str | None, reached: int | None)
     warnings = [*experiment.data_warnings, *model_warnings(experiment.models)]
     warnings += variant_warnings(experiment) + _outside_the_string(experiment)
     warnings += _one_of_several(experiment) + _needs_braces(experiment)
+    if experiment.has_cases and isinstance(experiment.task, RendersPrompts):
+        cases = [case for split in experiment.splits.values() for case in split]
+        bundles = (experiment.baseline, experiment.named_candidate or experiment.baseline)
+        warnings += dict.fromkeys(each for bundle in bundles for each in unfilled(bundle, cases))
     if quoted := experiment.set_aside:
         where = first_few([case.origin for case in quoted], 3, "; ")
         warnings.append(

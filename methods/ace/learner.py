@@ -27,6 +27,8 @@ class Tally:
         self._cases, self._total = 0, 0.0
         self._running: list[Json] = []
         self._dropped: list[str] = []
+        self.refusals: list[Sequence[str]] = []
+        """For each batch whose rules were refused since any were accepted, the reasons."""
 
     def scored(self, outcomes: Sequence[Outcome]) -> None:
         self._cases += len(outcomes)
@@ -133,6 +135,7 @@ class Learner:
         candidate = self.bundle(tidy(changed, self.options.max_tokens))
         problems = self.lab.problems(candidate)
         self.tally.dropped(key, dropped + problems)
+        self.tally.refusals = [*self.tally.refusals, problems] if problems else []
         return playbook if problems else changed
 
     async def _operations(

@@ -21,6 +21,13 @@ from methods.core.framework.optional import Changes, NamesChanges
 from methods.core.records import decode
 from methods.core.wording import count
 
+MOST_REFUSED = 2
+"""Batches in a row, before any rule has been kept. More would only pay for the same refusal."""
+
+
+def _rules(playbook: Playbook) -> set[str]:
+    return {bullet.text for bullet in playbook.bullets}
+
 
 class Online(BaseModel):
     score: float
@@ -43,7 +50,7 @@ class Ace(AceOptions, NamesChanges, frozen=True):
     report_type = AceReport
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
-        playbook = self.starting_playbook(baseline, lab.files)
+        playbook = start = self.starting_playbook(baseline, lab.files)
         learner = self._learner(self, lab, baseline, Tally(lab, self.online))
         await lab.validate("baseline", baseline, note="Baseline")
         parent = await learner.checkpoint("start", playbook, baseline, "Imported playbook")
@@ -57,6 +64,12 @@ class Ace(AceOptions, NamesChanges, frozen=True):
             reflections = await learner.answer_and_reflect(key, playbook, cases)
             playbook = await learner.curate(key, tag(playbook, reflections), reflections)
             playbook = tidy(playbook, self.max_tokens)
+            if len(refusals := learner.tally.refusals) >= MOST_REFUSED and _rules(
+                playbook
+            ) <= _rules(start):
+                why = "; ".join(refusals[-1])
+                lab.conclude(f"The search stopped, since every learned rule was refused: {why}")
+                break
             note = f"{count(len(playbook.bullets), 'bullet')} after batch {number}"
             await lab.offer(key, learner.bundle(playbook), parent=parent, note=note)
             if number in due:

@@ -4,7 +4,9 @@ import re
 from pathlib import PurePosixPath
 
 # Only after these suffixes, since any other file may have a # in its name.
-ADDRESS = re.compile(r"(?is)(.*?\.(?:pyi?|[cm]?[jt]s|[jt]sx|ya?ml|json|toml|prompty?))#(.*)")
+ADDRESS = re.compile(
+    r"(?is)(.*?\.(?:pyi?|[cm]?[jt]s|[jt]sx|ya?ml|json|toml|prompty?|md(?=#description\Z)))#(.*)"
+)
 
 
 def split_address(path: str) -> tuple[str, str | None]:

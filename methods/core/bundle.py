@@ -128,6 +128,16 @@ class Bundle:
     def form(self, path: str) -> Form:
         return self.forms.get(path, PLAIN)
 
+    def constants(self, path: str) -> dict[str, str]:
+        """The text of each constant that this prompt takes in."""
+        form = self.form(path)
+        return form.constants | {name: self.text(f"{file_of(path)}#{name}") for name in form.parts}
+
+    @property
+    def parts(self) -> set[str]:
+        """Those of its prompts that are sent only inside another."""
+        return {f"{file_of(p)}#{name}" for p, form in self.forms.items() for name in form.parts}
+
     def text(self, path: str) -> str:
         try:
             return self.files.get(path, b"").decode("utf-8-sig")

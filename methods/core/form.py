@@ -71,8 +71,10 @@ class Form(BaseModel, frozen=True, extra="forbid"):
     """The indentation that is still there when the variables are filled."""
     constants: dict[str, str] = {}
     """Variables whose values stand in the same file."""
+    parts: tuple[str, ...] = ()
+    """Constants that the bundle holds as prompts of their own, so that they may change."""
     values: dict[str, str] = {}
-    """Variables whose values the protocol gives."""
+    """Variables whose values the protocol gives, or that the file imports."""
 
     def settled(self, text: str) -> str:
         """The text as the code would pass it on: after `.strip()`, none can end in a line break."""

@@ -53,8 +53,8 @@ def texts_of(bundle: Bundle) -> dict[str, str]:
 def _as_its_code_has_it(bundle: Bundle, path: str) -> str:
     if not is_address(path):
         return bundle.text(path)
-    form = bundle.form(path)
-    text = VARIABLE.sub(lambda found: form.constants.get(found[1], found[0]), bundle.text(path))
+    form, constants = bundle.form(path), bundle.constants(path)
+    text = VARIABLE.sub(lambda found: constants.get(found[1], found[0]), bundle.text(path))
     return as_value(text, form.syntax)
 
 

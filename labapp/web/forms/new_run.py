@@ -4,9 +4,10 @@ from contextlib import suppress
 from typing import Any
 
 from django import forms
+from django.core.paginator import Paginator
 
 from labapp.catalog.models import Repository, find_repository, listed_models
-from labapp.catalog.prompts import likely_prompts
+from labapp.catalog.prompts import PAGE, LikelyPrompt, likely_prompts, matching
 from labapp.datasets.models import Version
 from labapp.lifecycle.drafting import as_yaml
 from labapp.web.forms.settings_fields import settings_fields, settings_from, written
@@ -36,10 +37,9 @@ def _summary(thing: type) -> str:
     return (thing.__doc__ or "").strip().partition("\n")[0].replace("`", "")
 
 
-def _likely(repo: str) -> list[tuple[str, str]]:
+def _likely(repo: str) -> list[LikelyPrompt]:
     with suppress(AssayError):  # The plan says what is wrong with a repository.
-        found = likely_prompts(find_repository(repo).git) if repo else []
-        return [(prompt.address, f"{prompt.address} – {prompt.opening}") for prompt in found]
+        return likely_prompts(find_repository(repo).git) if repo else []
     return []
 
 
@@ -62,6 +62,12 @@ class NewRunForm(forms.Form):
         help_text="To try in the target's place. A search takes one, and tunes the prompt for it.",
     )
     repo = forms.ChoiceField(label="Repository", required=False, widget=forms.Select(REDRAWS))
+    search = forms.CharField(
+        label="Search the prompts",
+        required=False,
+        widget=forms.TextInput({**REDRAWS, "type": "search", "hx-trigger": "input delay:400ms"}),
+    )
+    page = forms.CharField(required=False, widget=forms.Select(REDRAWS))
     found = forms.MultipleChoiceField(
         label="Likely prompts", required=False, widget=forms.CheckboxSelectMultiple
     )
@@ -123,8 +129,14 @@ class NewRunForm(forms.Form):
         versions = Version.objects.only("name", "sha256")[:VERSIONS_OFFERED]
         datasets = dict.fromkeys(filter(None, [*map(str, versions), values.get("dataset")]))
         found = _likely(values["repo"])
+        pages = Paginator(matching(found, values.get("search", "")), PAGE)
+        shown = {p.address for p in pages.get_page(values.get("page"))} | {*values.get("found", ())}
+        numbers = [(n, f"{n} of {pages.num_pages}") for n in pages.page_range]
+        self.fields["page"].widget.choices = numbers
         choices = {
-            "found": found,
+            "found": [
+                (p.address, f"{p.address} – {p.opening}") for p in found if p.address in shown
+            ],
             "target": models,
             "other_models": models,
             "optimizer": [("", "The same model"), *models],
@@ -151,7 +163,9 @@ class NewRunForm(forms.Form):
             self.fields["tools"].widget = _lines(2)
             self.fields["tools"].help_text = "A JSON list of function definitions to send."
         unneeded = self._not_needed(in_repository=bool(values["repo"]))
-        for name in unneeded if found else unneeded | {"found"}:
+        has = {"found": bool(found), "search": len(found) > PAGE, "page": pages.num_pages > 1}
+        unneeded |= {name for name, is_on in has.items() if not is_on or "found" in unneeded}
+        for name in unneeded:
             del self.fields[name]
 
     def clean(self) -> None:
@@ -192,7 +206,7 @@ class NewRunForm(forms.Form):
     def sections(self) -> dict[str, list[forms.BoundField]]:
         starts = {
             "Question and method": ("question", "method", "target", "optimizer", "other_models"),
-            "Baseline": ("repo", "found", "paths", "text", "draft", "protected"),
+            "Baseline": ("repo", "search", "page", "found", "paths", "text", "draft", "protected"),
             "How your application calls the model": ("tools", "request", "model_name"),
             "Cases and scoring": ("dataset", "scorer"),
             "Budget": ("budget-",),

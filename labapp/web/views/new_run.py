@@ -9,6 +9,7 @@ from labapp.accounts.roles import require
 from labapp.lifecycle.controls import propose, start
 from labapp.lifecycle.drafting import clone
 from labapp.protocols import uploaded
+from labapp.protocols.first_request import first_request
 from labapp.protocols.sources import Sources
 from labapp.runs.models import find_run
 from labapp.web.forms.new_run import TICKED, NewRunForm
@@ -55,6 +56,7 @@ def plan_page(request: HttpRequest, source: str) -> HttpResponse:
         "plan": plan,
         "question": experiment.question,
         "render_call": proposal.render_call,
+        "sent": first_request(experiment),
         "key": secrets.token_hex(16),  # So that a double click starts one run.
     }
     return render(request, "runs/plan.html", context)

@@ -26,6 +26,9 @@ NEEDED_KEYS = {
 
 def front_matter_problem(path: str, before: str, after: str, by_a_person: bool) -> str | None:
     """How the change breaks the front matter. A fault that it had already is not the change's."""
+    if path.endswith(f"{SKILL}#description") and len(after.strip()) > SKILL_LIMITS["description"]:
+        most = SKILL_LIMITS["description"]
+        return f"{path} is longer than {most:,} characters" if after != before else None
     if before == after or is_address(path) or not FRONT_MATTER.match(before):
         return None
     needed = next((keys for name, keys in NEEDED_KEYS.items() if re.fullmatch(name, path)), None)

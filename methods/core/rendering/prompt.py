@@ -82,7 +82,9 @@ class Prompt:
     ) -> tuple[list[Message], list[Message]]:
         """The prompt's own turns up to the question, and those from the question on."""
         if isinstance(input, str):
-            return _split_at_question(self._filled(input, context, given, learned))
+            if not (input and self._questions) or self._places(input, given):
+                return _split_at_question(self._filled(input, context, given, learned))
+            input = [user(input)]
         asked = conversation.last_question(input)
         if not self._questions or self._places(asked, given):
             script, question = _split_at_question(self._filled(asked, context, given, learned))

@@ -1,16 +1,18 @@
 """From a protocol's entries to a bundle."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from methods.core.address import file_of, is_address, split_address, suffix_of
-from methods.core.bundle import BODY, Bundle, front_matter_address, side_folder
+from methods.core.bundle import BODY, Bundle, front_matter_address, is_plain_path, side_folder
 from methods.core.errors import AssayError
 from methods.core.form import PLAIN, Form, ModelName, Role, Syntax
-from methods.core.strings.codecs import SYNTAXES, messages_at, read_string
+from methods.core.strings.code import Code
+from methods.core.strings.codecs import SYNTAXES, messages_at, parse, read_string
 from methods.core.strings.files import Files
 from methods.core.strings.tools import read_tools
+from methods.core.strings.variables import CONSTANT
 from methods.core.template import variable_name
 
 
@@ -65,6 +67,7 @@ def bundle_of(
         for path in _paths(entry, found, stated.as_files or syntax == "plain"):
             if path in files:
                 raise AssayError(f"{path} is named twice.")
+            fixed = dict(stated.values)
             if path in found:
                 usual = None if stated.as_files else SYNTAXES.get(suffix_of(path))
                 files[path], form = found[path], Form(syntax=syntax or usual or "plain")
@@ -73,14 +76,13 @@ def bundle_of(
                 string = read_string(path, found[file_of(path)], syntax)
                 files[path], form = string.text.encode(), string.form
                 # A string that holds a case's text already is not filled a second time.
-                of_a_case = {*map(variable_name, string.expressions)} - {
-                    *map(variable_name, stated.values)
-                }
+                fixed = _imported(path, found, string.expressions, read) | fixed
+                of_a_case = {*map(variable_name, string.expressions)} - {*map(variable_name, fixed)}
                 is_guess = string.is_guess and not of_a_case
             if is_guess:
                 guessed.append(path)
             role = form.role or stated.roles.get(entry)
-            forms[path] = form.model_copy(update={"role": role, "values": dict(stated.values)})
+            forms[path] = form.model_copy(update={"role": role, "values": fixed})
     tools, described = None, list[str]()
     if stated.tools:
         if stated.tools in map(file_of, [*files, stated.model or ""]):
@@ -93,6 +95,7 @@ def bundle_of(
     for path in [*described, *filter(None, [stated.model])]:
         string = read_string(path, found[file_of(path)], "plain")
         files[path], forms[path] = string.text.encode(), string.form
+    forms = {path: _with_parts(path, form, files) for path, form in forms.items()}
     _refuse_overlaps(forms)
     for path in prompts if not stated.as_files else ():
         if (address := front_matter_address(path)) and file_of(path) in found:
@@ -106,6 +109,29 @@ def bundle_of(
     return Bundle(
         prompts, files, forms=forms, tools=tools, model_name=name, unknown_filling=tuple(guessed)
     )
+
+
+def _imported(
+    path: str, found: Files, names: Collection[str], read: Callable[[list[str]], Files]
+) -> dict[str, str]:
+    """The constants that a string takes from the application's other files."""
+    document, values = parse(file_of(path), found[file_of(path)]), {}
+    for name, original, places in document.imports() if isinstance(document, Code) else ():
+        if name in names and CONSTANT.fullmatch(name):
+            places = list(filter(is_plain_path, places))
+            files = read(places) if places else {}
+            for place in [each for each in places if each in files][:1]:
+                other = parse(place, files[place])
+                if isinstance(other, Code) and (text := other.constant(original)) is not None:
+                    values[name] = text
+    return values
+
+
+def _with_parts(path: str, form: Form, files: Files) -> Form:
+    own = {name: files.get(f"{file_of(path)}#{name}") for name in form.constants}
+    parts = tuple(name for name, text in form.constants.items() if own[name] == text.encode())
+    constants = {name: text for name, text in form.constants.items() if name not in parts}
+    return form.model_copy(update={"parts": parts, "constants": constants})
 
 
 def _paths(entry: str, found: Files, as_it_is: bool) -> list[str]:

@@ -11,16 +11,15 @@ from tree_sitter import Language, Node, Parser
 
 from methods.core.errors import AssayError
 from methods.core.form import Step
-from methods.core.strings.document import HOLE, Document, Literal, hole
+from methods.core.strings.document import HOLE, Document, Literal, hole, unnumbered
 from methods.core.strings.expression import Expression, Quoting
 from methods.core.strings.pieces import Piece
+from methods.core.strings.variables import CONSTANT, Operand, in_fixed_order, name_for, reference
 from methods.core.wording import first_few, one_line, shorten
 
-PART = r"[^\W\d]\w*"
-REFERENCE = re.compile(rf"""{PART}(?:\??\.{PART}|\[(?:\d+|"\w+"|'\w+')\])*""")
 MAX_DEPTH = MAX_PIECES = 2000
 TOO_DEEP = f"it has more than the limit of {MAX_DEPTH:,} levels of brackets or operators"
-NOT_NAMES = {"None", "True", "False", "null", "undefined", "true", "false"}
+CALLED = re.compile(r"(\w+)(?:<[^(]*>)?\(")
 
 
 def source_of(node: Node | None) -> str:
@@ -31,18 +30,25 @@ def children_of(node: Node | None) -> list[Node]:
     return [child for child in node.named_children if not child.is_extra] if node else []
 
 
-def reference(source: str) -> str | None:
-    """`row["text"]` is the variable `row.text`. None for an expression that computes something."""
-    known = REFERENCE.fullmatch(source) and source not in NOT_NAMES
-    return ".".join(re.findall(r"\w+", source)) if known else None
-
-
 def key_of(node: Node | None) -> str | None:
     """What a definition, an assignment or a key adds to an address."""
     written = source_of(node)
     if re.fullmatch(r"""["']?[\w$-]+["']?""", written):
         return written.strip("\"'")
     return reference(written)
+
+
+def is_text(node: Node) -> bool:
+    while node.type == "parenthesized_expression":
+        node = children_of(node)[0]
+    return node.type in ("string", "concatenated_string", "template_string")
+
+
+def named(key: Node | None, value: Node | None) -> Iterator[tuple[str, Node]]:
+    """What a pattern takes apart, as `{text} = ask(…)` does, is named by the function called."""
+    if value:
+        called = None if (name := key_of(key)) else CALLED.search(source_of(value))
+        yield name or (called[1] if called else "value"), value
 
 
 class Code(Document):
@@ -59,14 +65,30 @@ class Code(Document):
                 node = broken[0]
             raise self.refusal(node.start_byte, "Assay cannot parse this")
         self._bound: dict[str, list[Node]] = defaultdict(list)
+        self.places: dict[str, Node] = {}
+        """Each value once, under the one name that no other has."""
         waiting = [("", self.root)]
         while waiting:
-            name, node = waiting.pop()
-            for part, child in self.members(node):
-                full = self.counted(f"{name}.{part}".strip(".")) if part else name
-                if part:
-                    self._bound[full].append(child)
-                waiting.append((full, child))
+            outer, node = waiting.pop()
+            for part, values in self._named_inside(node).items():
+                for number, value in enumerate(values, 1):
+                    own = f"{part}@{number}" if len(values) > 1 else part
+                    name = self.counted(f"{outer}.{own}".strip("."))
+                    self.places[name] = value
+                    for each in {name, unnumbered(name)}:
+                        self._bound[each].append(value)
+                    waiting.append((name, value))
+
+    def _named_inside(self, node: Node) -> dict[str, list[Node]]:
+        """The nearest values that have a name, in the file's order."""
+        found, waiting = defaultdict(list), [*self.members(node)][::-1]
+        while waiting:
+            part, child = waiting.pop()
+            if part:
+                found[part].append(child)
+            else:
+                waiting += [*self.members(child)][::-1]
+        return found
 
     def _check_brackets(self) -> None:
         """Before the parser builds its tree. Those in strings count too, hence the wide margin."""
@@ -105,6 +127,10 @@ class Code(Document):
     def string(self, node: Node, holes: dict[str, str]) -> Piece | None:
         """The piece, if this node is one quoted string. Its expressions are added to `holes`."""
 
+    @abstractmethod
+    def imports(self) -> Iterator[tuple[str, str, Sequence[str]]]:
+        """Each imported name, its name where it comes from, and the files that that could be."""
+
     def is_formatted(self, name: str, node: Node) -> bool:
         return False
 
@@ -116,22 +142,37 @@ class Code(Document):
         node, *others = nodes = self._bound[name]
         if others:
             lines = first_few([str(n) for n in sorted(self.line(n.start_byte) for n in nodes)])
-            raise AssayError(f"{self.path}: {name} is given a value on each of the lines {lines}.")
+            each = first_few(sorted(n for n in self.places if unnumbered(n) == unnumbered(name)))
+            raise AssayError(
+                f"{self.path}: {name} is given a value on each of the lines {lines}. Address one "
+                f"of them: {each}."
+            )
         if (outer := name.rpartition(".")[0]) in self._bound and self._is_string(outer):
             raise self.refusal(node.start_byte, f"{name} is only a part of {outer}")
         expression = self._expression(node)
-        constants = {name: self._constant(name) for name in expression.holes if name.isupper()}
-        return expression.literal(
-            {name: text for name, text in constants.items() if text is not None},
-            self.is_formatted(name, node),
-        )
+        has_text = any(piece.opening for piece in expression.pieces)
+        if not has_text and expression.computes and not name.endswith(".content"):
+            raise self.not_understood(node)
+        own = (n for n in expression.holes if CONSTANT.fullmatch(n) and self._is_global(n, name))
+        constants = {each: text for each in own if (text := self.constant(each)) is not None}
+        return expression.literal(constants, self.is_formatted(unnumbered(name), node))
+
+    def _is_global(self, variable: str, name: str) -> bool:
+        """Whether the string at `name` takes that variable from the top of the file."""
+        parts = unnumbered(name).split(".")
+        scopes = (".".join([*parts[:n], variable]) for n in range(1, len(parts)))
+        node: Node | None = self._bound[name][0]
+        while node := node and node.parent:
+            if variable in re.findall(r"\w+", source_of(node.child_by_field_name("parameters"))):
+                return variable.isupper()
+        return variable.isupper() or not any(scope in self._bound for scope in scopes)
 
     def _is_string(self, name: str) -> bool:
         with suppress(AssayError):
-            return bool(self._expression(self._bound[name][0]))
+            return not self._expression(self._bound[name][0]).computes
         return False
 
-    def _constant(self, name: str) -> str | None:
+    def constant(self, name: str) -> str | None:
         if len(nodes := self._bound.get(name, [])) != 1:
             return None
         if re.fullmatch(r"[1-9]\d{0,14}|0", source_of(nodes[0])):
@@ -148,25 +189,29 @@ class Code(Document):
             steps = [step, *steps] if step else steps
         if Step("cleandoc") in [step for step in steps if step.name != "fill"][1:]:
             raise self.not_understood(node)
-        holes: dict[str, str] = {}
+        found: dict[str, str] = {}
+        self._joined(node, found)
+        pieces = self._joined(node, holes := in_fixed_order(found.values()))
+        span = node.start_byte, node.end_byte
         if joined := self.join_of(node):
-            separator, items = joined
-            pieces = self._items(separator, items, holes)
-            span = items.start_byte + 1, items.end_byte - 1
-        else:
-            pieces, span = self._pieces(node, holes), (node.start_byte, node.end_byte)
+            span = joined[1].start_byte + 1, joined[1].end_byte - 1
         if len(pieces) > MAX_PIECES:
             raise self.refusal(
                 node.start_byte, f"the string joins more than the limit of {MAX_PIECES:,} pieces"
             )
         return Expression(self, self.quoting, span, pieces, tuple(steps), holes)
 
-    def _items(self, separator: Node | None, items: Node, holes: dict[str, str]) -> list[Piece]:
+    def _joined(self, node: Node, holes: dict[str, str]) -> list[Piece]:
+        if not (joined := self.join_of(node)):
+            return self._pieces(node, holes)
+        separator, items = joined
         joint = separator and self.string(separator, holes)
-        if not joint or holes or not children_of(items):
+        if not joint or HOLE.search(joint.value) or not children_of(items):
             raise self.not_understood(separator or items)
         pieces: list[Piece] = []
         for item in children_of(items):
+            if item.type in ("list_splat", "spread_element"):  # It may give any number of items.
+                raise self.not_understood(item)
             first, *rest = self._pieces(item, holes)
             pieces += [replace(first, joint=joint.value if pieces else ""), *rest]
         return pieces
@@ -176,24 +221,18 @@ class Code(Document):
         while waiting:
             if operands := self.operands(node := waiting.pop()):
                 waiting += reversed(operands)
-            else:
-                piece = self.string(node, holes)
-                if not piece:
-                    hole = self.hole(node, source_of(node), holes)
-                    piece = Piece(node.start_byte, node.end_byte, hole)
+            elif piece := self.string(node, holes):
                 pieces.append(piece)
+            else:
+                source = source_of(node)
+                name = name_for(source if reference(source) else Operand(source), holes)
+                pieces.append(Piece(node.start_byte, node.end_byte, hole(name)))
         return pieces
 
-    def hole(self, node: Node, source: str, holes: dict[str, str]) -> str:
-        if not (name := reference(source := source.strip())):
-            raise self.not_understood(node)
-        holes.setdefault(name, source)
-        return hole(name)
-
     def not_understood(self, node: Node) -> AssayError:
-        shown = shorten(one_line(source_of(node)), 80)
+        shown = shorten(one_line(source_of(node)[:1000]), 80)
         return self.refusal(
             node.start_byte,
-            f"Assay cannot tell what text `{shown}` gives without running it. Give that part a "
-            "name on a line of its own, or address a string inside it",
+            f"Assay cannot tell what text `{shown}` gives without running it. Address a string "
+            "inside it, or the one that it reads",
         )

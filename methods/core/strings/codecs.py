@@ -11,8 +11,8 @@ from methods.core.address import split_address, suffix_of
 from methods.core.errors import AssayError
 from methods.core.form import PLAIN, ROLES, WITH_LOGIC, Form, Role, Syntax
 from methods.core.strings import fields
-from methods.core.strings.document import HOLE, Document, Literal
-from methods.core.strings.front_matter import FrontMatterDocument
+from methods.core.strings.document import HOLE, Document, Literal, unnumbered
+from methods.core.strings.front_matter import FrontMatterDocument, SkillDocument
 from methods.core.strings.javascript import ScriptDocument
 from methods.core.strings.json_toml import JsonDocument, TomlDocument
 from methods.core.strings.python import PythonDocument
@@ -24,6 +24,7 @@ CODECS: dict[str, type[Document]] = {
     **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"), ScriptDocument),
     **dict.fromkeys((".yaml", ".yml"), YamlDocument),
     **dict.fromkeys((".prompty", ".prompt"), FrontMatterDocument),
+    ".md": SkillDocument,
     ".json": JsonDocument,
     ".toml": TomlDocument,
 }
@@ -146,10 +147,10 @@ def _find(address: str, data: bytes) -> tuple[Document, str, Literal]:
 
 def _alike(old: Document, new: Document, address: str) -> bool:
     """Whether all else still has its name, so that nothing has leaked out of the string."""
-    inside = f"{split_address(address)[1]}{old.separator}"
+    inside = unnumbered(f"{split_address(address)[1]}{old.separator}")
 
     def outside(names: Iterable[str]) -> set[str]:
-        return {name for name in names if not name.startswith(inside)}
+        return {name for name in names if not unnumbered(name).startswith(inside)}
 
     return outside(old.names) == outside(new.names)
 
@@ -162,7 +163,7 @@ def _items(document: Document, name: str) -> list[str]:
 def _turn(document: Document, name: str) -> tuple[Role | None, int]:
     """The role of a message's content, and how many messages its list has."""
     message, joint, last = name.rpartition(document.separator)
-    if last == "content" and {name, f"{message}{joint}role"} <= set(document.names):
+    if last == "content" and name in document.names and f"{message}{joint}role" in document.names:
         with suppress(AssayError):
             role = ROLES.get(document.literal(f"{message}{joint}role").value)
             return role, len(_items(document, message.rpartition(joint)[0])) if role else 0

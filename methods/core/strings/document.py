@@ -18,6 +18,11 @@ def hole(name: str) -> str:
     return f"\ud800{name}\ud801"
 
 
+def unnumbered(name: str) -> str:
+    """`reply.return@2` is the second of the values that are called `reply.return`."""
+    return re.sub(r"@\d+", "", name)
+
+
 @dataclass(frozen=True)
 class Literal:
     value: str

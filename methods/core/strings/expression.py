@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 
 from methods.core.form import FILL, Step, after_steps, indented
-from methods.core.strings.document import Document, Literal
+from methods.core.strings.document import HOLE, Document, Literal
 from methods.core.strings.pieces import COMMENT, Piece, respelled
+from methods.core.strings.variables import Operand, reference
 
 Quoting = Callable[[str, Piece, Mapping[str, str], str], str]
 """From a value, the piece to be like, each hole's expression and the line end, to source."""
@@ -25,6 +26,11 @@ class Expression:
     @property
     def raw(self) -> str:
         return "".join(piece.joint + piece.value for piece in self.pieces)
+
+    @property
+    def computes(self) -> bool:
+        """Whether it holds an expression that is more than a name."""
+        return not all(map(reference, self.holes.values()))
 
     def literal(self, constants: Mapping[str, str], formatted_later: bool) -> Literal:
         tidying = [step for step in self.steps if step != FILL]
@@ -54,6 +60,15 @@ class Expression:
     def _quote(self, value: str, like: Piece) -> str:
         if len(self.pieces) == 1 and "\n" in value.rstrip("\n") and "\n" not in like.value.strip():
             like = like if like.is_tall or not like.opening else Piece(0, 0, "", '"""')
+        parts, start = [], 0
+        for found in HOLE.finditer(value):
+            if isinstance(source := self.holes[found[1]], Operand):
+                text, start = value[start : found.start()], found.end()
+                parts += [self._text(text, like), f"({source})"] if text else [f"({source})"]
+        rest = [self._text(value[start:], like)] if value[start:] or not parts else []
+        return " + ".join([*parts, *rest])
+
+    def _text(self, value: str, like: Piece) -> str:
         return self.quoting(value, like, self.holes, self.document.newline)
 
     def _laid_out(self, value: str) -> str:

@@ -53,7 +53,10 @@ def _as_held(bundle: Bundle, path: str, data: bytes) -> bytes:
     string = read_string(path, data, form.syntax)
     # A protocol may state these two.
     stated = {"values": form.values, "role": string.form.role if form.turns else form.role}
-    now = string.form.model_copy(update=stated)
+    # A run takes from the cases any constant that it did not know for one when it was frozen.
+    known = {n: v for n, v in string.form.constants.items() if n in form.constants or n.isupper()}
+    constants = {name: value for name, value in known.items() if name not in form.parts}
+    now = string.form.model_copy(update={**stated, "constants": constants, "parts": form.parts})
     if differing := [name for name, value in now if value != getattr(form, name)]:
         raise AssayError(f"Around {path}, {CHANGES[differing[0]]}.")
     return string.text.encode()

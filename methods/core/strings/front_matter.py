@@ -1,10 +1,12 @@
-"""A `.prompty` or Dotprompt file: its front matter, with the lines around it, and its body."""
+"""Files with front matter: Prompty, Dotprompt, and the Markdown of a skill or an agent."""
 
 import re
+from dataclasses import replace
 
 from methods.core.bundle import BODY, FRONT_MATTER
 from methods.core.errors import AssayError
 from methods.core.strings.document import Document, Literal
+from methods.core.strings.yaml_scalars import YamlDocument
 
 OPENING = re.compile(r"(?:[ \t]*\r?\n|#[^\n]*\n)*---[ \t]*\r?\n")
 CLOSING = re.compile(r"(?m)^---[ \t]*(?:\r?\n|\Z)")
@@ -37,3 +39,20 @@ class FrontMatterDocument(Document):
         return Literal(
             self.text[first:last], self.offset(first), self.offset(last), lambda new: iter([new])
         )
+
+
+class SkillDocument(Document):
+    """Its one address is the `description`, from which an agent decides whether to use it."""
+
+    names = ("description",)
+
+    def literal(self, name: str) -> Literal:
+        opening = OPENING.match(self.text)
+        if not opening or not (closing := CLOSING.search(self.text, opening.end())):
+            raise AssayError(f"{self.path} has no front matter between two lines of ---.")
+        start = self.offset(opening.end())
+        fields = YamlDocument(self.path, self.data[start : self.offset(closing.start())])
+        if f"/{name}" not in fields.names:
+            raise AssayError(f"The front matter of {self.path} has no {name}.")
+        found = fields.literal(f"/{name}")
+        return replace(found, start=start + found.start, end=start + found.end)

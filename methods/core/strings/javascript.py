@@ -1,16 +1,19 @@
 """Strings in JavaScript and TypeScript."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import PurePosixPath
 
 from tree_sitter import Node
 from tree_sitter_typescript import language_tsx, language_typescript
 
 from methods.core.form import Step
-from methods.core.strings.code import Code, children_of, key_of, source_of
-from methods.core.strings.document import HOLE, USUAL_ESCAPES, escaped
+from methods.core.strings.code import Code, children_of, is_text, named, source_of
+from methods.core.strings.document import HOLE, USUAL_ESCAPES, escaped, hole
 from methods.core.strings.expression import by_line
 from methods.core.strings.pieces import Piece, lines_of
+from methods.core.strings.variables import name_for
 
 NAMED = {
     "function_declaration": ("name", "body"),
@@ -23,6 +26,8 @@ NAMED = {
     "augmented_assignment_expression": ("left", "right"),
     "pair": ("key", "value"),
 }
+BRANCHES = {"ternary_expression": ("if", "then", "else")}
+MODULE_ENDS = (".ts", ".tsx", ".js", ".mjs", "/index.ts", "/index.js")
 TRANSPARENT = ("parenthesized_expression", "as_expression", "satisfies_expression")
 # ECMA-262's WhiteSpace and LineTerminator, which are not quite Python's.
 SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
@@ -69,9 +74,7 @@ class ScriptDocument(Code):
 
     def members(self, node: Node) -> Iterator[tuple[str, Node]]:
         if node.type in NAMED:
-            key, value = map(node.child_by_field_name, NAMED[node.type])
-            if value and (name := key_of(key)):
-                yield name, value
+            yield from named(*map(node.child_by_field_name, NAMED[node.type]))
         elif node.type == "arrow_function" and (body := node.child_by_field_name("body")):
             yield ("return" if body.type != "statement_block" else ""), body
         else:
@@ -80,7 +83,26 @@ class ScriptDocument(Code):
                 counts = node.type == "array" or (
                     node.type == "arguments" and child.type != "object"
                 )
-                yield "return" if node.type == "return_statement" else str(index) * counts, child
+                if node.type == "return_statement":
+                    yield "return", child
+                elif node.type in BRANCHES and is_text(child):
+                    yield BRANCHES[node.type][index], child
+                else:
+                    yield str(index) if counts else "", child
+
+    def imports(self) -> Iterator[tuple[str, str, Sequence[str]]]:
+        folders = list(PurePosixPath(self.path).parents)
+        for node in self.root.children:
+            if node.type == "import_statement" and (
+                names := re.search(r"(?s)\{(.*)\}", source_of(node))
+            ):
+                module = re.sub(r"\.m?js$", "", source_of(node.child_by_field_name("source"))[1:-1])
+                stems = [posixpath.normpath(folders[0] / module)] if module[:1] == "." else []
+                if module[:2] in ("@/", "~/"):  # By custom, the project's root or its `src`.
+                    stems = [str(f / top / module[2:]) for f in folders for top in ("", "src")]
+                files = [stem + end for stem in stems for end in MODULE_ENDS]
+                for words in filter(None, map(str.split, names[1].split(","))):
+                    yield words[-1], words[0], files
 
     def unwrap(self, node: Node) -> tuple[Node, Step | None] | None:
         if node.type in TRANSPARENT:
@@ -110,7 +132,9 @@ class ScriptDocument(Code):
             for written in ATOM.findall(self.data[start:end].decode()):
                 atoms.append((self._value(node, written), written))
             if child:
-                atoms.append((self.hole(child, source_of(child)[2:-1], holes), source_of(child)))
+                inside = source_of(child)[2:-1]
+                name = name_for(inside if "//" in inside else inside.strip(), holes)
+                atoms.append((hole(name), source_of(child)))
                 start = child.end_byte
         value = "".join(part for part, _ in atoms)
         return Piece(

@@ -4,15 +4,24 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import PurePosixPath
 
 import tree_sitter_python
 from tree_sitter import Node, Query, QueryCursor
 
 from methods.core.form import FILL, Step
-from methods.core.strings.code import Code, children_of, key_of, reference, source_of
-from methods.core.strings.document import HOLE, USUAL_ESCAPES, escaped, is_visible, long_escape
+from methods.core.strings.code import Code, children_of, is_text, named, source_of
+from methods.core.strings.document import (
+    HOLE,
+    USUAL_ESCAPES,
+    escaped,
+    hole,
+    is_visible,
+    long_escape,
+)
 from methods.core.strings.expression import by_line
 from methods.core.strings.pieces import Piece, lines_of
+from methods.core.strings.variables import name_for, reference
 
 NAMED = {
     "function_definition": ("name", "body"),
@@ -22,6 +31,7 @@ NAMED = {
     "keyword_argument": ("name", "value"),
     "pair": ("key", "value"),
 }
+BRANCHES = {"conditional_expression": ("then", "if", "else"), "boolean_operator": ("first", "or")}
 DEDENTS = {
     **dict.fromkeys(("dedent", "textwrap.dedent"), Step("dedent")),
     **dict.fromkeys(("cleandoc", "inspect.cleandoc"), Step("cleandoc")),
@@ -39,6 +49,11 @@ FILLINGS = """
 def quoted(value: str, like: Piece, holes: Mapping[str, str], newline: str) -> str:
     found = OPENING.match(like.opening)
     prefix, quote, lead = found.groups("") if found else ("", '"', "")
+    # Before Python 3.12, an expression cannot hold the quote of the string around it.
+    computed = [holes[name] for name in HOLE.findall(value) if not reference(holes[name])]
+    if any(quote in source or (len(quote) == 1 and "\n" in source) for source in computed):
+        quote = next((q for q in ('"""', "'''") if not any(q in s for s in computed)), quote)
+        like = Piece(0, 0, "", quote)
     fills = "f" in prefix.lower() or bool(HOLE.search(value))
     bare = HOLE.sub("", value)
     stays_raw = is_visible(bare) and not re.search(
@@ -51,16 +66,19 @@ def quoted(value: str, like: Piece, holes: Mapping[str, str], newline: str) -> s
     special = {"\t": "\t"} if "r" in prefix.lower() else dict(USUAL_ESCAPES)
     special |= {"\n": newline} if like.is_tall else {quote: f"\\{quote}"}
     special |= {"{": "{{", "}": "}}"} if fills else {}
-    # Before Python 3.12, an expression cannot hold the quote of the string around it.
     other = "'" if quote[0] == '"' else '"'
+
+    def field(source: str) -> str:
+        return "{" + (source.replace(quote, other) if reference(source) else source) + "}"
 
     def spelled(line: str) -> str:
         parts = HOLE.split(line)
         parts[::2] = (escaped(part, special, long_escape) for part in parts[::2])
-        parts[1::2] = ("{" + holes[name].replace(quote, other) + "}" for name in parts[1::2])
-        return re.sub(
-            rf"{quote[0]}(?={quote[1:]}|\Z)" if like.is_tall else "(?!)", r"\\\g<0>", "".join(parts)
-        )
+        if like.is_tall:
+            parts[::2] = (re.sub(rf"{quote[0]}(?={quote[1:]})", r"\\\g<0>", p) for p in parts[::2])
+            parts[-1] = re.sub(rf"{quote[0]}\Z", r"\\\g<0>", parts[-1])
+        parts[1::2] = (field(holes[name]) for name in parts[1::2])
+        return "".join(parts)
 
     known = like.lines if (opening := prefix + quote + lead) == like.opening else {}
     return opening + "".join(known.get(line) or spelled(line) for line in lines_of(value)) + quote
@@ -74,14 +92,29 @@ class PythonDocument(Code):
 
     def members(self, node: Node) -> Iterator[tuple[str, Node]]:
         if node.type in NAMED:
-            key, value = map(node.child_by_field_name, NAMED[node.type])
-            if value and (name := key_of(key)):
-                yield name, value
+            yield from named(*map(node.child_by_field_name, NAMED[node.type]))
             return
         numbered = node.type in ("list", "tuple", "argument_list")
         for index, child in enumerate(children_of(node)):
             counts = numbered and child.type != "keyword_argument"
-            yield "return" if node.type == "return_statement" else str(index) * counts, child
+            if node.type == "return_statement":
+                yield "return", child
+            elif node.type in BRANCHES and is_text(child):
+                yield BRANCHES[node.type][index], child
+            else:
+                yield str(index) if counts else "", child
+
+    def imports(self) -> Iterator[tuple[str, str, Sequence[str]]]:
+        for node in self.root.children:
+            if node.type == "import_from_statement":
+                module = source_of(node.child_by_field_name("module_name"))
+                dots, path = len(module) - len(module.lstrip(".")), module.lstrip(".").split(".")
+                folders = list(PurePosixPath(self.path).parents)
+                stems = [f.joinpath(*path) for f in (folders[dots - 1 : dots] if dots else folders)]
+                files = [f"{stem}{end}" for stem in stems for end in (".py", "/__init__.py")]
+                for name in node.children_by_field_name("name"):
+                    words = source_of(name).split()
+                    yield words[-1], words[0], files
 
     def unwrap(self, node: Node) -> tuple[Node, Step | None] | None:
         if node.type == "parenthesized_expression":
@@ -126,7 +159,9 @@ class PythonDocument(Code):
             for written in re.findall(atom, self.data[start:end].decode(), re.DOTALL):
                 atoms.append((self._value(node, written), written))
             if child:
-                atoms.append((self.hole(child, source_of(child)[1:-1], holes), source_of(child)))
+                inside = source_of(child)[1:-1]
+                name = name_for(inside.strip() if reference(inside.strip()) else inside, holes)
+                atoms.append((hole(name), source_of(child)))
                 start = child.end_byte
         value = "".join(part for part, _ in atoms)
         return Piece(node.start_byte, node.end_byte, value, opening, lines=by_line(atoms))

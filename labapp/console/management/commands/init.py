@@ -1,5 +1,4 @@
 import argparse
-import json
 import shlex
 import sys
 from contextlib import suppress
@@ -7,40 +6,18 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.management import CommandParser
+from django.core.paginator import Paginator
 
 from labapp.catalog.git import Git
-from labapp.catalog.prompts import LikelyPrompt, likely_prompts
+from labapp.catalog.prompts import PAGE, LikelyPrompt, likely_prompts, matching
 from labapp.console.command import AssayCommand, say
+from labapp.console.starter import CASES, PROTOCOL, SEPARATE, case_variables, evident_input, starter
 from methods.core.errors import AssayError
-from methods.core.registry import USUAL_METHOD, USUAL_OPTIONS
 from methods.core.rendering.folders import read_bundle
-from methods.core.rendering.prompt import prompt_variables
+from methods.core.template import variable_name
+from methods.core.wording import count, first_few, suggest
 
-PROTOCOL, CASES = "protocol.yaml", "cases.csv"
 EXAMPLE = (PROTOCOL, "route.md", "tickets.csv")
-TEXT = """\
-# Paths are relative to this file. `assay validate protocol.yaml` shows the plan and spends nothing.
-question: Can this prompt do better?
-method: {method}
-options: {options}
-
-models:
-  target: small           # a name from `assay model add`
-  optimizer: small        # the model that proposes changes
-
-baseline:
-  dir: .                  # or `repo: NAME`, from `assay repo add`, to be able to apply the result
-  files: [{address}]
-
-data:
-  file: {cases}
-  split: {{train: 0.4, validation: 0.2, heldout: 0.4}}
-  columns: {{input: {input}}}   # the column that holds the question
-
-# The scorer is chosen from the expected answers. If they are free text or lists, name one.
-# scorer: f1              # or contains, checks, rubric, human, ...
-budget: {{calls: 2000}}
-"""
 
 
 class Command(AssayCommand):
@@ -51,14 +28,21 @@ class Command(AssayCommand):
         one = parser.add_mutually_exclusive_group()
         one.add_argument("--prompt", metavar="ADDRESS", help="or its number in the list")
         one.add_argument("--example", action="store_true", help="write the example, with cases")
+        parser.add_argument("--search", metavar="WORDS", default="", help="list only those")
+        parser.add_argument("--page", metavar="N", type=int, default=1, help=f"of {PAGE} each")
+        parser.add_argument("--input", metavar="NAME", help="the variable for the user's words")
+        parser.add_argument(
+            "--value", metavar="NAME=TEXT", action="append", default=[], help="a fixed variable"
+        )
 
     def run(self, options: argparse.Namespace) -> None:
         folder, chosen = options.folder, options.prompt
-        found = [] if options.example else _found(folder)
-        if found and not chosen and not (chosen := _ask(found, folder)):
+        has_address = options.example or (chosen and not chosen.isdecimal())
+        found = [] if has_address else _found(folder)
+        if found and not chosen and not (chosen := _choose(found, options)):
             return
         if chosen:
-            files = starter_for(folder, _address(chosen, found))
+            files = _starter(_address(chosen, found), options)
         else:
             example = settings.ASSETS / "examples" / "tickets"
             files = {name: (example / name).read_bytes() for name in EXAMPLE}
@@ -73,7 +57,8 @@ class Command(AssayCommand):
             raise AssayError(f"Cannot write to {folder}: {error.strerror}.") from None
         say(f"Wrote {', '.join(files)} in {folder.resolve()}. Next:")
         if chosen:
-            say(f"  Fill {CASES} with cases, a hundred or more if you can.")
+            columns = files[CASES].decode().strip().replace(",", ", ")
+            say(f"  Fill {CASES} with cases, a hundred or more if you can. Its columns: {columns}.")
         say("  assay model add small PROVIDER/MODEL")
         say(f"  assay validate {folder / PROTOCOL}")
 
@@ -84,14 +69,24 @@ def _found(folder: Path) -> list[LikelyPrompt]:
     return []
 
 
-def _ask(found: list[LikelyPrompt], folder: Path) -> str:
-    say("Likely prompts, as committed:")
-    for number, prompt in enumerate(found, 1):
-        say(f"{number:3}  {prompt.address}\n       {prompt.opening}")
-    if sys.stdin.isatty():
-        with suppress(EOFError):
-            if chosen := input("Its number or address, or Enter for none: ").strip():
-                return chosen
+def _ask(question: str) -> str:
+    """Empty where nobody is there to answer."""
+    with suppress(EOFError):
+        return input(question).strip() if sys.stdin.isatty() else ""
+    return ""
+
+
+def _choose(found: list[LikelyPrompt], options: argparse.Namespace) -> str:
+    pages = Paginator(matching(found, options.search), PAGE)
+    page = pages.get_page(options.page)
+    say(f"{count(pages.count, 'likely prompt')}, as committed:")
+    for prompt in page:
+        say(f"{found.index(prompt) + 1:3}  {prompt.address}\n       {prompt.opening}")
+    if pages.num_pages > 1:
+        say(f"Page {page.number} of {pages.num_pages}. See others with --page N or --search WORDS.")
+    if chosen := _ask("Its number or address, or Enter for none: "):
+        return chosen
+    folder = options.folder
     command = shlex.join(["assay", "init", *([str(folder)] if folder != Path() else [])])
     say(f"Choose with `{command} --prompt 1`, or take the example with `{command} --example`.")
     return ""
@@ -106,14 +101,22 @@ def _address(chosen: str, found: list[LikelyPrompt]) -> str:
     return numbered[chosen]
 
 
-def starter_for(folder: Path, address: str) -> dict[str, bytes]:
-    names = prompt_variables(read_bundle(folder, [address])) or {"input"}
-    columns = sorted(names, key=lambda name: (name != "input", name == "context", name))
-    protocol = TEXT.format(
-        method=USUAL_METHOD,
-        options=json.dumps(USUAL_OPTIONS),
-        address=json.dumps(address, ensure_ascii=False),
-        cases=CASES,
-        input=json.dumps(columns[0], ensure_ascii=False),
+def _starter(address: str, options: argparse.Namespace) -> dict[str, bytes]:
+    bundle = read_bundle(options.folder, [address])
+    names = case_variables(bundle)
+    values = {variable_name(n): text for n, _, text in (v.partition("=") for v in options.value)}
+    for name in values.keys() - set(names):
+        raise AssayError(f"--value: {address} has no variable {name!r}. {suggest(name, names)}")
+    choice = (
+        f"Which variable takes the user's words: {first_few(names, 30)}? Say `{SEPARATE}` if they "
+        "go in a message of their own, after this prompt."
     )
-    return {PROTOCOL: protocol.encode(), CASES: ",".join([*columns, "expected\n"]).encode()}
+    is_all_fixed = set(names) <= values.keys()
+    chosen = options.input or (SEPARATE if is_all_fixed else evident_input(bundle))
+    chosen = variable_name(chosen or _ask(f"{choice} "))
+    if chosen not in (SEPARATE, *names) or chosen in values:
+        raise AssayError(f"{choice} Give it as --input NAME. Nothing was written.")
+    for name in [name for name in names if name not in (chosen, *values)]:
+        if text := _ask(f"A fixed value for {name}, or Enter to take it from each case: "):
+            values[name] = text
+    return starter(address, bundle, chosen, values)

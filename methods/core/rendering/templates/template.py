@@ -46,7 +46,7 @@ class Template:
 
     def __init__(self, bundle: Bundle, path: str) -> None:
         self.path, self.text, self.form = path, bundle.text(path), bundle.form(path)
-        given = self.form.constants | self.form.values
+        given = bundle.constants(path) | self.form.values
         self._fixed = {variable_name(name): value for name, value in given.items()}
         self._is_as_written = not is_address(path) and self.form.syntax in MARKS
         # A bundle that was frozen without its front matter resumes with its history as text.
@@ -124,5 +124,5 @@ class Template:
 
 def templates_of(bundle: Bundle) -> list[Template]:
     """Those that make the messages."""
-    described = set(bundle.descriptions)
-    return [Template(bundle, path) for path in bundle.prompts if path not in described]
+    elsewhere = {*bundle.descriptions, *bundle.parts}
+    return [Template(bundle, path) for path in bundle.prompts if path not in elsewhere]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from django.core.management import call_command
+from django.core.management import CommandError, call_command
 from rest_framework.test import APIClient
 
 from labapp.accounts.users import api_token
@@ -16,7 +16,7 @@ from labapp.web.forms.new_run import NewRunForm
 from tests.labapp.web.test_api import upload
 from tests.methods.core.strings.test_applying import SOURCES
 from tests.support.project import PROMPT_FILE
-from tests.support.world import tickets
+from tests.support.world import spelled, tickets
 
 OTHERS = {
     "chat.py": 'def ask(q):\n    messages = [{"role": "system", "content": "Be brief and kind."},\n'
@@ -25,6 +25,11 @@ OTHERS = {
     "broken.py": 'prompt = "One two three" +',
     "computed.py": "prompt = load(path)",
     "page.j2": "<h1>The system is down</h1>",
+    "ui.tsx": 'const PromptBox = () => <a b={cn("flex items-center gap-1 px-2")} />',
+    "results/run.json": '{"prompt": "You are a recorded answer."}',
+    "shown.py": 'prompt = input("Write your prompt here please")',
+    "skills/pdf/SKILL.md": "---\nname: pdf\ndescription: For PDFs.\n---\nRead it.",
+    "agent.ts": 'const { text } = await generateText({ system: "Answer in one line." })',
     "tests/fake.py": 'prompt = "Only for a test."',
 }
 
@@ -47,6 +52,8 @@ def test_prompts_are_listed_and_other_strings_are_not(app):
         "crew.yaml#/router/goal": [],
         "chat.py#ask.messages": ["q"],
         "chat.py#P": [],
+        "skills/pdf/SKILL.md": [],
+        "agent.ts#generateText.system": [],
     }
 
 
@@ -61,6 +68,32 @@ def test_init_lists_them_and_writes_a_protocol_that_validates(app, capsys):
     app.model("small")
     call_command("validate", str(app.repo / "protocol.yaml"))
     assert "16 heldout" in capsys.readouterr().out
+
+
+def test_init_asks_for_the_input_rather_than_guess(tmp_path):
+    (tmp_path / "a.py").write_text('P = f"Today is {date.today()}. Write on {topic} for {shop}."')
+    init = ["init", str(tmp_path), "--prompt", "a.py#P"]
+    with pytest.raises(CommandError, match="date_today, shop and topic"):
+        call_command(*init)
+    assert not (tmp_path / "protocol.yaml").exists()
+    call_command(*init, "--input", "topic", "--value", "shop=Acme")
+    assert (tmp_path / "cases.csv").read_text() == "topic,date_today,expected\n"
+    protocol = parse_protocol((tmp_path / "protocol.yaml").read_text())
+    assert (protocol.baseline.values, protocol.data.columns.input) == ({"shop": "Acme"}, "topic")
+
+
+def test_a_long_list_is_searched_and_paged(project, signed_in, capsys):
+    project.commit(
+        {"many.py": "".join(f'P{n} = "You are poet {spelled(n)}."\n' for n in range(40))}
+    )
+    call_command("init", str(project.repo), "--page", "2")
+    assert len(re.findall(r"(?m)^ *\d+  ", capsys.readouterr().out)) == 11
+    route = "/api/v1/repositories/app/prompts/"
+    assert [each["address"] for each in signed_in.get(route, {"q": "p39 POET"}).json()] == [
+        "many.py#P39"
+    ]
+    form = NewRunForm({"search": "p39", "found": ["many.py#P3"]}, submitted=False)
+    assert {value for value, _ in form.fields["found"].choices} == {"many.py#P3", "many.py#P39"}
 
 
 def test_the_api_lists_them_and_runs_what_the_form_writes(app, account):
