@@ -14,7 +14,7 @@ from methods.core.form import Step
 from methods.core.strings.document import HOLE, Document, Literal, hole, unnumbered
 from methods.core.strings.expression import Expression, Quoting
 from methods.core.strings.pieces import Piece
-from methods.core.strings.variables import CONSTANT, Operand, in_fixed_order, name_for, reference
+from methods.core.strings.variables import CONSTANT, Holes, Operand, reference
 from methods.core.wording import first_few, one_line, shorten
 
 MAX_DEPTH = MAX_PIECES = 2000
@@ -124,7 +124,7 @@ class Code(Document):
         """The separator and the list, if this node joins one."""
 
     @abstractmethod
-    def string(self, node: Node, holes: dict[str, str]) -> Piece | None:
+    def string(self, node: Node, holes: Holes) -> Piece | None:
         """The piece, if this node is one quoted string. Its expressions are added to `holes`."""
 
     @abstractmethod
@@ -189,9 +189,8 @@ class Code(Document):
             steps = [step, *steps] if step else steps
         if Step("cleandoc") in [step for step in steps if step.name != "fill"][1:]:
             raise self.not_understood(node)
-        found: dict[str, str] = {}
-        self._joined(node, found)
-        pieces = self._joined(node, holes := in_fixed_order(found.values()))
+        self._joined(node, found := Holes())  # All must be known before any is named.
+        pieces = self._joined(node, holes := Holes(found.seen))
         span = node.start_byte, node.end_byte
         if joined := self.join_of(node):
             span = joined[1].start_byte + 1, joined[1].end_byte - 1
@@ -201,7 +200,7 @@ class Code(Document):
             )
         return Expression(self, self.quoting, span, pieces, tuple(steps), holes)
 
-    def _joined(self, node: Node, holes: dict[str, str]) -> list[Piece]:
+    def _joined(self, node: Node, holes: Holes) -> list[Piece]:
         if not (joined := self.join_of(node)):
             return self._pieces(node, holes)
         separator, items = joined
@@ -216,7 +215,7 @@ class Code(Document):
             pieces += [replace(first, joint=joint.value if pieces else ""), *rest]
         return pieces
 
-    def _pieces(self, node: Node, holes: dict[str, str]) -> list[Piece]:
+    def _pieces(self, node: Node, holes: Holes) -> list[Piece]:
         pieces, waiting = [], [node]
         while waiting:
             if operands := self.operands(node := waiting.pop()):
@@ -225,7 +224,7 @@ class Code(Document):
                 pieces.append(piece)
             else:
                 source = source_of(node)
-                name = name_for(source if reference(source) else Operand(source), holes)
+                name = holes.name(source if reference(source) else Operand(source))
                 pieces.append(Piece(node.start_byte, node.end_byte, hole(name)))
         return pieces
 

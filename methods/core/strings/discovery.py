@@ -124,7 +124,7 @@ def _weight(document: Document, name: str, literal: Literal, data: bytes) -> int
         return 0
     if PROMPT_NAME.search(key) or (words >= LONG and _is_sent(key, document.text)):
         return 1 + (words >= 2 * FEWEST_WORDS or not literal.constants) + wording
-    return wording + ("prompt" in document.path.lower() and words >= LONG) - (words < 5)
+    return wording + ("prompt" in document.path.lower() and words >= LONG)
 
 
 def _is_sent(key: str, source: str) -> bool:

@@ -13,7 +13,7 @@ from methods.core.strings.code import Code, children_of, is_text, named, source_
 from methods.core.strings.document import HOLE, USUAL_ESCAPES, escaped, hole
 from methods.core.strings.expression import by_line
 from methods.core.strings.pieces import Piece, lines_of
-from methods.core.strings.variables import name_for
+from methods.core.strings.variables import Holes
 
 NAMED = {
     "function_declaration": ("name", "body"),
@@ -123,7 +123,7 @@ class ScriptDocument(Code):
             return next(iter(arguments), None), owner
         return None
 
-    def string(self, node: Node, holes: dict[str, str]) -> Piece | None:
+    def string(self, node: Node, holes: Holes) -> Piece | None:
         if node.type not in ("string", "template_string"):
             return None
         atoms, start = [], node.start_byte + 1
@@ -133,7 +133,7 @@ class ScriptDocument(Code):
                 atoms.append((self._value(node, written), written))
             if child:
                 inside = source_of(child)[2:-1]
-                name = name_for(inside if "//" in inside else inside.strip(), holes)
+                name = holes.name(inside if "//" in inside else inside.strip())
                 atoms.append((hole(name), source_of(child)))
                 start = child.end_byte
         value = "".join(part for part, _ in atoms)

@@ -21,7 +21,7 @@ from methods.core.strings.document import (
 )
 from methods.core.strings.expression import by_line
 from methods.core.strings.pieces import Piece, lines_of
-from methods.core.strings.variables import name_for, reference
+from methods.core.strings.variables import Holes, reference
 
 NAMED = {
     "function_definition": ("name", "body"),
@@ -125,7 +125,7 @@ class PythonDocument(Code):
         if owner and called in ("format", "format_map"):
             return owner, FILL
         if owner and called in STRIPS and len(arguments) < 2:
-            given = self.string(arguments[0], {}) if arguments else None
+            given = self.string(arguments[0], Holes()) if arguments else None
             if not arguments or (given and given.value.isspace()):
                 return owner, STRIPS[called]._replace(characters=given.value if given else None)
         return None
@@ -143,7 +143,7 @@ class PythonDocument(Code):
         listed = called == "join" and len(arguments) == 1 and arguments[0].type == "list"
         return (owner, arguments[0]) if listed else None
 
-    def string(self, node: Node, holes: dict[str, str]) -> Piece | None:
+    def string(self, node: Node, holes: Holes) -> Piece | None:
         if node.type != "string" or not (found := OPENING.match(source_of(node))):
             return None
         prefix, quote = found[1].lower(), found[2]
@@ -160,7 +160,7 @@ class PythonDocument(Code):
                 atoms.append((self._value(node, written), written))
             if child:
                 inside = source_of(child)[1:-1]
-                name = name_for(inside.strip() if reference(inside.strip()) else inside, holes)
+                name = holes.name(inside.strip() if reference(inside.strip()) else inside)
                 atoms.append((hole(name), source_of(child)))
                 start = child.end_byte
         value = "".join(part for part, _ in atoms)

@@ -25,24 +25,30 @@ def reference(source: str) -> str | None:
     return ".".join(re.findall(r"\w+", source)) if known else None
 
 
-def name_for(source: str, holes: dict[str, str]) -> str:
-    """`ticket.strip()` is the variable `ticket_strip`. It is added to `holes`, with its source."""
-    if name := reference(source) or next((n for n, s in holes.items() if s == source), None):
-        holes.setdefault(name, source)
+class Holes(dict[str, str]):
+    """The source of each expression in a string, by the name of its variable."""
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        self.seen: list[str] = []
+        # Of two expressions that want one name, the same gets it wherever a candidate puts them.
+        for source in sorted(known, key=lambda each: (not reference(each), each)):
+            self.name(source)
+
+    def name(self, source: str) -> str:
+        """`ticket.strip()` is the variable `ticket_strip`."""
+        self.seen.append(source)
+        name = reference(source) or next((n for n in self if self[n] == source), None)
+        if not name:
+            taken, first = set(map(str.casefold, self)), _in_words(source)
+            names = (first if n == 1 else f"{first}_{n}" for n in count(1))
+            name = next(each for each in names if each.casefold() not in taken)
+        self.setdefault(name, source)
         return name
+
+
+def _in_words(source: str) -> str:
+    """Never one word. A column `vip` holds what `"Sir" if vip else ""` reads, not what it gives."""
     bare = QUOTED.sub(" ", KEY.sub(r"\1\2", source[:300]))
     words = [word for word in dict.fromkeys(re.findall(r"\w+", bare)) if word not in FILLER]
-    first = re.sub(r"^[\d_]+", "", "_".join(words[:MOST_WORDS]))[:80] or "value"
-    taken = {each.casefold() for each in holes}
-    names = (first if n == 1 else f"{first}_{n}" for n in count(1))
-    name = next(each for each in names if each.casefold() not in taken)
-    holes[name] = source
-    return name
-
-
-def in_fixed_order(sources: Iterable[str]) -> dict[str, str]:
-    """Of two expressions that want one name, the same gets it wherever a candidate puts them."""
-    holes: dict[str, str] = {}
-    for source in sorted(sources, key=lambda each: (not reference(each), each)):
-        name_for(source, holes)
-    return holes
+    name = re.sub(r"^[\d_]+", "", "_".join(words[:MOST_WORDS]))[:80] or "expression"
+    return name if len(words) > 1 else f"{name}_result"

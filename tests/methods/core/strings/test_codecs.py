@@ -190,7 +190,7 @@ def test_a_change_is_written_as_a_person_would(address, source, edit, wanted):
         ("a.py#P", 'P = " ".join(["a", *more])', "`*more`"),
         ("a.py#P", 'P = "a" if x else "b"', "line 1"),
         ("a.py#P", 'P = b"a"', "line 1"),
-        ("a.py#P", 'P = "a"\nP += "b"', "lines 1, 2. Address one of them: P@1 and P@2"),
+        ("a.py#P", 'P = "a"\nP += "b"', "lines 1, 2. Address one of them: P@1, P@2"),
         ("a.py#P", 'P = "a %s"\n\nask(P % x)', "line 3: P is filled with %"),
         ("a.py#P", 'P = "a {}".format(x)', "`{}` is not a field with a plain name"),
         ("a.py#P", 'Q = "a"\nP = Q', "only passes on Q"),

@@ -4,7 +4,7 @@ import re
 
 import pytest
 import yaml
-from django.core.management import CommandError, call_command
+from django.core.management import call_command
 from rest_framework.test import APIClient
 
 from labapp.accounts.users import api_token
@@ -70,11 +70,12 @@ def test_init_lists_them_and_writes_a_protocol_that_validates(app, capsys):
     assert "16 heldout" in capsys.readouterr().out
 
 
-def test_init_asks_for_the_input_rather_than_guess(tmp_path):
+def test_init_asks_for_the_input_rather_than_guess(tmp_path, capsys):
     (tmp_path / "a.py").write_text('P = f"Today is {date.today()}. Write on {topic} for {shop}."')
     init = ["init", str(tmp_path), "--prompt", "a.py#P"]
-    with pytest.raises(CommandError, match="date_today, shop and topic"):
+    with pytest.raises(SystemExit):
         call_command(*init)
+    assert "date_today, shop, topic?" in capsys.readouterr().err
     assert not (tmp_path / "protocol.yaml").exists()
     call_command(*init, "--input", "topic", "--value", "shop=Acme")
     assert (tmp_path / "cases.csv").read_text() == "topic,date_today,expected\n"
@@ -82,14 +83,15 @@ def test_init_asks_for_the_input_rather_than_guess(tmp_path):
     assert (protocol.baseline.values, protocol.data.columns.input) == ({"shop": "Acme"}, "topic")
 
 
-def test_a_long_list_is_searched_and_paged(project, signed_in, capsys):
+def test_a_long_list_is_searched_and_paged(project, client, account, capsys):
+    client.force_login(account("reviewer"))
     project.commit(
         {"many.py": "".join(f'P{n} = "You are poet {spelled(n)}."\n' for n in range(40))}
     )
     call_command("init", str(project.repo), "--page", "2")
     assert len(re.findall(r"(?m)^ *\d+  ", capsys.readouterr().out)) == 11
     route = "/api/v1/repositories/app/prompts/"
-    assert [each["address"] for each in signed_in.get(route, {"q": "p39 POET"}).json()] == [
+    assert [each["address"] for each in client.get(route, {"q": "p39 POET"}).json()] == [
         "many.py#P39"
     ]
     form = NewRunForm({"search": "p39", "found": ["many.py#P3"]}, submitted=False)

@@ -23,7 +23,7 @@ def bundle(files, *entries):
     [
         ("a.py#P", 'P = f"On {date.today()}: {q}"', "On {{date_today}}: {{q}}"),
         ("a.py#P", 'P = f"See {text[:500]} {n:.2f}"', "See {{text_500}} {{n_2f}}"),
-        ("a.py#P", """P = f"Be {'brief' if vip else ''}." """, "Be {{vip}}."),
+        ("a.py#P", """P = f"Be {'brief' if vip else ''}." """, "Be {{vip_result}}."),
         ("a.py#P", """P = f"Say {d.get('tone')}." """, "Say {{d_get_tone}}."),
         ("a.py#P", 'P = "Tags: " + ", ".join(tags)', "Tags: {{join_tags}}"),
         ("a.py#P.then", 'P = "Be kind." if vip else ""', "Be kind."),
