@@ -37,7 +37,8 @@ def _printed_fields(template: Template) -> Iterator[list[str]]:
         for node in output.nodes:
             keys: list[str] = []
             while isinstance(node, nodes.Getattr):
-                node, keys = node.node, [node.attr, *keys]
+                keys.insert(0, node.attr)
+                node = node.node
             name = node.name if isinstance(node, nodes.Name) else ""
             if keys and variable_name(name) in template.variables:
                 yield [name, *keys]

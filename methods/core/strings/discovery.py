@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from methods.core.address import suffix_of
 from methods.core.errors import AssayError
-from methods.core.scoring.words import word_count
 from methods.core.strings.code import Code
 from methods.core.strings.codecs import CODECS, SYNTAXES, messages_at, parse, read_string
 from methods.core.strings.document import HOLE, Document, Literal, unnumbered
@@ -45,6 +44,8 @@ ORDERS = re.compile(
     r"|analy[sz]e|extract|classify|determine|evaluate|review|rewrite|translate|create|provide)\b"
 )
 RECORD = re.compile(r"[./]\d+[./]prompt$")
+WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\d_]+")
+"""Chinese and Japanese have no spaces."""
 CSS_CLASS = re.compile(r"[a-z][a-z0-9]*([-:][\w.\[\]/=%]+)+")
 PASSED_ON = ("return", "then", "else", "or", "first", "content", "template", "text", "default")
 """Parts of a name that say nothing, so that the part before them counts."""
@@ -107,7 +108,7 @@ def _with_its_list(document: Document, name: str, data: bytes) -> str:
 def _weight(document: Document, name: str, literal: Literal, data: bytes) -> int:
     own = HOLE.sub(lambda found: f" {literal.constants.get(found[1], '')} ", literal.value)
     text = re.sub(r"</?\w+>|\{\w+\}", " ", VARIABLE.sub(" ", own))
-    if (words := word_count(re.sub(r"[^\w\s]", "", text))) < FEWEST_WORDS:
+    if (words := len(WORD.findall(text))) < FEWEST_WORDS:
         return 0
     if sum(bool(CSS_CLASS.fullmatch(each)) for each in text.split()) >= 0.4 * len(text.split()):
         return 0
@@ -130,4 +131,4 @@ def _weight(document: Document, name: str, literal: Literal, data: bytes) -> int
 def _is_sent(key: str, source: str) -> bool:
     """Whether the file gives that name to a model."""
     use = rf"""(system|instructions|prompt|content)["']?\s*[:=]\s*(\w+\.)?{re.escape(key)}\b"""
-    return len(key) > 1 and bool(re.search(use, source)) and "role" in source
+    return len(key) > 1 and bool(re.search(use, source) and re.search("role|HumanMessage", source))
