@@ -1,12 +1,15 @@
 """Langfuse's exports of traces or observations, from its tables, its API or blob storage."""
 
+import re
 from collections.abc import Iterator
 
+from labapp.datasets.logs.attributes import flattened
 from labapp.datasets.logs.calls import Call, first, mapping, metadata_labels, session_in, unpacked
-from methods.core.canonical import Json
 from methods.core.records import Record
 
 OWN_KEYS = {"traceid", "trace_id", "projectid", "project_id", "bookmarked", "sessionid"}
+LOOP = re.compile(r"\bai\.(generate|stream)(Text|Object)$")
+"""Vercel's AI SDK logs a whole loop of calls as a generation, and then each call in it."""
 
 
 def recognises(record: Record) -> bool:
@@ -19,22 +22,22 @@ def calls(record: Record) -> Iterator[Call]:
     listed = unpacked(record.get("observations") or trace.get("observations")) or ()
     inner = [each for each in listed if mapping(each).get("type") == "GENERATION"]
     for each in inner or [trace]:
-        if each.get("type") not in (None, "", "GENERATION"):
+        if each.get("type") not in (None, "", "GENERATION") or _is_loop(each):
             continue
         each = {key.casefold(): value for key, value in each.items()}
         session = session_in(each, trace) or first(each, "traceid", "trace_id") or ""
+        metadata = mapping(each.get("metadata"))
         labels = {
             "name": each.get("name"),
             "model": first(each, "model", "provided_model_name", "providedmodelname"),
-            **metadata_labels(mapping(each.get("metadata"))),
+            **metadata_labels(metadata),
         }
-        yield Call(
-            _request(unpacked(each.get("input"))), unpacked(each.get("output")), session, labels
-        )
+        reply = unpacked(each.get("output"))
+        if reply is None and each.get("type"):
+            reply = ""  # A generation's input is what was sent, and never holds its reply.
+        attributes = flattened(mapping(metadata.get("attributes")))
+        yield Call(unpacked(each.get("input")), reply, session, labels, attributes)
 
 
-def _request(given: Json) -> Json:
-    """Its LangChain integration lists the tools that were offered as turns."""
-    if not isinstance(given, list):
-        return given
-    return [t for t in given if mapping(mapping(t).get("content")).get("type") != "function"]
+def _is_loop(observation: Record) -> bool:
+    return bool(observation.get("type") and LOOP.search(str(observation.get("name"))))

@@ -3,35 +3,31 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from pydantic import BaseModel, Field
 
 from labapp.datasets.columns import Columns, folded
 from labapp.datasets.conversations import written_turns
-from labapp.datasets.images import Images
-from labapp.datasets.logs import langfuse, opentelemetry, requests
-from labapp.datasets.logs.calls import Call, reply_turn, request_turns
+from labapp.datasets.logs.bodies import NOT_LOGGED
 from labapp.datasets.logs.contexts import Contexts
+from labapp.datasets.logs.reader import FORMATS, Reader, record_of
 from labapp.datasets.table import Row, Table
-from labapp.datasets.turns import as_answer, read_turns
 from methods.core.canonical import digest
 from methods.core.cases import normalise
-from methods.core.chat import text_of
-from methods.core.conversation import one_system_turn, split_rules, transcript
+from methods.core.conversation import split_rules
 from methods.core.errors import AssayError
-from methods.core.images import with_urls
-from methods.core.records import Record
 from methods.core.wording import count, first_few
 
-FORMATS = (opentelemetry, langfuse, requests)
 COLUMNS = ("id", "messages", "reply", "group")
 MOST_LABELS = 20
 ROWS_TRIED = 100
-MALFORMED = (LookupError, TypeError, AttributeError, RecursionError)
+TO_CAPTURE = (
+    "A trace has the turns only if its instrumentation is set to capture content. Some send that "
+    "as log records, so put the exported logs in the same file as the spans."
+)
 TIME = re.compile(r"\d{1,4}[-/]\d\d?[-/]\d{1,4}|\d\d?:\d\d(:\d\d(\.\d+)?)?")
 
 
@@ -60,10 +56,6 @@ class Settings(Protocol):
     def sample_seed(self) -> int: ...
 
 
-def _record(row: Row) -> Record:
-    return {name.casefold(): cell for name, cell in row.cells.items()}
-
-
 def is_log(table: Table, columns: Columns) -> bool:
     """One that has answers, or whose own columns are named, is a table like any other."""
     own = set(map(folded, table.columns)) - set(COLUMNS) - {"model", "name"}
@@ -76,66 +68,7 @@ def is_log(table: Table, columns: Columns) -> bool:
 
 
 def looks_logged(rows: Sequence[Row]) -> bool:
-    return any(f.recognises(_record(row)) for row in rows[:ROWS_TRIED] for f in FORMATS)
-
-
-@dataclass(frozen=True)
-class _Request:
-    row: Row
-    conversation: str
-    """Normalised, and without its system prompt."""
-    prompt: str
-
-
-@dataclass
-class _Reader:
-    settings: Settings
-    requests: int = 0
-    left_out: dict[str, list[int]] = field(default_factory=dict)
-    """The numbers of the rows, by the reason."""
-
-    def read(self, table: Table) -> Iterator[_Request]:
-        for row in table.rows:
-            record = _record(row)
-            kind = next((each for each in FORMATS if each.recognises(record)), requests)
-            try:
-                calls = list(kind.calls(record))
-            except (*MALFORMED, ValueError):
-                calls = [Call(None)]
-            for call in calls:
-                self.requests += 1
-                try:
-                    yield self._request(row.number, call)
-                except (AssayError, ValueError, *MALFORMED) as error:
-                    why = "it is malformed" if isinstance(error, MALFORMED) else str(error)
-                    self.left_out.setdefault(why.rstrip("."), []).append(row.number)
-
-    def _request(self, number: int, call: Call) -> _Request:
-        rules, turns = split_rules(read_turns(request_turns(call.request)))
-        # Some logs keep the reply with the turns that led to it.
-        reply = as_answer(turns.pop()) if turns and turns[-1]["role"] == "assistant" else ""
-        last_rules: list[str] = []
-        while turns and turns[-1]["role"] == "system":  # Such as documents, after the question.
-            last_rules.insert(0, text_of(turns.pop()["content"]))
-        prompt = "\n".join([*rules, *last_rules])
-        if normalise(self.settings.with_prompt or "") not in normalise(prompt):
-            raise ValueError("it has another prompt")
-        if not turns or turns[-1]["role"] not in ("user", "tool"):
-            raise ValueError("it has nothing to answer")
-        if not (said := normalise(transcript(with_urls(turns, Images().keep)))):
-            raise ValueError("it has nothing to answer")
-        with suppress(AssayError, ValueError, *MALFORMED):  # The request is a case without it.
-            reply = as_answer(read_turns([reply_turn(call.reply)])[0])
-        if self.settings.system_turns == "keep":
-            turns = [*one_system_turn([prompt]), *turns]
-        cells = {
-            "messages": json.dumps(turns, ensure_ascii=False),
-            "reply": reply,
-            "group": call.session,
-            **{name: str(value) for name, value in call.labels.items() if value is not None},
-        }
-        "".join([prompt, *cells, *cells.values()]).encode()  # Refuses half of a character.
-        return _Request(Row(number, cells), said, prompt)
+    return any(f.recognises(record_of(row)) for row in rows[:ROWS_TRIED] for f in FORMATS)
 
 
 def log_table(table: Table, settings: Settings) -> Table:
@@ -160,8 +93,9 @@ def _has_columns_of_its_own(table: Table, columns: Columns) -> bool:
 
 
 def _of_requests(table: Table, settings: Settings) -> Table:
-    reader, different = _Reader(settings), dict[str, Row]()
-    usable, keep = list(reader.read(table)), settings.system_turns == "keep"
+    keep, different = settings.system_turns == "keep", dict[str, Row]()
+    reader = Reader(settings.with_prompt or "", keep)
+    usable = list(reader.read(table))
     contexts = Contexts(table.name, () if keep else (each.prompt for each in usable))
     for each in usable:
         context = contexts.of(each.prompt)
@@ -169,15 +103,23 @@ def _of_requests(table: Table, settings: Settings) -> Table:
         facts = normalise(TIME.sub("", each.prompt if keep else context))
         name = digest([each.conversation, facts] if facts else each.conversation)[:12]
         cells = {"id": name, **each.row.cells} | ({"context": context} if contexts else {})
-        different.setdefault(name, Row(each.row.number, cells))
+        # Two instrumentations may log one call, and only one of them its reply.
+        if name not in different or (cells["reply"] and not different[name].cells["reply"]):
+            different[name] = Row(each.row.number, cells)
     reasons = [
         f"{len(numbers):,} where {why} (first in row {numbers[0]})"
         for why, numbers in sorted(reader.left_out.items(), key=lambda each: -len(each[1]))
     ]
     left_out = [f"Left out: {first_few(reasons, 5, '; ')}."] if reasons else []
     if not different:
-        advice = "A trace has the turns only if its instrumentation is set to capture content."
-        raise AssayError(" ".join([f"{table.name} has no usable request.", *left_out, advice]))
+        advice = [TO_CAPTURE] if NOT_LOGGED in reader.left_out else []
+        why = [*left_out, *advice] or ["None of its records is a call to a model."]
+        raise AssayError(" ".join([f"{table.name} has no usable request.", *why]))
+    if unread := reader.unread_replies:
+        left_out.append(
+            f"The reply is empty for {count(len(unread), 'request')}, where the log has it in a "
+            f"form that Assay cannot read (first in row {unread[0]})."
+        )
     rows = _sampled(list(different.values()), settings)
     summary = (
         f"Read as a log of {count(reader.requests, 'request')}, of which "
