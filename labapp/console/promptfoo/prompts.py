@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from labapp.console.promptfoo import nunjucks
 from labapp.console.promptfoo.suite import FILE, Suite, listed, read_document, read_text
+from labapp.console.promptfoo.tests import ImportedCase
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.rendering.templates.template import templates_of
@@ -15,16 +17,24 @@ from methods.core.strings.bundles import Stated, bundle_of
 PATH = re.compile(r"\S+\.(txt|md|j2|json|jsonl|ya?ml|csv|[cm]?[jt]s|py)(:\w+)?")
 LIST_OF_TURNS = re.compile(r'\s*(- role:|\[\s*\{\s*"(role|content)")')
 PLAIN_VARIABLE = re.compile(r"\{\{ *[^\W\d]\w* *\}\}")
+LONE_VARIABLE = re.compile(r"\s*\{\{ *([^\W\d]\w*) *\}\}\s*")
+PROMPTY = "prompt.prompty"
 
 
 @dataclass(frozen=True)
 class ImportedPrompt:
     name: str
     text: str
+    dumps: frozenset[nunjucks.Dump] = frozenset()
 
     @property
     def has_logic(self) -> bool:
         return bool(re.search(r"\{[{%#]", PLAIN_VARIABLE.sub("", self.text)))
+
+    @property
+    def needs_jinja(self) -> bool:
+        """Whether the protocol must say so, as the file's name does not."""
+        return self.has_logic and self.name != PROMPTY
 
     def uses(self, variable: str) -> bool:
         return bool(re.search(rf"\{{[{{%][^}}]*\b{re.escape(variable)}\b", self.text))
@@ -39,16 +49,57 @@ def read_prompts(written: Json, suite: Suite) -> list[ImportedPrompt]:
             source = entry.get("raw") or entry["id"] if isinstance(entry, dict) else entry
             for content in _contents(source, suite):
                 with suite.or_lose(place):
-                    prompts.append(_renderable(_as_file(content)))
+                    prompts.append(_renderable(_as_file(content), suite, place))
     return prompts
 
 
-def _renderable(prompt: ImportedPrompt) -> ImportedPrompt:
+def _renderable(prompt: ImportedPrompt, suite: Suite, place: str) -> ImportedPrompt:
     """Nunjucks is close to Jinja, but has filters and syntax of its own."""
+    if prompt.uses("_conversation"):
+        raise AssayError("it uses `_conversation`, and no case here depends on another's reply")
+    prompt = ImportedPrompt(prompt.name, *nunjucks.as_jinja(prompt.text))
     if prompt.has_logic:
         files = {prompt.name: prompt.text.encode()}
-        templates_of(bundle_of([prompt.name], lambda _: files, Stated("jinja"), str))
+        stated = Stated("jinja" if prompt.needs_jinja else None)
+        templates_of(bundle_of([prompt.name], lambda _: files, stated, str))
+    if "| tojson(" in prompt.text:
+        suite.lose("a `dump` became `tojson`, which sorts keys and adds spaces and escapes", place)
     return prompt
+
+
+def for_cases(
+    prompts: Sequence[ImportedPrompt], cases: Sequence[ImportedCase], suite: Suite
+) -> tuple[list[ImportedPrompt], list[ImportedCase]]:
+    """With the columns that `dump` needs, and with turns where a variable holds them."""
+    dumps = sorted({dump for prompt in prompts for dump in prompt.dumps}, key=str)
+    cases = [
+        replace(case, variables=case.variables | {d.column: d.cell(case.values) for d in dumps})
+        for case in cases
+    ]
+
+    def with_turns(prompt: ImportedPrompt) -> ImportedPrompt:
+        lone = LONE_VARIABLE.fullmatch(prompt.text)
+        if lone and all(_turns_in(case.variables.get(lone[1], "")) for case in cases):
+            return ImportedPrompt(PROMPTY, nunjucks.loop_over(lone[1]))
+        return prompt
+
+    prompts = [*map(with_turns, prompts)]
+    looping, kept = [prompt for prompt in prompts if prompt.name == PROMPTY], []
+    for case in cases:
+        used = (cell for name, cell in case.variables.items() if any(p.uses(name) for p in looping))
+        if all(isinstance(turn.get("content"), str) for cell in used for turn in _turns_in(cell)):
+            kept.append(case)
+        else:
+            suite.lose("left out, with a turn whose content is not text", f"test {case.test}")
+    return prompts, kept
+
+
+def _turns_in(cell: str) -> list[dict[str, Json]]:
+    try:
+        turns = json.loads(cell) if LIST_OF_TURNS.match(cell) else []
+    except ValueError:
+        return []
+    return turns if all(isinstance(turn, dict) and "role" in turn for turn in turns) else []
 
 
 def _contents(source: str, suite: Suite) -> Iterator[Json]:
@@ -58,7 +109,9 @@ def _contents(source: str, suite: Suite) -> Iterator[Json]:
         yield source
         return
     for path in suite.paths(source):
-        if path.suffix in (".json", ".yaml", ".yml"):
+        if path.suffix == ".json" and nunjucks.builds_turns(text := read_text(path)):
+            yield text
+        elif path.suffix in (".json", ".yaml", ".yml"):
             yield read_document(path)
         elif path.suffix == ".txt":
             yield from filter(None, map(str.strip, re.split(r"(?m)^\s*---\s*$", read_text(path))))
@@ -69,6 +122,8 @@ def _contents(source: str, suite: Suite) -> Iterator[Json]:
 
 
 def _as_file(content: Json) -> ImportedPrompt:
+    if isinstance(content, str) and nunjucks.builds_turns(content):
+        return ImportedPrompt(PROMPTY, nunjucks.as_prompty(content))
     if isinstance(content, str) and LIST_OF_TURNS.match(content):
         content = read_yaml(content, "The prompt")
     if isinstance(content, str):

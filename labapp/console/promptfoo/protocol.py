@@ -1,78 +1,25 @@
 """Writing the protocol for a promptfoo suite, with its files and the models to register."""
 
 import json
-import re
-import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from labapp.console.promptfoo.prompts import ImportedPrompt, read_prompts
-from labapp.console.promptfoo.suite import Suite, listed, read_document, with_references
+from labapp.console.promptfoo.prompts import LIST_OF_TURNS, ImportedPrompt, for_cases, read_prompts
+from labapp.console.promptfoo.providers import Target, read_targets
+from labapp.console.promptfoo.suite import Suite, read_document, with_references
 from labapp.console.promptfoo.tests import ImportedCase, read_cases
 from labapp.datasets.columns import Columns
-from labapp.dialects.presets import PRESETS
 from labapp.lifecycle.drafting import as_yaml
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
 from methods.core.registry import USUAL_METHOD, WRITTEN_METHOD
-from methods.core.request_settings import RequestSettings
-from methods.core.settings import validate
 
-PROVIDER = re.compile(r"(\w+):(?:(chat|messages|responses):)?(.+)")
-SETTINGS = {*RequestSettings.model_fields, "max_completion_tokens", "max_output_tokens"}
-FOR_REGISTERING = {"apiBaseUrl", "apiKey", "apiKeyEnvar"}
-OTHER_NAMES = {"google": "gemini", "togetherai": "together"}
 PROTOCOL, CASES, TOOLS = "protocol.yaml", "cases.jsonl", "tools.json"
 CARRIED = {"description", "prompts", "providers", "targets", "tests", "defaultTest", "scenarios"}
 NO_PART_OF_A_SCORE = {"assertionTemplates", "outputPath", "sharing", "tags", "metadata", "$schema"}
 SHARES = {"train": 0.4, "validation": 0.2, "heldout": 0.4}
 CALLS_A_CASE, CALLS_A_RUBRIC = 10, 40
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    command: str = ""
-    """The one that registers it."""
-    request: dict[str, Json] = field(default_factory=dict)
-    tools: Json = None
-
-
-def read_targets(written: Json, suite: Suite) -> list[Target]:
-    targets = []
-    for number, entry in enumerate(listed(written), 1):
-        with suite.or_lose(place := f"provider {number}"):
-            targets += [_target(each, suite, place) for each in listed(suite.value(entry))]
-    return targets
-
-
-def _target(entry: Json, suite: Suite, place: str) -> Target:
-    if isinstance(entry, str):
-        entry = {"id": entry}
-    elif "id" not in entry:
-        [(name, inner)] = entry.items()
-        entry = {**inner, "id": name}
-    if not (found := PROVIDER.fullmatch(entry["id"])) or "://" in entry["id"]:
-        raise AssayError("it is no model. Register it as an application, to be the target")
-    provider, api, model = found.groups()
-    config, name = entry.get("config") or {}, re.sub(r"[^\w.-]+", "-", model).strip("-.")
-    for key in sorted(
-        (entry.keys() - {"id", "label", "config"})
-        | (config.keys() - SETTINGS - FOR_REGISTERING - {"tools"})
-    ):
-        suite.lose(f"`{key}` is not used", place)
-    request: dict[str, Json] = {}
-    for key in sorted(config.keys() & SETTINGS):
-        with suite.or_lose(place):
-            request |= validate(RequestSettings, {key: suite.value(config[key])}).written()
-    words = [f"{OTHER_NAMES.get(provider, provider)}/{model}"]
-    if "apiBaseUrl" in config or OTHER_NAMES.get(provider, provider) not in PRESETS:
-        words = ["--base-url", str(config.get("apiBaseUrl", "URL")), "--model", model]
-    words += ["--api-key-env", str(config["apiKeyEnvar"])] if "apiKeyEnvar" in config else []
-    words += ["--api", api] if api in ("responses", "messages") else []
-    tools = [tool for each in listed(config.get("tools")) for tool in listed(suite.value(each))]
-    return Target(name, shlex.join(["assay", "model", "add", name, *words]), request, tools)
 
 
 @dataclass(frozen=True)
@@ -103,7 +50,7 @@ def _imported(config: Mapping[str, Json], suite: Suite) -> Imported:
         suite.lose("it is not used", f"`{key}`")
     prompts = read_prompts(config.get("prompts"), suite)
     targets = read_targets(config.get("providers") or config.get("targets"), suite)
-    cases = read_cases(config, suite)
+    prompts, cases = for_cases(prompts, read_cases(config, suite), suite)
     for what, found in (("prompt", prompts), ("test", cases)):
         if not found:
             raise AssayError("\n".join([f"No {what} can be carried over.", *suite.losses()]))
@@ -134,7 +81,7 @@ def _compared(
 
     def shape(prompt: ImportedPrompt) -> object:
         turns = json.loads(prompt.text) if prompt.name.endswith(".json") else []
-        return [turn["role"] for turn in turns], set(filter(prompt.uses, names))
+        return prompt.name, [turn["role"] for turn in turns], set(filter(prompt.uses, names))
 
     first, *others = prompts
     rivals = [each for each in others if shape(each) == shape(first) and each != first][:1]
@@ -173,7 +120,7 @@ def _protocol(
         "baseline": {
             "dir": "baseline",
             "files": [prompts[0].name],
-            **({"template": "jinja"} if any(each.has_logic for each in prompts) else {}),
+            **({"template": "jinja"} if any(each.needs_jinja for each in prompts) else {}),
             **({"tools": TOOLS} if target.tools else {}),
         },
         "candidate": candidate,
@@ -192,11 +139,14 @@ def _protocol(
 
 
 def _input(prompt: ImportedPrompt, cases: Sequence[ImportedCase]) -> str:
-    """The variable that holds most of what differs between the cases."""
+    """The variable that holds most of what differs between the cases, other than earlier turns."""
     names = [n for n in cases[0].variables if prompt.uses(n)]
     names = [n for n in names if all(case.variables.get(n, "").strip() for case in cases)]
     if not names:
         raise AssayError("There is no input: the first prompt has no variable that all tests fill.")
-    return max(
-        names, key=lambda n: (n == "input", sum(map(len, {case.variables[n] for case in cases})))
-    )
+
+    def rank(name: str) -> tuple[bool, bool, int]:
+        cells = {case.variables[name] for case in cases}
+        return name == "input", not any(map(LIST_OF_TURNS.match, cells)), sum(map(len, cells))
+
+    return max(names, key=rank)

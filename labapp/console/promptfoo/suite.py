@@ -98,7 +98,17 @@ def as_text(value: Json) -> str:
     """As a template prints it."""
     if isinstance(value, str):
         return value
-    return "" if value is None else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return "" if value is None else as_javascript(value)
+
+
+def as_javascript(value: Json, indent: int = 0) -> str:
+    """As JSON.stringify writes it, to which 1.0 is 1."""
+
+    def number(text: str) -> float:
+        return int(text[:-2]) if text.endswith(".0") else float(text)
+
+    plain, colon = json.loads(json.dumps(value), parse_float=number), ": " if indent else ":"
+    return json.dumps(plain, ensure_ascii=False, indent=indent or None, separators=(",", colon))
 
 
 def filled(text: str, variables: Mapping[str, Json]) -> str:

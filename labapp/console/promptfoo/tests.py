@@ -37,6 +37,8 @@ class ImportedCase:
     test: int
     variables: dict[str, str]
     checks: list[Json]
+    values: Mapping[str, Json]
+    """The variables before they became text."""
 
 
 def read_cases(config: Mapping[str, Json], suite: Suite) -> list[ImportedCase]:
@@ -115,7 +117,8 @@ def _cases(number: int, test: Test, suite: Suite, room: int) -> Iterator[Importe
                 for key in sorted(assertion.keys() - OF_AN_ASSERTION):
                     suite.lose(f"an assertion's `{key}` is not used", place)
         if any(check.get("weight", 1) for check in checks):
-            yield ImportedCase(number, {n: as_text(v) for n, v in variables.items()}, checks)
+            cells = {name: as_text(value) for name, value in variables.items()}
+            yield ImportedCase(number, cells, checks, variables)
         else:
             suite.lose("left out, with no assertion to score it", place)
 
