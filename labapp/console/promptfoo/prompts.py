@@ -32,9 +32,13 @@ class ImportedPrompt:
         return bool(re.search(r"\{[{%#]", PLAIN_VARIABLE.sub("", self.text)))
 
     @property
+    def is_prompty(self) -> bool:
+        return self.name.endswith(".prompty")
+
+    @property
     def needs_jinja(self) -> bool:
         """Whether the protocol must say so, as the file's name does not."""
-        return self.has_logic and self.name != PROMPTY
+        return self.has_logic and not self.is_prompty
 
     def uses(self, variable: str) -> bool:
         return bool(re.search(rf"\{{[{{%][^}}]*\b{re.escape(variable)}\b", self.text))
@@ -84,7 +88,7 @@ def for_cases(
         return prompt
 
     prompts = [*map(with_turns, prompts)]
-    looping, kept = [prompt for prompt in prompts if prompt.name == PROMPTY], []
+    looping, kept = [prompt for prompt in prompts if prompt.is_prompty], []
     for case in cases:
         used = (cell for name, cell in case.variables.items() if any(p.uses(name) for p in looping))
         if all(isinstance(turn.get("content"), str) for cell in used for turn in _turns_in(cell)):

@@ -61,7 +61,7 @@ def calls(record: Record) -> Iterator[Call]:
     if event := _event(record, known):
         yield replace(event, session=str(trace), id=place)
         return
-    events = []
+    events: list[Event] = []
     # Pydantic AI keeps a span's events in an attribute.
     for each in unpacked(record.get("events")) or unpacked(known.get("events")) or ():
         own = _attributes(each) or each
