@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from labapp.datasets.splits import Splits, group_count
 from methods.core.cases import normalise
 from methods.core.errors import AssayError
-from methods.core.scoring.answers import acceptable_answers
+from methods.core.scoring.answers import acceptable_answers, python_as_json
 from methods.core.stats.verdict import FEWEST_GROUPS
 from methods.core.wording import count, first_few
 
@@ -66,7 +66,8 @@ def _copies(rows: Sequence[tuple[str, str]]) -> int:
     """The most rows that hold their answer bare, or in the same words, such as "Label: …"."""
     frames: dict[str, list[str]] = defaultdict(list)
     for text, expected in rows:
-        for answer in acceptable_answers(expected) if text != expected else [expected]:
+        answers = acceptable_answers(python_as_json(expected)) if text != expected else [expected]
+        for answer in answers:
             if answer in text:
                 frames[text.replace(answer, "", 1)].append(answer)
                 break

@@ -22,8 +22,16 @@ def read_parquet(name: str, data: bytes, narrow: Narrow = iter) -> Table:
     except ImportError:
         raise AssayError(f"Reading {name} needs the extra: install assay-lab[parquet].") from None
 
+    def with_short_floats(batch: pyarrow.RecordBatch) -> pyarrow.RecordBatch:
+        """Through text, since a float32's 0.1 is 0.10000000149011612 as a Python float."""
+        columns = [
+            each.cast("string").cast("float64") if each.type == pyarrow.float32() else each
+            for each in batch.columns
+        ]
+        return pyarrow.RecordBatch.from_arrays(columns, batch.schema.names)
+
     def rows(file: ParquetFile) -> Iterator[Row]:
-        batches = file.iter_batches(BATCH, use_threads=False)
+        batches = map(with_short_floats, file.iter_batches(BATCH, use_threads=False))
         for number, record in enumerate((r for batch in batches for r in batch.to_pylist()), 1):
             yield Row(number, {column: _cell(value) for column, value in record.items()})
 

@@ -1,8 +1,24 @@
 """Expected values that list several acceptable answers."""
 
 import json
+import re
 
 from methods.core.canonical import Json
+from methods.core.cells import as_json
+
+PYTHON_VALUE = re.compile(r"'|True|False|None|np\.")
+PADDED = re.compile(r"(-?\d+)\.0|(\d{4}-\d\d-\d\d)[ T]00:00:00")
+"""As pandas writes an integer in a column with gaps, and a date that is held as a time."""
+
+
+def python_as_json(expected: str) -> str:
+    """Without a sign of Python it stays, since `[1 2]` may be a matrix or a pattern."""
+    return as_json(expected) if PYTHON_VALUE.search(expected) else expected
+
+
+def unpadded(answer: str) -> str:
+    """`1` for `1.0`, and the date for its midnight."""
+    return found[1] or found[2] if (found := PADDED.fullmatch(answer)) else answer
 
 
 def acceptable_answers(expected: str) -> list[str]:

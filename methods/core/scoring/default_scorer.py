@@ -9,7 +9,7 @@ import regex
 
 from methods.core.cases import Case, normalise
 from methods.core.errors import AssayError
-from methods.core.scoring.answers import entries_of
+from methods.core.scoring.answers import entries_of, python_as_json
 from methods.core.scoring.assertions import read_checks
 from methods.core.scoring.documents import parse_answer
 from methods.core.scoring.numbers import whole_number
@@ -79,7 +79,8 @@ def choose_scorer(cases: Sequence[Case], has_tools: bool) -> ChosenScorer:
     found: dict[Kind, list[Case]] = {}
     for case in answered:
         is_shared = uses[normalise(case.expected)] > 1
-        found.setdefault(_kind(case.expected.strip(), is_shared, has_tools), []).append(case)
+        kind = _kind(python_as_json(case.expected.strip()), is_shared, has_tools)
+        found.setdefault(kind, []).append(case)
     if Kind.SHORT in found:
         found.pop(Kind.NUMBER, None)
         if len(found.get(Kind.TEXT, ())) <= LONG_SHARE * len(answered):
@@ -118,7 +119,7 @@ def _structured_kind(expected: str, has_tools: bool) -> Kind | None:
     try:
         value = parse_answer(expected)
     except ValueError:
-        # Such as ['a', 'b'], which is how Python writes a list into a CSV file.
+        # Such as [a, b], typed without quotes.
         return Kind.LIST if expected.startswith("[") and "," in expected else None
     if '"answer_start"' in expected and entries_of(expected) != [expected]:
         return None

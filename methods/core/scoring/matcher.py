@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from methods.core.cases import Case
-from methods.core.scoring.answers import acceptable_answers
+from methods.core.scoring.answers import acceptable_answers, python_as_json
 from methods.core.scoring.base import Score, Scorer
 from methods.core.scoring.decoration import bare, gist, with_backtick_fences
 from methods.core.steps import Steps
@@ -48,6 +48,9 @@ class Matcher(Scorer, frozen=True):
     def _fenced_alike(self, answer: str) -> str:
         return answer if self.version < 3 else with_backtick_fences(answer)
 
+    def _as_json(self, expected: str) -> str:
+        return expected if self.version < 3 else python_as_json(expected)
+
     def listed(self, expected: str) -> list[str]:
         """The acceptable answers, as they are written."""
         return acceptable_answers(expected)
@@ -56,7 +59,7 @@ class Matcher(Scorer, frozen=True):
         """The acceptable answers, as they are compared: through the pattern, where it matches."""
         return [
             (each if self.is_final(each) else self._extracted(each) or each).strip()
-            for each in self.listed(expected)
+            for each in self.listed(self._as_json(expected))
         ]
 
     def is_final(self, expected: str) -> bool:
@@ -77,7 +80,9 @@ class Matcher(Scorer, frozen=True):
         return super().problem_with(expected)
 
     def shown_answer(self, expected: str) -> str:
-        return expected if self.version == 1 else next(iter(self.listed(expected)), expected)
+        if self.version == 1:
+            return expected
+        return next(iter(self.listed(self._as_json(expected))), expected)
 
     def leniently(self) -> Scorer | None:
         return None if self.version == 1 else self.model_copy(update={"lenient": True})

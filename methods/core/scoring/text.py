@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from methods.core.scoring import version_1
-from methods.core.scoring.answers import acceptable_answers, entries_of, quoted_answers
+from methods.core.scoring.answers import acceptable_answers, entries_of, quoted_answers, unpadded
 from methods.core.scoring.base import MISMATCH, Score, pass_or_fail
 from methods.core.scoring.decoration import bare, gist, unlisted
 from methods.core.scoring.labels import chosen
@@ -17,7 +17,19 @@ from methods.core.scoring.words import fold, reading_of, words
 from methods.core.wording import first_few
 
 
-class Exact(Matcher, frozen=True):
+class TextMatcher(Matcher, frozen=True):
+    """It compares text as it is written, so it must allow for how pandas writes a cell."""
+
+    def wanted(self, expected: str) -> list[str]:
+        answers = super().wanted(expected)
+        if self.version < 3:
+            return answers
+        # A Python list may be the answer itself, as when the question is what a program prints.
+        whole = [expected.strip()] if self._as_json(expected) != expected else []
+        return list(dict.fromkeys([*answers, *map(unpadded, answers), *whole]))
+
+
+class Exact(TextMatcher, frozen=True):
     """The answer equals the expected one, trimmed and in any letter case."""
 
     is_quick = True
@@ -27,7 +39,7 @@ class Exact(Matcher, frozen=True):
         return pass_or_fail(fold(answer) in map(fold, right), answer, expected)
 
 
-class Contains(Matcher, frozen=True):
+class Contains(TextMatcher, frozen=True):
     """The answer contains the expected one as whole words, in any letter case."""
 
     within_words: bool = False
@@ -62,7 +74,7 @@ class Pattern(Matcher, frozen=True):
         return Score(0.0, answer, f"Wrong: the answer does not match {expected!r}.")
 
 
-class TokenF1(Matcher, frozen=True):
+class TokenF1(TextMatcher, frozen=True):
     """The overlap of words between the answer and the expected one, from 0 to 1."""
 
     is_quick = True

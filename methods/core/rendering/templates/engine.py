@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Collection, Mapping
 from typing import Protocol
 
+from methods.core.cells import as_json
 from methods.core.errors import AssayError
 
 MOST_WORK = 20_000_000
@@ -47,9 +48,15 @@ def turn_mark(role: object) -> str:
 
 
 def typed(cell: str, kinds: Collection[type]) -> object:
-    """Every cell is text. One that a template loops over, tests or counts with is read as JSON."""
+    """Every cell is text. One that a template loops over, tests or counts with is read as a value.
+
+    It may be written as in JSON, or as Python and Excel write it: `['a']`, `False`, `FALSE`.
+    """
+    if not kinds:
+        return cell
     try:
-        value = json.loads(cell) if kinds else cell
+        value = json.loads(cell.lower() if cell.lower() in ("true", "false") else as_json(cell))
     except (ValueError, RecursionError):
         return cell
-    return value if type(value) in kinds else cell
+    # As text, 0 would be true. Other numbers are true either way, and keep their spelling.
+    return value if type(value) in kinds or (bool in kinds and value == 0) else cell
