@@ -7,10 +7,12 @@ from itertools import chain
 
 from pydantic import BaseModel
 
+from labapp.datasets.archive import plain_path
+from labapp.datasets.conversations import CONVERSATION, LIST_OF_TEXTS
 from labapp.datasets.grid import NO_HEADER
 from labapp.datasets.images import NAMES_AN_IMAGE
 from labapp.datasets.table import Table
-from labapp.datasets.turns import LIST_OF_TURNS
+from labapp.datasets.tools import LIST_OF_TOOLS
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
 
@@ -25,13 +27,30 @@ USUAL: Mapping[str, tuple[str, ...]] = {
     "slice": ("slice",),
     "messages": ("messages",),
     "image": ("image", "images"),
+    "tools": ("tools", "functions", "function"),
 }
+OTHER_CONVERSATIONS = ("conversations", "conversation", "turns")
+"""Taken for `messages` in a table that has no other input."""
+INSTRUCTION = "instruction"
+ALPACA = {"context": INSTRUCTION, "expected": "output"}
+"""The instruction goes before the row's `input`, or stands alone where that is empty."""
+LIKELY = {
+    "input": ("user_input", INSTRUCTION, "problem", "text", "sentence", "inputs"),
+    "expected": (
+        *("reference", "ground_truth", "reference_answer", "expected_answer", "gold"),
+        *("answers", "solution", "output", "targets"),
+    ),
+}
+"""Names that are worth suggesting, but not sure enough to be taken unasked."""
 MEANING = {"input": "inputs", "expected": "expected answers"}
-LOOKS = {"messages": LIST_OF_TURNS, "image": NAMES_AN_IMAGE}
+LOOKS = {"messages": CONVERSATION, "image": NAMES_AN_IMAGE, "tools": LIST_OF_TOOLS}
 """A column with one of these names may hold something else, so its cells must look the part."""
+NO_ANSWERS = (
+    'If it has no answers, write `expected: ""`, and score with `checks`, `rubric` or `human`.'
+)
 CHECKS = "checks"
 """Stands in for the expected answers, where there are none."""
-ADDED_PARTS = ("slice", "messages", "image")
+ADDED_PARTS = ("slice", "messages", "image", "tools")
 """Since the first release. A version's hash has them only when they are used."""
 
 
@@ -51,6 +70,7 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
     slice: str | None = None
     messages: str | None = None
     image: str | None = None
+    tools: str | None = None
 
     def likeness(self, cells: Sequence[str]) -> float:
         """1 for a header that names the inputs and the answers, and a half for one of them."""
@@ -63,7 +83,8 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
 
     def possible_names(self) -> set[str]:
         """Folded. No column with another name can play a part."""
-        return {CHECKS, *chain(*USUAL.values()), *(folded(name) for _, name in self if name)}
+        usual = chain(*USUAL.values(), OTHER_CONVERSATIONS, ALPACA.values(), [CHECKS])
+        return {*usual, *(folded(name) for _, name in self if name)}
 
     def candidates(self, table: Table) -> dict[str, list[str]]:
         """For each part, the columns that could play it."""
@@ -88,11 +109,38 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
             if part not in chosen:
                 found[part] = [c for c in found[part] if any(map(looks.match, table.filled(c)))][:1]
         found["input"] = [column for column in found["input"] if column not in found["messages"]]
+        found |= self._by_layout(table, found)
+        if not found["messages"] and self.tools is None:
+            found["tools"] = []  # Beside a plain input, they may be what the question is about.
         if not (found["input"] or found["messages"] or found["image"] or self.input):
             found["input"], found["context"] = found["context"], []
         if not found["expected"] and self.expected is None:
             found["expected"] = [column for column in columns if folded(column) == CHECKS]
         return found
+
+    def _by_layout(self, table: Table, found: Mapping[str, list[str]]) -> dict[str, list[str]]:
+        """The parts that have no usual name here, but that the table's layout makes plain."""
+        by_name, more = {folded(column): column for column in table.columns}, {}
+        if self.input is None and by_name.keys() >= set(ALPACA.values()):
+            taken = {folded(name) for _, name in self if name}
+            more = {part: [by_name[name]] for part, name in ALPACA.items() if name not in taken}
+        if not (self.input or found["input"] or more):
+            more["messages"] = [
+                column
+                for name in OTHER_CONVERSATIONS
+                if (column := by_name.get(name))
+                and any(
+                    CONVERSATION.match(c) or LIST_OF_TEXTS.match(c) for c in table.filled(column)
+                )
+            ][:1]
+        if table.files:
+            more["image"] = [
+                column
+                for column in table.columns
+                if plain_path(next(table.filled(column), "")) in table.files
+            ][:1]
+        unset = {part for part, name in self if name is None and not found[part]}
+        return {part: names for part, names in more.items() if part in unset}
 
     def resolve(self, table: Table, needs_answers: bool = False) -> dict[str, str]:
         """The table's own name for each part that it has."""
@@ -119,6 +167,7 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
                 raise AssayError(
                     f"{file} {problem}. Its columns are: {first_few(columns, 30)}. Say which is "
                     f"which under `data` in the protocol:\n  {_example_line(found, columns)}"
+                    + ("" if found["expected"] or spare["expected"] else f"\n{NO_ANSWERS}")
                     + (f"\n{NO_HEADER}" if table.header_row and not any(found.values()) else "")
                 )
         if found["expected"] and found["input"] == found["expected"]:
@@ -129,9 +178,14 @@ class Columns(BaseModel, frozen=True, extra="forbid", coerce_numbers_to_str=True
 
 
 def _example_line(found: Mapping[str, Sequence[str]], columns: Sequence[str]) -> str:
+    """It says COLUMN rather than guess, since a wrong guess would be pasted and accepted."""
     taken = {name for names in found.values() for name in names}
-    spare = (column for column in columns if column not in taken)
-    guesses = {part: (found[part] or [next(spare, "COLUMN")])[0] for part in MEANING}
+    spare = {folded(column): column for column in columns if column not in taken}
+    asks = "messages" if found["messages"] and not found["input"] else "input"
+    guesses = {
+        part: [*found[part], *(spare[n] for n in LIKELY.get(part, ()) if n in spare), "COLUMN"][0]
+        for part in (asks, "expected")
+    }
     parts = (
         f"{part}: {name if re.fullmatch(r'[A-Za-z_]+', name) else json.dumps(name)}"
         for part, name in guesses.items()

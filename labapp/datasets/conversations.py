@@ -6,13 +6,25 @@ from dataclasses import dataclass, field
 
 from labapp.datasets.images import Images, listed_images
 from labapp.datasets.turns import as_answer, parse_json, read_turns
-from methods.core.canonical import digest
+from methods.core.canonical import Json, digest
 from methods.core.cases import normalise
+from methods.core.cells import as_json
 from methods.core.chat import Message, Part, parts_of, text_of, user
 from methods.core.conversation import last_question, split_rules
 from methods.core.errors import AssayError
 from methods.core.images import image_urls, with_urls
+from methods.core.scoring.answers import entries_of
 from methods.core.wording import count
+
+CONVERSATION = re.compile(
+    r"""\s*(\[\s*){1,2}\{(?=.*?["'](role["']\s*:|from["']\s*:\s*["'](human|user|gpt)["']))""",
+    re.DOTALL,
+)
+"""Turns as Chat Completions or ShareGPT has them. BFCL puts them in one more list."""
+LIST_OF_TEXTS = re.compile(r"""\s*\[\s*["']""")
+SHAREGPT_ROLES = {"observation": "tool"} | dict.fromkeys(
+    ("gpt", "chatgpt", "bard", "bing"), "assistant"
+)
 
 
 @dataclass
@@ -79,7 +91,41 @@ class Conversations:
 def written_turns(cell: str) -> list[Message]:
     if re.fullmatch(r"\s*(\[\s*\])?\s*", cell):
         return []
-    return read_turns(parse_json(cell)) if re.match(r"\s*\[\s*\{", cell) else [user(cell)]
+    if not (re.match(r"\s*\[\s*\{", cell) or CONVERSATION.match(cell)):
+        return [user(cell)]
+    listed = parse_json(as_json(cell))
+    if isinstance(listed[0], list):
+        if len(listed) > 1:
+            return [user(cell)]  # As a stored version has it. `check_answerable` refuses new ones.
+        listed = listed[0]
+    return read_turns([_from_sharegpt(turn) for turn in listed])
+
+
+def _from_sharegpt(turn: Json) -> Json:
+    if not isinstance(turn, dict) or "role" in turn or not turn.keys() >= {"from", "value"}:
+        return turn
+    speaker, said = str(turn["from"]).lower(), turn["value"]
+    if speaker != "function_call":
+        return {"role": SHAREGPT_ROLES.get(speaker, speaker), "content": said}
+    called = parse_json(said) if isinstance(said, str) else said
+    calls = called if isinstance(called, list) else [called]
+    return {"role": "assistant", "tool_calls": [{"function": call} for call in calls]}
+
+
+def check_answerable(column: str, cell: str) -> None:
+    """Refuse a script of questions, in which each follows the model's own reply to the last."""
+    if LIST_OF_TEXTS.match(cell) and entries_of(written := as_json(cell)) != [written]:
+        problem = "a list of strings, which is no list of turns: it does not say who spoke"
+    elif CONVERSATION.match(cell) and re.match(r"\s*\[\s*\[", cell):
+        if len(parse_json(as_json(cell))) == 1:
+            return
+        problem = "several rounds of questions, without the replies between them"
+    else:
+        return
+    raise AssayError(
+        f"the column {column!r} holds {problem}. A case tests one reply. Give one question as "
+        'the input, or the turns so far as [{"role": "user", "content": "…"}, …].'
+    )
 
 
 def _with_images(turns: list[Message], urls: Sequence[str]) -> list[Message]:

@@ -1,17 +1,21 @@
 """From a grid of cells, as CSV and spreadsheets give it, to a table with a header."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from labapp.datasets.table import Narrow, Row, Table, check_width, collect
+from labapp.datasets.table import ErrorCell, Narrow, Row, Table, check_width, collect
 from methods.core.errors import AssayError
 
 Line = tuple[int, Sequence[str]]
 TOP_ROWS = 30
 """How far down a header is looked for."""
 NO_HEADER = "If the file has no header, set the header row to 0 (`header_row: 0` under `data`)."
+TOTAL = re.compile(
+    r"(?i)((grand |sub)?totals?|total général|summe|gesamt(ergebnis)?|[合总]计|合計) ?:?"
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,15 @@ def _is_title(lines: Sequence[Line]) -> bool:
         return width(cells) == 1
     (first, upper), (second, lower) = below[:2]
     apart = first > number + 1 and second == first + 1
-    return apart or _extent(cells) < min(_extent(upper), _extent(lower))
+    # Such as a name in the first column and a date in the last.
+    at_both_ends = width(cells) == 2 < min(width(upper), width(lower)) and bool(cells[0].strip())
+    return apart or at_both_ends or _extent(cells) < min(_extent(upper), _extent(lower))
+
+
+def _is_total(cells: Sequence[str]) -> bool:
+    """A label such as "Total", with nothing but figures beside it."""
+    worded = [cell.strip() for cell in cells if any(map(str.isalpha, cell))]
+    return len(worded) == 1 and bool(TOTAL.fullmatch(worded[0]))
 
 
 def grid_table(
@@ -84,7 +96,16 @@ def grid_table(
 
     is_named = wanted.row != 0 and wanted.likeness(header) == 1
 
+    last: Line = (0, ())
+    notes: list[str] = []
+
     def row(number: int, cells: Sequence[str]) -> Row:
+        nonlocal last
+        last = number, cells
+        if not notes and (errors := [cell for cell in cells if isinstance(cell, ErrorCell)]):
+            notes.append(
+                f"{name} has cells with errors, such as {errors[0].shown} in row {number}."
+            )
         if width(cells[len(header) :]):
             raise AssayError(
                 f"{name}, row {number}: it has {len(cells)} cells and the header {len(header)}. "
@@ -97,7 +118,8 @@ def grid_table(
     rows = collect(name, (row(*line) for line in chain(body, lines)), narrow)
     # A label in the header's place is also among the labels below it.
     recurs = (c for c in columns for row in rows[:1000] if row.cells.get(c, "").strip() == c)
-    number, notes = 0 if wanted.row == 0 else top[position][0], []
+    number = 0 if wanted.row == 0 else top[position][0]
     if wanted.row is None and not wanted.likeness(header) and next(recurs, None):
-        notes = [f"Row {number} of {name} looks like a case, yet is the header. {NO_HEADER}"]
-    return Table(name, columns, rows, notes, number)
+        notes.append(f"Row {number} of {name} looks like a case, yet is the header. {NO_HEADER}")
+    total_row = last[0] if len(rows) > 1 and _is_total(last[1]) else 0
+    return Table(name, columns, rows, notes, number, total_row=total_row)

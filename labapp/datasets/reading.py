@@ -1,11 +1,12 @@
 """From a file's bytes to cases."""
 
+import codecs
 import gzip
 import io
 import math
-import re
 import zlib
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import PurePath
@@ -13,15 +14,18 @@ from typing import IO, Annotated, Literal, cast
 
 from pydantic import BeforeValidator, Field
 
-from labapp.datasets.columns import Columns, folded
+from labapp.datasets import archive
+from labapp.datasets.columns import INSTRUCTION, Columns, folded
 from labapp.datasets.conversations import Conversations
 from labapp.datasets.delimited import read_delimited
 from labapp.datasets.grid import Header
+from labapp.datasets.images import Images
 from labapp.datasets.json_table import read_json
 from labapp.datasets.logs.table import ROWS_TRIED, LogSettings, is_log, log_table, looks_logged
 from labapp.datasets.parquet import read_parquet
 from labapp.datasets.splits import Similar
 from labapp.datasets.table import Narrow, Row, Table, check_size, check_unpacked
+from labapp.datasets.tools import row_tools
 from labapp.datasets.workbook import read_workbook
 from methods.core.cases import Case
 from methods.core.conversation import transcript
@@ -29,12 +33,10 @@ from methods.core.errors import AssayError
 from methods.core.text_files import PIECE, decoded
 from methods.core.wording import first_few
 
-SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
+TABLES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
+SUFFIXES = (*TABLES, ".txt", archive.ZIP)
+"""In a zip, a .txt file is more likely a licence or a note than the table."""
 GZIP = ".gz"
-PART_OF_A_QUESTION = re.compile(
-    r"(answer_)?(choices?|options?)(_?[a-z0-9])?|candidates|endings?[0-9]?|sol[12]|passages?"
-    r"|paragraph|contexts?|documents?|premise|hypothesis|images?"
-)
 
 
 Separator = Annotated[
@@ -61,7 +63,7 @@ class Reading(LogSettings, frozen=True, extra="forbid", coerce_numbers_to_str=Tr
 def check_kind(name: str) -> str:
     suffix = PurePath(name.lower().removesuffix(GZIP)).suffix
     if suffix not in SUFFIXES:
-        kinds = f"{first_few(SUFFIXES)}, or one of those with {GZIP}"
+        kinds = f"{', '.join(SUFFIXES)}, or one of those with {GZIP}"
         raise AssayError(f"{name} is not of a kind that Assay reads: {kinds}.")
     return suffix
 
@@ -70,8 +72,20 @@ def read_table(
     name: str, data: bytes, reading: Reading, variables: Collection[str] | None = None
 ) -> Table:
     """Given a prompt's `variables`, its rows hold only the cells that cases are made from."""
-    narrow: Narrow = iter if variables is None else partial(_cells_in_use, reading, variables)
-    table = _as_written(name, data, reading, narrow)
+    table = read_every_row(name, data, reading, variables)
+    if not table.total_row or table.rows[-1].number != table.total_row:
+        return table
+    note = f"Row {table.total_row} of {name} is left out, since it looks like the table's total."
+    return replace(table, rows=table.rows[:-1], notes=[*table.notes, note])
+
+
+def read_every_row(
+    name: str, data: bytes, reading: Reading, variables: Collection[str] | None = None
+) -> Table:
+    """For a stored version, in which every row is a case."""
+    unread: set[str] = set()
+    narrow = iter if variables is None else partial(_cells_in_use, reading, variables, unread)
+    table = replace(_as_written(name, data, reading, narrow), unread=unread)
     if reading.log or (reading.log is None and is_log(table, reading.columns)):
         return log_table(table, reading)
     if reading.sample or reading.with_prompt:
@@ -80,17 +94,21 @@ def read_table(
 
 
 def _cells_in_use(
-    reading: Reading, variables: Collection[str], rows: Iterator[Row]
+    reading: Reading, variables: Collection[str], unread: set[str], rows: Iterator[Row]
 ) -> Iterator[Row]:
+    """The names of the other columns are added to `unread`, if they are filled."""
     first, names = list(islice(rows, ROWS_TRIED)), reading.columns.possible_names()
     names.update(map(folded, variables))
     is_used = cache(lambda column: folded(column) in names)
     if reading.log or (reading.log is None and looks_logged(first)):
         return chain(first, rows)  # A log's cases are made from its whole records.
-    return (
-        Row(row.number, {column: cell for column, cell in row.cells.items() if is_used(column)})
-        for row in chain(first, rows)
-    )
+
+    def narrowed(row: Row) -> Row:
+        cells = {column: cell for column, cell in row.cells.items() if is_used(column)}
+        unread.update(c for c in row.cells.keys() - cells.keys() - unread if row.cells[c].strip())
+        return Row(row.number, cells)
+
+    return map(narrowed, chain(first, rows))
 
 
 def _opened(name: str, data: bytes) -> IO[bytes]:
@@ -110,21 +128,35 @@ def _opened(name: str, data: bytes) -> IO[bytes]:
 def _as_written(name: str, data: bytes, reading: Reading, narrow: Narrow) -> Table:
     suffix, header = check_kind(name), Header(reading.columns.likeness, reading.header_row)
     file = _opened(name, data)
-    if suffix in (".xlsx", ".parquet"):
-        # Both are packed already, so a real one gains little from gzip.
+    if suffix in (".xlsx", ".parquet", archive.ZIP):
+        # These are packed already, so a real one gains little from gzip.
         check_unpacked(name, file.seek(0, io.SEEK_END), len(data))
         file.seek(0)
+        if suffix == archive.ZIP:
+            return _from_zip(name, file.read(), reading)
         if suffix == ".xlsx":
             return read_workbook(name, file.read(), reading.sheet, header, narrow)
         return read_parquet(name, file.read(), narrow)
     advice = "Save it as UTF-8, or name its encoding with the `encoding` setting (such as cp1252)."
-    if all(piece.isspace() for piece in decoded(name, file, reading.encoding, advice)):
+    # Excel's "Unicode Text" is UTF-16, and says so with its first two bytes.
+    is_utf16 = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    encoding = reading.encoding or ("UTF-16" if is_utf16 else None)
+    file.seek(0)
+    if all(piece.isspace() for piece in decoded(name, file, encoding, advice)):
         raise AssayError(f"{name} is empty.")
     file.seek(0)
-    text = decoded(name, file, reading.encoding, advice)
-    if suffix in (".csv", ".tsv"):
+    text = decoded(name, file, encoding, advice)
+    if suffix in (".csv", ".tsv", ".txt"):
         return read_delimited(name, text, header, reading.separator, narrow)
     return read_json(name, text, narrow)
+
+
+def _from_zip(name: str, data: bytes, reading: Reading) -> Table:
+    files = archive.unpack(name, data)
+    if not (path := archive.table_among(name, files, TABLES)):
+        return archive.image_table(name, files)
+    table = _as_written(f"{name}/{path}", files[path], reading, iter)
+    return replace(table, name=name, files=archive.images_beside(path, files))
 
 
 def table_cases(
@@ -135,19 +167,25 @@ def table_cases(
     conversations: Conversations | None = None,
 ) -> list[Case]:
     """The table's cases, each with the columns that the prompt's variables name."""
-    parts, conversations = columns.resolve(table), conversations or Conversations()
+    parts = columns.resolve(table)
+    conversations = conversations or Conversations(images=Images(packed=table.files))
     named = _variable_columns(table, parts, variables)
     # The prompt may place a column itself, as text.
     if parts.get("context") in named.values() and "context" not in variables:
         del parts["context"]
+    if parts.get("tools") in named.values():
+        del parts["tools"]
     if parts.get("messages") in named.values():
         parts.setdefault("input", parts.pop("messages"))
     has_turns = bool(parts.keys() & {"messages", "image"})
     expects_reply = "expected" in parts and parts["expected"] == parts.get("messages")
+    has_instruction = folded(parts.get("context", "")) == INSTRUCTION
 
     def case(position: int, row: Row) -> Case:
         origin = f"{table.name}, row {row.number}"
         cell = {part: row.cells.get(column, "") for part, column in parts.items()}
+        if has_instruction and not has_turns and not cell["input"].strip():
+            cell["input"] = cell.pop("context")
         for part in ("id",) if has_turns else ("input", "id"):
             if part in cell and not cell[part].strip():
                 raise AssayError(f"{origin}: the {part} (column {parts[part]!r}) is empty.")
@@ -155,6 +193,7 @@ def table_cases(
             raise AssayError(f"{origin}: the column {parts['expected']!r} is missing.")
         try:
             turns, reply = conversations.read(cell, expects_reply) if has_turns else ([], "")
+            tools = row_tools(cell["tools"]) if "tools" in cell else []
         except AssayError as error:
             raise AssayError(f"{origin}: {error.message}") from None
         return Case(
@@ -168,26 +207,10 @@ def table_cases(
             origin=origin,
             slice=cell.get("slice", "").strip(),
             messages=turns or (),
+            tools=tools or (),
         )
 
     return [case(position, row) for position, row in enumerate(table.rows, 1)]
-
-
-def unsent_columns(table: Table, columns: Columns, variables: Collection[str]) -> list[str]:
-    """A warning of columns that look like part of the question, and that nothing sends."""
-    parts = columns.resolve(table)
-    used = {*map(folded, parts.values()), *map(folded, variables)}
-    unused = [column for column in table.columns if folded(column) not in used]
-    lettered = [column for column in unused if folded(column) in "abcdef" and len(column) == 1]
-    unsent = [column for column in unused if PART_OF_A_QUESTION.fullmatch(folded(column))]
-    unsent += lettered if len(lettered) > 1 else []
-    if not unsent:
-        return []
-    return [
-        f"{table.name} has {first_few(list(map(repr, unsent)))}, which looks like part of the "
-        f"question, and nothing sends it. Name it in the prompt as {{{{{unsent[0]}}}}}, beside "
-        "{{input}}, or map it as `context`."
-    ]
 
 
 def _variable_columns(

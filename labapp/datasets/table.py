@@ -1,7 +1,7 @@
 """A table of text cells, and the limits on one."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from methods.core.errors import AssayError
 from methods.core.text_files import check_record
@@ -13,6 +13,13 @@ MAX_PACKING = 200
 ALWAYS_UNPACKED_BYTES = 64 * 2**20
 MAX_ROWS = 500_000
 MAX_COLUMNS = 1000
+
+
+class ErrorCell(str):
+    """A workbook's cell whose formula failed. It is empty as text."""
+
+    shown = ""
+    """Such as #DIV/0!."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +44,12 @@ class Table:
     """Of a grid that has one."""
     is_log: bool = False
     """Whether its rows were made from logged requests."""
+    total_row: int = 0
+    """Of a grid whose last row sums up the others."""
+    unread: Collection[str] = ()
+    """The filled columns whose cells were dropped, since nothing uses them."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """Those that came with it in a zip, by their paths from its folder."""
 
     def filled(self, column: str) -> Iterator[str]:
         return (cell for row in self.rows if (cell := row.cells.get(column, "")).strip())

@@ -1,7 +1,7 @@
 """Uploading a file, splitting it into a version, and reading that version back."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -15,19 +15,20 @@ from numpy.typing import NDArray
 
 from labapp.accounts.roles import Visitor, require
 from labapp.base.artifacts import holds, store
+from labapp.datasets.archive import ZIP, pack
 from labapp.datasets.audit import check_giveaways, find_problems
 from labapp.datasets.columns import ADDED_PARTS, Columns
-from labapp.datasets.conversations import Conversations
+from labapp.datasets.conversations import CONVERSATION, Conversations, written_turns
 from labapp.datasets.exposure import expose
 from labapp.datasets.images import Images
 from labapp.datasets.json_table import write_json_lines
 from labapp.datasets.models import Exposure, Upload, Version, find_version
 from labapp.datasets.ratio_splits import placed_before, remember, split_by_ratio
-from labapp.datasets.reading import Reading, check_kind, read_table, table_cases, unsent_columns
+from labapp.datasets.reading import Reading, check_kind, read_every_row, read_table, table_cases
 from labapp.datasets.rows import Hashes, Rows, as_hashes, from_bytes, text_hash
 from labapp.datasets.splits import Audited, Ratios, Splits, group_count, grouping_notes
 from labapp.datasets.table import Table, check_size
-from labapp.datasets.turns import LIST_OF_TURNS, parse_json, read_turns
+from labapp.datasets.table_checks import check_cells, unsent_columns
 from methods.core.canonical import Json, digest
 from methods.core.cases import SPLITS, Case
 from methods.core.conversation import transcript
@@ -48,13 +49,18 @@ class Source:
     filename: str
     data: bytes
     reading: Reading
+    beside: Callable[[str], bytes] | None = None
+    """Reads an image by its path from the file's folder. An upload has no folder."""
 
     @classmethod
     def rewritten(cls, table: Table, reading: Reading, parts: dict[str, str]) -> "Source":
         plain = Reading(
             columns=_mapped(parts), system_turns=reading.system_turns, similar=reading.similar
         )
-        return cls(f"{_stem(table.name)}.jsonl", write_json_lines(table), plain)
+        stem, lines = _stem(table.name), write_json_lines(table)
+        if not table.files:
+            return cls(f"{stem}.jsonl", lines, plain)
+        return cls(stem + ZIP, pack(table.name, {**table.files, "cases.jsonl": lines}), plain)
 
 
 def _stem(filename: str) -> str:
@@ -87,7 +93,8 @@ def receive(visitor: Visitor, name: str, file: "UploadedFile") -> Upload:
 def table_of(
     source: Upload | Version, reading: Reading, variables: Collection[str] | None = None
 ) -> Table:
-    return read_table(source.filename, store.get(source.file_sha256), reading, variables)
+    read = read_every_row if isinstance(source, Version) else read_table
+    return read(source.filename, store.get(source.file_sha256), reading, variables)
 
 
 def split_upload(upload: Upload, reading: Reading, ratios: Ratios) -> Version:
@@ -101,13 +108,17 @@ def split_upload(upload: Upload, reading: Reading, ratios: Ratios) -> Version:
 def add_version(name: str, source: Source, ratios: Ratios, user: User | None) -> Version:
     reading = source.reading
     table = read_table(source.filename, source.data, reading, variables=())
-    parts, conversations = reading.columns.resolve(table), conversations_for(reading)
+    parts = reading.columns.resolve(table)
+    conversations = conversations_for(table, reading, source.beside)
+    check_cells(table, reading.columns)
     if last := Version.objects.filter(name=name).first():  # It may be the first release's.
         remember(Ratios.model_validate(last.ratios), read_version(last, ()).splits)
     cases = table_cases(table, reading.columns, conversations=conversations)
     splits = split_by_ratio(cases, ratios, placed_before, reading.similar).splits
-    if table.is_log:  # The rest of the log is not kept.
-        source = Source.rewritten(table, reading, parts)
+    # A version holds its cases and their images, without a total or the rest of a log.
+    if (images := conversations.images.by_path) or table.is_log or table.total_row:
+        whole = table if table.is_log else read_table(source.filename, source.data, reading)
+        source = Source.rewritten(replace(whole, files=images or table.files), reading, parts)
     else:
         source = replace(source, reading=reading.model_copy(update={"columns": _mapped(parts)}))
     notes = [*table.notes, *conversations.audit()]
@@ -173,8 +184,10 @@ def version_facts(source: Source, splits: Splits) -> dict[str, Json]:
     }
 
 
-def conversations_for(reading: Reading, images: Images | None = None) -> Conversations:
-    return Conversations(reading.system_turns == "keep", images or Images())
+def conversations_for(
+    table: Table, reading: Reading, beside: Callable[[str], bytes] | None = None
+) -> Conversations:
+    return Conversations(reading.system_turns == "keep", Images(beside, table.files))
 
 
 def reading_of(version: Version) -> Reading:
@@ -185,7 +198,7 @@ def reading_of(version: Version) -> Reading:
 def read_version(version: Version, variables: Collection[str]) -> Audited:
     reading = reading_of(version)
     table, members = table_of(version, reading, variables), store.get_json(version.members_sha256)
-    conversations = conversations_for(reading)
+    conversations = conversations_for(table, reading)
     read = table_cases(table, reading.columns, variables, conversations=conversations)
     cases = {case.id: case for case in read}
     splits = {split: [cases[case_id] for case_id in members[split]] for split in SPLITS}
@@ -249,6 +262,6 @@ def preview(table: Table) -> list[list[str]]:
 
 def _shown(cell: str) -> str:
     with suppress(AssayError):
-        if LIST_OF_TURNS.match(cell):
-            cell = transcript(with_urls(read_turns(parse_json(cell)), lambda url: ""))
+        if CONVERSATION.match(cell):
+            cell = transcript(with_urls(written_turns(cell), lambda url: ""))
     return shorten(cell, 60 if cell.startswith("data:") else 300)

@@ -10,7 +10,7 @@ from datetime import date, time
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from labapp.datasets.grid import Header, grid_table
-from labapp.datasets.table import MAX_BYTES, Narrow, Table, check_unpacked
+from labapp.datasets.table import MAX_BYTES, ErrorCell, Narrow, Table, check_unpacked
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
 
@@ -18,6 +18,7 @@ MAX_CELLS = 20_000_000
 FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,7})["'][^<>/]{0,200}>""")
 SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 SHARING_CELL = re.compile(rb"""\bt=["']s["'][^<>]{0,200}>\s{0,200}<(?:\w+:)?v>\s*0*(\d{1,9})""")
+ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]{0,200}?\bt=["'])e(?=["'])""")
 
 
 def _check_shared_text(name: str, archive: zipfile.ZipFile, packed: int) -> None:
@@ -72,6 +73,29 @@ def _grid(sheet: CalamineSheet) -> Iterator[list[str]]:
     return ([*margin, *map(_text, row)] for row in sheet.iter_rows())
 
 
+def _with_errors(grid: Iterator[list[str]], data: bytes, title: str) -> Iterator[list[str]]:
+    """The library reads an error as empty, so a copy that calls them text is read beside it."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if not any(ERROR_TYPE.search(archive.read(member)) for member in archive.infolist()):
+            return grid
+        with zipfile.ZipFile(
+            copy := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+        ) as new:
+            for path in set(archive.namelist()):
+                new.writestr(path, ERROR_TYPE.sub(rb"\1str", archive.read(path)))
+    copy.seek(0)
+    shown = _grid(CalamineWorkbook.from_filelike(copy).get_sheet_by_name(title))
+    return (list(map(_marked, *rows)) for rows in zip(grid, shown, strict=False))
+
+
+def _marked(cell: str, shown: str) -> str:
+    if cell == shown:
+        return cell
+    error = ErrorCell()
+    error.shown = shown
+    return error
+
+
 def read_workbook(
     name: str, data: bytes, sheet: str | None, wanted: Header, narrow: Narrow = iter
 ) -> Table:
@@ -88,4 +112,5 @@ def read_workbook(
     if len(filled) > 1:
         titles = first_few([repr(each.name) for each in filled])
         raise AssayError(f"{name} has several sheets: {titles}. Name one with the `sheet` setting.")
-    return grid_table(name, _grid(filled[0]) if filled else [], wanted, narrow)
+    grid = _with_errors(_grid(filled[0]), data, filled[0].name) if filled else []
+    return grid_table(name, grid, wanted, narrow)

@@ -80,7 +80,7 @@ def _format_gain(run_id: str, experiment: Experiment, result: Confirmation) -> s
     for key, recorded in calls.values_list("key", "result").iterator():
         if key in places:
             (position, repeat, side), reply = places[key], Reply.model_validate(recorded)
-            score = flaw_score(reply) or lenient.score(
+            score = flaw_score(reply) or lenient.for_case(heldout[position]).score(
                 lenient.read(reply), heldout[position].expected
             )
             scores[position, repeat, side] = score.value

@@ -181,7 +181,7 @@ def _wrongly_computed(run: Run, frozen: Frozen, heldout: Sequence[Case]) -> Iter
     for key, result in run.steps.filter(kind="call").values_list("key", "result").iterator():
         if key in by_reply:
             (position, recorded, checks), reply = by_reply.pop(key), Reply.model_validate(result)
-            score = flaw_score(reply) or scorer.score(
+            score = flaw_score(reply) or scorer.for_case(heldout[position]).score(
                 scorer.read(reply), heldout[position].expected
             )
             if not same(score.value, recorded):

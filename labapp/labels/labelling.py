@@ -15,6 +15,7 @@ from labapp.runs.models import Run, Status
 from methods.core.canonical import digest
 from methods.core.errors import AssayError
 from methods.core.scoring.human import Labelling
+from methods.core.text_files import WrongEncoding
 from methods.core.wording import shorten
 
 SHEET_COLUMNS = ("pair", "input", "left", "right", "choice")
@@ -88,7 +89,11 @@ def sheet_rows(run: Run) -> list[tuple[str, ...]]:
 def read_sheet(name: str, data: bytes) -> dict[str, str]:
     """The choices by pair. A row with none is left for someone else."""
     columns = Columns(input="pair", expected="choice")
-    table = read_table(name, data, Reading(columns=columns))
+    try:
+        table = read_table(name, data, Reading(columns=columns))
+    except WrongEncoding:
+        # Excel saves in the computer's own encoding. The two columns that count are ASCII in any.
+        table = read_table(name, data, Reading(columns=columns, encoding="latin-1"))
     named, choices = columns.resolve(table), dict[str, str]()
     for row in table.rows:
         pair, choice = (folded(row.cells.get(named[part], "")) for part in ("input", "expected"))

@@ -6,17 +6,18 @@ from pathlib import PurePath
 
 from labapp.base.artifacts import store
 from labapp.datasets import versions
-from labapp.datasets.images import Images
 from labapp.datasets.models import find_version
 from labapp.datasets.ratio_splits import placed_before, split_by_ratio
-from labapp.datasets.reading import read_table, table_cases, unsent_columns
+from labapp.datasets.reading import read_table, table_cases
 from labapp.datasets.splits import Audited, audit, grouping_notes
+from labapp.datasets.table_checks import check_cells, unsent_columns
 from labapp.protocols.host_files import HostFiles
 from labapp.protocols.models import FrozenProtocol
 from labapp.protocols.schema import Data
 from labapp.protocols.sources import Sources
 from methods.core.cases import SPLITS, Case
 from methods.core.errors import AssayError
+from methods.core.framework.optional import RendersPrompts
 from methods.core.framework.task import Task
 
 FIELDS = [field.name for field in fields(Case)]
@@ -34,7 +35,11 @@ def load_cases(
 ) -> Audited:
     audited = _load(data, task, variables, sources, files, needs_answers)
     notes = grouping_notes(audited.splits["heldout"])
-    audited = replace(audited, warnings=[*audited.warnings, *notes])
+    if not isinstance(task, RendersPrompts) and any(c.tools for c in audited.splits["heldout"]):
+        notes.append(
+            f"The cases have tools of their own, which the {task.name} task does not send."
+        )
+    audited = replace(audited, warnings=list(dict.fromkeys([*audited.warnings, *notes])))
     if data.unanswered == "refuse":
         return audited
     bare = [c for cases in audited.splits.values() for c in cases if not c.expected.strip()]
@@ -61,13 +66,15 @@ def _load(
         own = task.read_cases(file.name, file.data, files)
         if own is None:
             table = read_table(file.name, file.data, data, variables)
+            check_cells(table, data.columns, variables)
             data.columns.resolve(table, needs_answers)
-            beside = Images(lambda path: sources.read(str(PurePath(written).parent / path)).data)
-            conversations = versions.conversations_for(data, beside)
+            conversations = versions.conversations_for(
+                table, data, lambda path: sources.read(str(PurePath(written).parent / path)).data
+            )
             cases = table_cases(table, data.columns, variables, id_prefix, conversations)
-            kept.update(beside.files)
+            kept.update(conversations.images.files)
             unsent = unsent_columns(table, data.columns, variables)
-            warnings[:] = [*table.notes, *conversations.audit(), *unsent] or warnings
+            warnings.extend([*table.notes, *conversations.audit(), *unsent])
             return cases
         own = [replace(case, origin=case.origin or f"{file.name}, {case.id}") for case in own]
         own = task.freeze_cases(own, file.data, host, kept)
@@ -123,7 +130,8 @@ def _earlier_cases(sha: str, task: Task, variables: Collection[str]) -> Audited:
 def put_cases(cases: Sequence[Case]) -> str:
     # Without the origin: where a case was written down is no part of the experiment.
     # And without the fields that the first release lacked, where no case has them.
-    unused = [name for name in ("slice", "messages") if not any(getattr(c, name) for c in cases)]
+    added = ("slice", "messages", "tools")
+    unused = [name for name in added if not any(getattr(case, name) for case in cases)]
     left_out = ("origin", *unused)
     kept = [name for name in FIELDS if name not in left_out]
     return store.put_json([{name: getattr(case, name) for name in kept} for case in cases])

@@ -74,4 +74,5 @@ def _blanked(case: Case) -> Case:
     input = next((variables[n] for n, v in case.variables.items() if v == case.input), "<input>")
     turns = [user(input)] if case.messages else ()
     blank = Case("", input, "", "<context>" if case.context else "", variables)
-    return replace(blank, messages=turns)
+    tools = [{"name": "tools_of_the_case"}] if case.tools else ()
+    return replace(blank, messages=turns, tools=tools)

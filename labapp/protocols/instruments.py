@@ -44,7 +44,7 @@ def with_fitting_scorer(
     """With a scorer that suits the cases, and that knows the baseline's tools."""
     tools = shapes_of(experiment.baseline)
     if protocol.scorer is None and experiment.task.scores_replies:
-        chosen = choose_scorer(cases, has_tools=bool(tools))
+        chosen = choose_scorer(cases, has_tools=bool(tools) or any(case.tools for case in cases))
         said = f"No scorer is named, so `{chosen.name}` was chosen: {chosen.reason}."
         experiment = replace(
             experiment,

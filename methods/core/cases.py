@@ -36,6 +36,8 @@ class Case:
     """The class under which its score is shown, such as a customer's tier."""
     messages: Sequence[Message] = ()
     """Its turns, if it is a conversation or has an image. `input` is then their transcript."""
+    tools: Sequence[Json] = ()
+    """The function definitions that this case offers, beside the prompt's own."""
 
     @property
     def given(self) -> Given:

@@ -21,6 +21,10 @@ class RecordTooLarge(AssayError):
     """A record is past one of the limits above."""
 
 
+class WrongEncoding(AssayError):
+    """Some bytes are not text in the encoding that was tried."""
+
+
 def count_marks(text: str) -> int:
     return text.count(",") + text.count("[") + text.count("{")
 
@@ -76,7 +80,7 @@ def decoded(
             text = decoder.decode(data, final=not following).removeprefix(mark)
         except UnicodeError as error:
             line += data.count(b"\n", 0, getattr(error, "start", 0))
-            raise AssayError(f"{name}, line {line}: not {shown} text. {advice}") from None
+            raise WrongEncoding(f"{name}, line {line}: not {shown} text. {advice}") from None
         if "\0" in text:
             raise AssayError(f"{name} holds NUL bytes, so it is not {shown} text. {advice}")
         if text:

@@ -27,6 +27,7 @@ from methods.core.request_settings import OF_TOOLS, FrozenSettings, RequestSetti
 from methods.core.scoring.base import Scorer
 from methods.core.scoring.tool_call import ToolCalls
 from methods.core.steps import Steps
+from methods.core.strings.tools import offered
 from methods.core.wording import first_few
 
 
@@ -59,20 +60,22 @@ class PromptTask(Task, RendersPrompts, frozen=True):
         self, prompt: Prompt, request: RequestSettings | None, cases: Sequence[Case], scorer: Scorer
     ) -> None:
         """A call of a tool that is not offered could never be made, so both sides would fail."""
-        offered = {tool.name for tool in prompt.shapes}
+        shared = {tool.name for tool in prompt.shapes}
+        names = shared | {tool["name"] for case in cases for tool in case.tools}
         stated = request.written() if request else {}
-        if not offered and (unused := sorted(OF_TOOLS & stated.keys())):
+        if cases and not names and (unused := sorted(OF_TOOLS & stated.keys())):
             raise AssayError(f"request.{unused[0]} needs `baseline.tools`.")
         if isinstance(chosen := stated.get("tool_choice"), dict) and (
-            chosen["function"]["name"] not in offered
+            chosen["function"]["name"] not in shared
         ):
             raise AssayError("request.tool_choice names a tool that `baseline.tools` lacks.")
         if not isinstance(scorer, ToolCalls):
             return
         for case in cases:
-            if not offered:
+            if not names:
                 raise AssayError(f"The {scorer.name} scorer needs `baseline.tools`.")
-            if unknown := sorted(scorer.tools_named(case.expected) - offered):
+            own = {tool["name"] for tool in case.tools}
+            if unknown := sorted(scorer.tools_named(case.expected) - shared - own):
                 raise AssayError(f"{case.origin} expects {unknown[0]}, which is not a tool.")
 
     def harness(self, scorer: Scorer) -> Harness:
@@ -100,7 +103,8 @@ class PromptHarness:
                 return Outcome(0.0, feedback=str(error), flaw="interface_error")
             except TemplateError as error:
                 return Outcome(0.0, feedback=error.message, flaw="template_error")
-            request = Request(messages, tools=prompt.shapes, images=steps.files, settings=settings)
+            tools = offered(prompt.shapes, case.tools)
+            request = Request(messages, tools=tools, images=steps.files, settings=settings)
             reply = await steps.ask(f"{key}/target", "target", request)
             return await score_reply(steps, key, self.scorer, case, reply)
 
@@ -111,6 +115,7 @@ class PromptHarness:
         for case in cases:
             with suppress(TemplateError):
                 sent += likely_bytes(prompt.messages(case.given, case.context, case.variables))
+        sent += sum(len(json.dumps(case.tools)) for case in cases if case.tools)
         expected = sum(len(case.expected.encode()) for case in cases)
         # Even a one-word answer tends to come with a few words around it.
         calls, learned = len(pipeline_of(bundle)) or 1, LIKELY_CONTEXT_BYTES * has_code(bundle)

@@ -18,7 +18,7 @@ from labapp.console.promptfoo.suite import (
     read_document,
     read_text,
 )
-from labapp.datasets.reading import Reading, read_table
+from labapp.datasets.reading import Reading, read_every_row
 from labapp.datasets.table import MAX_ROWS
 from labapp.protocols.sources import read_file
 from methods.core.canonical import Json
@@ -81,7 +81,7 @@ def _from_file(path: Path) -> list[Test]:
         return listed(read_document(path))
     if path.suffix in JSON_LINES:
         return [dict(record) for _, _, record in read_records(path.name, read_text(path))]
-    table = read_table(path.name, read_file(path).data, Reading(log=False, header_row=1))
+    table = read_every_row(path.name, read_file(path).data, Reading(log=False, header_row=1))
     return [_from_row(row.cells) for row in table.rows]
 
 

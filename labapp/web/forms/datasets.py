@@ -12,7 +12,8 @@ from methods.core.settings import validate
 PARTS = {
     "input": "What the model is given.",
     "messages": "Or a conversation, sent as turns.",
-    "image": "Data URLs, if any.",
+    "image": "Paths in the zip, or data URLs.",
+    "tools": "Each case's own, if any.",
     "expected": "The right answer, or checks. It can be added later.",
     "context": "Extra input, if any.",
     "id": "Else the row's number.",
@@ -25,8 +26,9 @@ PARTS = {
 class UploadForm(forms.Form):
     file = forms.FileField(
         widget=forms.FileInput({"accept": ",".join([*SUFFIXES, GZIP])}),
-        help_text="CSV, TSV, JSON, JSONL, XLSX or Parquet, gzipped or not, up to 200 MB. "
-        "It may be a request log, OpenTelemetry traces or a Langfuse export.",
+        help_text="CSV, TSV, TXT, JSON, JSONL, XLSX or Parquet, gzipped or not, up to 200 MB. "
+        "It may be a request log, OpenTelemetry traces or a Langfuse export. "
+        "For images, zip their folder, with the table if there is one.",
     )
     name = forms.CharField(
         required=False, help_text="Else the file's name. A name in use gets a new version."

@@ -75,7 +75,7 @@ def flaw_score(reply: Reply) -> Score | None:
 
 async def grade_reply(steps: Steps, key: str, scorer: Scorer, case: Case, reply: Reply) -> Score:
     if not (flawed := flaw_score(reply)):
-        return await scorer.grade(steps, key, case, scorer.read(reply))
+        return await scorer.for_case(case).grade(steps, key, case, scorer.read(reply))
     failed = dict.fromkeys(scorer.own_checks(case.expected), flawed.value)
     return replace(flawed, details={"checks": failed}) if failed else flawed
 

@@ -85,6 +85,10 @@ class Scorer(
         """Score within a run. Scorers that have outside effects take their steps here."""
         return await in_background(self.score, answer, case.expected)
 
+    def for_case(self, case: Case) -> "Scorer":
+        """Itself, unless the case brings something that bears on its score, such as tools."""
+        return self
+
     def roles(self) -> set[str]:
         """The models that it calls."""
         return set()

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from methods.core.canonical import Json
+from methods.core.cases import Case
 from methods.core.chat import Reply, Shape
 from methods.core.scoring.base import Score, Scorer
 from methods.core.scoring.documents import differences
@@ -39,6 +40,13 @@ class ToolCalls(Scorer, frozen=True):
         if self.defaults is not None:
             return self
         return self.model_copy(update={"defaults": defaults_of(tools)})
+
+    def for_case(self, case: Case) -> Scorer:
+        if not case.tools:
+            return self
+        own = [Shape(tool["name"], tool["parameters"]) for tool in case.tools]
+        defaults = defaults_of(own) | (self.defaults or {})
+        return self.model_copy(update={"defaults": defaults})
 
     def read(self, reply: Reply) -> str:
         # Never its text: an application does not run a call that is only described.

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from methods.core.address import is_address, suffix_of
 from methods.core.bundle import Bundle
@@ -34,7 +34,7 @@ def read_tools(file: str, data: bytes) -> tuple[Tools, list[str]]:
         raise AssayError(f"{file} is not valid JSON: {error}.") from None
     if not isinstance(listed, list) or not 0 < len(listed) <= MOST_TOOLS:
         raise AssayError(f"{file} must hold a list of 1 to {MOST_TOOLS} function definitions.")
-    names = [_shape(each, f"{file}, tool {n}").name for n, each in enumerate(listed, 1)]
+    names = [shape_of(each, f"{file}, tool {n}").name for n, each in enumerate(listed, 1)]
     if twice := [name for name in names if names.count(name) > 1]:
         raise AssayError(f"{file} defines {twice[0]} twice.")
     for holder in places.values():
@@ -53,10 +53,16 @@ def definitions_of(bundle: Bundle) -> list[Json]:
 
 
 def shapes_of(bundle: Bundle) -> list[Shape]:
-    return [_shape(each, "A tool") for each in definitions_of(bundle)]
+    return [shape_of(each, "A tool") for each in definitions_of(bundle)]
 
 
-def _shape(written: Json, place: str) -> Shape:
+def offered(shared: Sequence[Shape], of_the_case: Sequence[Json]) -> list[Shape]:
+    """Where both have a tool, the bundle's is sent, since its description is what is tested."""
+    names, own = {tool.name for tool in shared}, [shape_of(each, "A tool") for each in of_the_case]
+    return [*shared, *(tool for tool in own if tool.name not in names)]
+
+
+def shape_of(written: Json, place: str) -> Shape:
     if not isinstance(written, dict) or written.get("type", "function") != "function":
         raise AssayError(f"{place} is not a function, and Assay sends no other kind.")
     function = written.get("function", written)

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from labapp.datasets import table
 from labapp.datasets.columns import Columns
 from labapp.datasets.reading import Reading, read_table, table_cases
+from labapp.datasets.table_checks import check_cells
 from methods.core.errors import AssayError
 
 CLEAN = [("Größe, bitte", "1,5"), ("007", "NA")]
@@ -22,6 +23,7 @@ def read(name, data, **settings):
     data = data if isinstance(data, bytes) else data.encode()
     table = read_table(name, data, reading)
     reading.columns.resolve(table, needs_answers=True)
+    check_cells(table, reading.columns)
     cases = table_cases(table, reading.columns)
     return [(case.input, case.expected) for case in cases]
 
@@ -45,6 +47,10 @@ def workbook(**sheets):
         ("a.csv", 'Cases, March, all\n,\n\nprompt,label\n"Größe, bitte","1,5"\n007,NA\n'),
         ("a.csv", ',context,target\n0,"Größe, bitte","1,5"\n1,007,NA\n'),
         ("a.csv", 'input, expected\n"Größe, bitte", "1,5"\n007, NA'),
+        ("a.txt", "Cases; May\r\ninput\texpected\r\nGröße, bitte\t1,5\r\n007\tNA\r\n"),
+        ("a.txt", "input\texpected\r\nGröße, bitte\t1,5\r\n007\tNA\r\n".encode("utf-16")),
+        ("a.csv", "input;expected\nGröße, bitte;1,5\n007;NA\n\nTotal:;2\n"),
+        ("a.xlsx", workbook(A=[["n", "input", "expected"], *(("#REF!", *c) for c in CLEAN)])),
         ("a.tsv", "input\texpected\nGröße, bitte\t1,5\n007\tNA\n"),
         (
             "a.jsonl",
@@ -53,7 +59,7 @@ def workbook(**sheets):
         ("a.json", json.dumps({"cases": [{"input": i, "expected": e} for i, e in CLEAN]})),
         ("a.xlsx", workbook(Cases=[["Title"], [], ["Input", "Expected"], *CLEAN], Empty=[])),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_files_as_people_save_them_read_like_a_clean_one(name, data):
     assert read(name, data) == CLEAN
@@ -78,13 +84,18 @@ def test_values_stay_as_they_were_written():
     assert read("a.xlsx", sheet) == [("7", "0.3"), ("x", "false")]
 
 
+def test_an_error_in_a_column_that_is_not_used_is_noted():
+    sheet = workbook(Cases=[["input", "expected", "share"], ["a", "b", 1], ["c", "d", "#DIV/0!"]])
+    assert "#DIV/0! in row 3" in read_table("a.xlsx", sheet, Reading(), ()).notes[0]
+
+
 def test_long_and_multi_line_cells():
     long = "word " * 40_000
     assert read("a.csv", f'input,expected\r\n"a\r\n""b""",{long}\r\n') == [('a\n"b"', long)]
     assert read("a.jsonl", '{"input": "a\u2028b", "expected": "c"}') == [("a\u2028b", "c")]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_another_encoding_needs_its_setting(encoding):
     data = "input;expected\nGröße, bitte;1,5\n007;NA".encode(encoding)
     with pytest.raises(AssayError, match=r"a\.csv, line \d: not UTF-8.*`encoding`"):
@@ -125,9 +136,10 @@ def far_cell():
         ("a.xlsx", "input,expected", "not a readable XLSX"),
         ("a.xlsx", workbook(One=[["a"]], Two=[["b"]]), "several sheets: 'One', 'Two'"),
         ("a.xlsx", far_cell(), "past the limit"),
+        ("a.xlsx", workbook(A=[["input", "label"], ["a", "#N/A"]]), "row 2: .*'label'.* #N/A"),
         ("a.pdf", "x", "not of a kind"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_a_message_names_file_row_and_cause(name, data, message):
     with pytest.raises(AssayError, match=message) as refusal:
@@ -150,8 +162,9 @@ OWN_NAMES = [("Ticket text", "Queue"), ("Reset it, please", "account"), ("Late",
         ("a.csv", "Tickets, March\n" + "".join(f"{a};{b}\n" for a, b in OWN_NAMES)),
         ("a.csv", "Tickets\tMarch\n" + "".join(f"{a}\t{b}\tx{b}\n" for a, b in OWN_NAMES)),
         ("a.xlsx", workbook(Cases=[["Tickets", "March"], [], *OWN_NAMES])),
+        ("a.csv", "Tickets;;March\n" + "".join(f"{a};{b};x{b}\n" for a, b in OWN_NAMES)),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_title_is_passed_over_whatever_the_columns_are_called(name, data):
     with pytest.raises(AssayError, match="Its columns are: Ticket text, Queue"):

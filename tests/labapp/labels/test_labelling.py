@@ -147,6 +147,12 @@ def test_a_sheet_that_cannot_be_read_says_why(sheet, said):
         read_sheet("pairs.csv", sheet.encode())
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman", "utf-16"])
+def test_a_sheet_is_read_whatever_encoding_its_other_columns_have(encoding):
+    sheet = "pair,input,choice\np1,Café fermé,left".encode(encoding)
+    assert read_sheet("pairs.csv", sheet) == {"p1": "left"}
+
+
 def test_a_sheet_of_another_run_records_nothing(project, account):
     run = waiting(project)
     with pytest.raises(AssayError, match="No pair 'p0' waits"):

@@ -5,10 +5,11 @@ from django.core.management import CommandParser
 from django.utils import timezone
 
 from labapp.console.command import AssayCommand, migrate_if_needed, note, say, say_json
+from labapp.datasets.archive import ZIP, is_hidden, is_image, pack
 from labapp.datasets.columns import Columns
-from labapp.datasets.images import Images
-from labapp.datasets.reading import Reading, read_table, table_cases
+from labapp.datasets.reading import TABLES, Reading, read_table, table_cases
 from labapp.datasets.splits import Ratios
+from labapp.datasets.table_checks import check_cells
 from labapp.datasets.versions import (
     Source,
     add_version,
@@ -17,7 +18,7 @@ from labapp.datasets.versions import (
     dataset_name,
 )
 from labapp.lifecycle.erasing import delete_dataset
-from labapp.protocols.sources import read_file
+from labapp.protocols.sources import File, read_file, read_folder
 from methods.core.cases import SPLITS
 from methods.core.settings import validate
 from methods.core.wording import count, shorten
@@ -26,7 +27,7 @@ SHOWN = 5
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", type=Path)
+    parser.add_argument("file", metavar="FILE", type=Path, help="or a folder of images")
     parser.add_argument("--encoding", help="default UTF-8")
     parser.add_argument("--sheet", help="for a workbook with several")
     parser.add_argument("--header-row", metavar="N", type=int, help="from 1; 0 if there is none")
@@ -76,9 +77,20 @@ class Command(AssayCommand):
         given = {name: value for name, value in vars(options).items() if value is not None}
         settings = {name: given[name] for name in Reading.model_fields if name in given}
         columns = {part: given[part] for part in Columns.model_fields if part in given}
-        reading, file = validate(Reading, settings | {"columns": columns}), read_file(options.file)
-        source = Source(file.name, file.data, reading)
+        reading, path = validate(Reading, settings | {"columns": columns}), options.file
+        file = _zipped(path) if path.is_dir() else read_file(path)
+        source = Source(file.name, file.data, reading, lambda at: read_file(path.parent / at).data)
         (_inspect if options.action == "inspect" else _add)(source, options)
+
+
+def _zipped(folder: Path) -> File:
+    name = folder.resolve().name + ZIP
+    files = {
+        path: data
+        for path, data in read_folder(folder)
+        if (is_image(path) or path.lower().endswith(TABLES)) and not is_hidden(path)
+    }
+    return File(name, pack(name, files))
 
 
 def _inspect(source: Source, options: argparse.Namespace) -> None:
@@ -86,8 +98,8 @@ def _inspect(source: Source, options: argparse.Namespace) -> None:
     columns = source.reading.columns
     # In a plain table, answers that are not found are more likely under another name.
     parts = columns.resolve(table, needs_answers=not columns.candidates(table)["messages"])
-    images = Images(lambda path: read_file(options.file.parent / path).data)
-    conversations = conversations_for(source.reading, images)
+    check_cells(table, columns)
+    conversations = conversations_for(table, source.reading, source.beside)
     cases = table_cases(table, columns, conversations=conversations)
     for remark in (*table.notes, *conversations.audit()):
         note(remark)
