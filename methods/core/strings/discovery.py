@@ -40,12 +40,15 @@ SHOWN = re.compile(
 )
 ORDERS = re.compile(
     r"(?im)(^|[.:!] )\W*(you (are|will|must|should)|your (task|job|goal|answer|response)|do not"
-    r"|never|always|given|based on|write|generate|answer|respond|return|output|summari[sz]e"
+    r"|never|always|use|given|based on|write|generate|answer|respond|return|output|summari[sz]e"
     r"|analy[sz]e|extract|classify|determine|evaluate|review|rewrite|translate|create|provide)\b"
 )
 RECORD = re.compile(r"[./]\d+[./]prompt$")
-WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\d_]+")
+FOR_A_SCREEN = re.compile(r"(?i)\bpress (enter|space)|arrow keys|^(please )?enter |^you are not ")
+FRAGMENT = re.compile(r"(?i)guid(e|ance|elines?)|rules|context|warning|policy")
+WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\d]+")
 """Chinese and Japanese have no spaces."""
+QUOTE = re.compile(rb"""["'`]""")
 CSS_CLASS = re.compile(r"[a-z][a-z0-9]*([-:][\w.\[\]/=%]+)+")
 PASSED_ON = ("return", "then", "else", "or", "first", "content", "template", "text", "default")
 """Parts of a name that say nothing, so that the part before them counts."""
@@ -75,7 +78,9 @@ def likely_entries(path: str, data: bytes) -> Iterator[tuple[str, int]]:
 
 def _strings(document: Document, data: bytes) -> Iterator[tuple[str, int]]:
     is_code = isinstance(document, Code)
-    names = list(document.places if isinstance(document, Code) else document.names)
+    names = list(document.names)
+    if isinstance(document, Code):
+        names = [name for name, node in document.places.items() if QUOTE.search(node.text or b"")]
     shapes = Counter(re.sub(r"\d+", "", name) for name in names)
     taken: list[Literal] = []
     lists: set[str] = set()
@@ -121,7 +126,11 @@ def _weight(document: Document, name: str, literal: Literal, data: bytes) -> int
         return 0 if role == "assistant" else 3 + wording
     if SENT.search(before):
         return 3 + wording
-    if SHOWN.search(before) or (FOR_PEOPLE.search(key) and not PROMPT_NAME.search(key)):
+    if FRAGMENT.search(key) and words >= LONG:  # Such a text is mostly put into a prompt.
+        return 1 + wording
+    if SHOWN.search(before) or (words < LONG and FOR_A_SCREEN.search(text)):
+        return 0
+    if FOR_PEOPLE.search(key) and not PROMPT_NAME.search(key):
         return 0
     if PROMPT_NAME.search(key) or (words >= LONG and _is_sent(key, document.text)):
         return 1 + (words >= 2 * FEWEST_WORDS or not literal.constants) + wording
