@@ -19,7 +19,7 @@ from methods.core.wording import one_line, shorten
 
 MOST_FILES, LARGEST_FILE, PAGE = 1000, 300_000, 30
 NOT_OWN = re.compile(
-    r"(^|/)(tests?|__tests__|e2e|docs?|node_modules|vendor|dist|build|locales?|i18n|[^/]+\.assay)/"
+    r"(^|/)(tests?|__tests__|e2e|docs?|node_modules|vendor|dist|build|generated|locales?|i18n|[^/]+\.assay)/"
     r"|(^|/)test_|[._](test|spec|min|mock)\.|lock\."
 )
 DATA = re.compile(

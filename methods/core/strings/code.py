@@ -19,7 +19,7 @@ from methods.core.wording import first_few, one_line, shorten
 
 MAX_DEPTH = MAX_PIECES = 2000
 TOO_DEEP = f"it has more than the limit of {MAX_DEPTH:,} levels of brackets or operators"
-CALLED = re.compile(r"(\w+)(?:<[^(]*>)?\(")
+CALLED = re.compile(r"(?:await |new )?(?:\w+\.)*(\w+)(?:<[^(]*>)?\(")
 
 
 def source_of(node: Node | None) -> str:
@@ -46,9 +46,10 @@ def is_text(node: Node) -> bool:
 
 def named(key: Node | None, value: Node | None) -> Iterator[tuple[str, Node]]:
     """What a pattern takes apart, as `{text} = ask(…)` does, is named by the function called."""
-    if value:
-        called = None if (name := key_of(key)) else CALLED.search(source_of(value))
-        yield name or (called[1] if called else "value"), value
+    if key and value:
+        called = CALLED.match(source_of(value)) if "pattern" in key.type else None
+        words = "_".join(re.findall(r"\w+", source_of(key)))[:80]
+        yield key_of(key) or (called[1] if called else words or "value"), value
 
 
 class Code(Document):

@@ -44,7 +44,9 @@ ORDERS = re.compile(
     r"|analy[sz]e|extract|classify|determine|evaluate|review|rewrite|translate|create|provide)\b"
 )
 RECORD = re.compile(r"[./]\d+[./]prompt$")
+SAMPLE = re.compile(r"(?i)(examples?|samples?|suggested\w*)[./].*[./](prompt|response|content)\b")
 FOR_A_SCREEN = re.compile(r"(?i)\bpress (enter|space)|arrow keys|^(please )?enter |^you are not ")
+SOURCE_CODE = re.compile(r"""\s*(import |from \S+ import |export |"use \w+"|#!|<!DOCTYPE)""")
 FRAGMENT = re.compile(r"(?i)guid(e|ance|elines?)|rules|context|warning|policy")
 WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\d]+")
 """Chinese and Japanese have no spaces."""
@@ -77,16 +79,16 @@ def likely_entries(path: str, data: bytes) -> Iterator[tuple[str, int]]:
 
 
 def _strings(document: Document, data: bytes) -> Iterator[tuple[str, int]]:
-    is_code = isinstance(document, Code)
-    names = list(document.names)
+    names, most = list(document.names), MOST_ALIKE
     if isinstance(document, Code):
         names = [name for name, node in document.places.items() if QUOTE.search(node.text or b"")]
+        most = len(names)
     shapes = Counter(re.sub(r"\d+", "", name) for name in names)
     taken: list[Literal] = []
     lists: set[str] = set()
     for name in sorted(names, key=len):  # A string before any that stands inside it.
-        most = 2 if RECORD.search(name) else len(names) if is_code else MOST_ALIKE
-        if shapes[re.sub(r"\d+", "", name)] > most:
+        alike = shapes[re.sub(r"\d+", "", name)]
+        if SAMPLE.search(name) or alike > (2 if RECORD.search(name) else most):
             continue  # One of many records, and so data.
         with suppress(AssayError):
             literal = document.literal(name)
@@ -116,6 +118,8 @@ def _weight(document: Document, name: str, literal: Literal, data: bytes) -> int
     if (words := len(WORD.findall(text))) < FEWEST_WORDS:
         return 0
     if sum(bool(CSS_CLASS.fullmatch(each)) for each in text.split()) >= 0.4 * len(text.split()):
+        return 0
+    if SOURCE_CODE.match(text):
         return 0
     parts = re.split(r"[./]", unnumbered(name))
     key = next((p for p in reversed(parts) if not p.isdecimal() and p not in PASSED_ON), "")

@@ -38,6 +38,9 @@ TRIMS = {
     "trimStart": Step("lstrip", SPACE),
     "trimEnd": Step("rstrip", SPACE),
 }
+DEDENTED = "`\n"
+"""The opening of a template that the `dedent` package takes. Its margin follows."""
+IMPORTS_DEDENT = re.compile(r"""import dedent from ["']dedent["']""")
 HEX = "[0-9a-fA-F]"
 ATOM = re.compile(
     rf"(?s)\\u[dD][89abAB]{HEX}{{2}}\\u{HEX}{{4}}"
@@ -58,6 +61,13 @@ def quoted(value: str, like: Piece, holes: Mapping[str, str], newline: str) -> s
         parts[1::2] = ("${" + holes[name] + "}" for name in parts[1::2])
         return "".join(parts)
 
+    if like.opening.startswith(DEDENTED):
+        margin = like.opening.removeprefix(DEDENTED)
+        lines = (
+            margin + spelled(line) if line.strip("\n") else spelled(line)
+            for line in lines_of(value)
+        )
+        return f"`{newline}{''.join(lines)}{newline}{margin[:-2]}`"
     known = like.lines if quote == like.opening else {}
     return quote + "".join(known.get(line) or spelled(line) for line in lines_of(value)) + quote
 
@@ -107,6 +117,8 @@ class ScriptDocument(Code):
     def unwrap(self, node: Node) -> tuple[Node, Step | None] | None:
         if node.type in TRANSPARENT:
             return children_of(node)[0], None
+        if node.type == "call_expression" and self._is_dedented(node.children[-1]):
+            return node.children[-1], TRIMS["trim"]
         owner, called, _ = _call(node)
         return (owner, TRIMS[called]) if owner and called in TRIMS else None
 
@@ -137,8 +149,29 @@ class ScriptDocument(Code):
                 atoms.append((hole(name), source_of(child)))
                 start = child.end_byte
         value = "".join(part for part, _ in atoms)
+        if self._is_dedented(node):
+            return self._dedented(node, value, atoms)
         return Piece(
             node.start_byte, node.end_byte, value, source_of(node)[0], lines=by_line(atoms)
+        )
+
+    def _is_dedented(self, node: Node) -> bool:
+        is_tagged = node.type == "template_string" and source_of(node.prev_sibling) == "dedent"
+        return is_tagged and bool(IMPORTS_DEDENT.search(self.text))
+
+    def _dedented(self, node: Node, value: str, atoms: Sequence[tuple[str, str]]) -> Piece:
+        """The package takes off the smallest indentation, not counting lines that have none."""
+        for _, written in atoms:
+            if (
+                written[0] == "\\" and written[1] not in "`$"
+            ):  # Its versions read these differently.
+                raise self.refusal(
+                    node.start_byte, f"Assay cannot tell what dedent makes of {written}"
+                )
+        margin = min(re.findall(r"(?m)^([ \t]+)\S", value), key=len, default="")
+        value = re.sub(rf"(?m)^[ \t].{{0,{len(margin) - 1}}}", "", value) if margin else value
+        return Piece(
+            node.start_byte, node.end_byte, value.strip(SPACE), DEDENTED + (margin or "  ")
         )
 
     def _value(self, node: Node, written: str) -> str:

@@ -12,6 +12,8 @@ from methods.core.strings.codecs import read_string, write_string
 from methods.core.strings.files import held, written
 from methods.core.template import VARIABLE
 
+DEDENT = 'import dedent from "dedent"\n'
+
 
 def bundle(files, *entries):
     data = {path: text.encode() for path, text in files.items()}
@@ -29,6 +31,8 @@ def bundle(files, *entries):
         ("a.py#P.then", 'P = "Be kind." if vip else ""', "Be kind."),
         ("a.ts#P", "const P = `Of ${xs.map((x) => `- ${x}`)}.`", "Of {{xs_map_x}}."),
         ("a.ts#ask.run.system", 'function ask() { const {text} = run({system: "Hi"}) }', "Hi"),
+        ("a.ts#P.a_b", 'const P = {"a b": "Call f(x)."}', "Call f(x)."),
+        ("a.ts#P", f"{DEDENT}const P = dedent`\n  Hi ${{x}}\n\n    - a\n`", "Hi {{x}}\n\n  - a"),
         ("a.py#instructions@2", 'Agent(instructions="One")\nAgent(instructions="Two")', "Two"),
         ("a.py#f.return@1", 'def f(x):\n    if x:\n        return "One"\n    return "Two"', "One"),
         ("s/SKILL.md#description", "---\nname: s\ndescription: For PDFs.\n---\nBody", "For PDFs."),
