@@ -5,6 +5,7 @@ import re
 import pytest
 import yaml
 from django.core.management import call_command
+from playwright.sync_api import expect
 from rest_framework.test import APIClient
 
 from labapp.accounts.users import api_token
@@ -15,6 +16,7 @@ from labapp.runs.models import Run
 from labapp.web.forms.new_run import NewRunForm
 from tests.labapp.web.test_api import upload
 from tests.methods.core.strings.test_applying import SOURCES
+from tests.support.browser import sign_in
 from tests.support.project import PROMPT_FILE
 from tests.support.world import spelled, tickets
 
@@ -137,3 +139,19 @@ def test_the_form_takes_tools_and_the_models_name(app):
     assert (named.prompts, named.tools, named.model) == ((), "t.json", "a.py#MODEL")
     pasted = baseline(repo="", text="Hi", tools="[]")
     assert (pasted.prompts, pasted.text[pasted.tools]) == (("prompt.md",), "[]")
+
+
+def test_a_prompt_is_searched_for_and_its_request_shown_in_the_browser(project, account, page):
+    poets = "".join(f'P{n} = "You are <b>poet</b> {spelled(n)}."\n' for n in range(40))
+    project.commit({"many.py": poets})
+    client = APIClient(headers={"Authorization": f"Token {api_token(user := account('reviewer'))}"})
+    how = {"split": {"train": 0.4, "validation": 0.2, "heldout": 0.4}}
+    client.post(f"/api/v1/uploads/{upload(client, tickets('t', 40))}/split/", how, format="json")
+    sign_in(page, user.username)
+    page.goto("/runs/new/")
+    page.get_by_label("Search the prompts").fill("p39")
+    expect(page.get_by_label("many.py#P")).to_have_count(1)
+    page.get_by_label("many.py#P39").check()
+    page.get_by_label("Question").fill("Better?")
+    page.get_by_role("button", name="Show the plan").click()
+    expect(page.get_by_text(f"You are <b>poet</b> {spelled(39)}.")).to_be_visible()
