@@ -185,14 +185,10 @@ def at_scale(calls):
 
 def scale():
     print("Replies at once, on SQLite")
-    small, large = [], []
-    for _ in range(REPEATS):  # In turn, since a shared machine's speed drifts.
-        small.append(at_scale(10_000))
-        large.append(at_scale(100_000))
+    small, large = at_scale(10_000), at_scale(100_000)
     print(f"  {'':<26}{'10,000':>10}{'100,000':>10}")
-    for name in small[0]:
-        medians = (median(each[name] for each in size) for size in (small, large))
-        print(f"  {name:<26}" + "".join(f"{value:>10,.2f}" for value in medians))
+    for name in small:
+        print(f"  {name:<26}{small[name]:>10,.2f}{large[name]:>10,.2f}")
 
 
 def ace():
