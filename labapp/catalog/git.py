@@ -5,7 +5,6 @@ import subprocess
 import tempfile
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 from labapp.base.redacting import is_secret_file
@@ -16,7 +15,15 @@ from methods.core.strings.bundles import UNSTATED, Stated, bundle_of
 
 # A repository's hooks and monitor are its owner's programs, and must not run in Assay's name.
 SAFE = ["--literal-pathspecs", "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false"]
+# In a sparse index, `update-index` adds a second entry for a file outside the checkout.
+SAFE += ["-c", "index.sparse=false"]
 FILE_MODES = ("100644", "100755")
+NO_FILES = {
+    "120000": "a symbolic link. Name the file that it leads to",
+    "160000": "a submodule. Register that as a repository of its own",
+}
+"""What each other mode is, and what to do about it."""
+LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
 
 
 @dataclass(frozen=True)
@@ -144,14 +151,30 @@ class Git:
         entries = self.committed(commit, paths)
         for path, entry in entries.items():
             if entry.mode not in FILE_MODES:
-                raise AssayError(f"{path} is a symbolic link or a submodule, not a file.")
+                raise AssayError(f"{path} is {NO_FILES[entry.mode]}.")
         return {path: self.blob(entry.blob) for path, entry in entries.items()}
 
     def bundle(self, commit: str, prompts: Sequence[str], stated: Stated = UNSTATED) -> Bundle:
         for path in filter(is_secret_file, map(file_of, prompts)):
             raise AssayError(f"{path} is a file for secrets, and every viewer would see it here.")
-        missing = "{} is not a committed file of the repository.".format
-        return bundle_of(prompts, partial(self.files, commit), stated, missing)
+
+        def read(paths: Iterable[str]) -> dict[str, bytes]:
+            files = self.files(commit, paths)
+            for path in (path for path, data in files.items() if data.startswith(LFS_POINTER)):
+                raise AssayError(
+                    f"{path} is in Git LFS, so the commit holds only a pointer to it. Take it out "
+                    "with `git lfs untrack` and `git add --renormalize`, and commit."
+                )
+            return files
+
+        return bundle_of(prompts, read, stated, lambda path: self._why_missing(commit, path))
+
+    def _why_missing(self, commit: str, path: str) -> str:
+        for folder in reversed(PurePosixPath(path).parents[:-1]):
+            for record in self.records("ls-tree", commit, "--", str(folder)):
+                if what := NO_FILES.get(record.split()[0]):
+                    return f"{path} is inside {folder}, which is {what}."
+        return f"{path} is not a committed file of the repository."
 
     def commit(self, revision: str) -> str:
         try:
@@ -183,13 +206,17 @@ class Git:
         """Which of these paths, and of those in `folder`, differ from HEAD in index or work tree.
 
         Files are compared by content, since `git status` passes over those marked as unchanged.
+        A file that a sparse checkout leaves out has not changed.
         """
         scope = [*paths, folder] if folder else paths
         committed, staged = self.committed("HEAD", scope), self.staged(scope)
         untracked = self.records("ls-files", "--others", "--exclude-standard", "--", *scope)
+        tagged = self.records("ls-files", "-t", "--", *scope)
+        sparse = (record[2:] for record in tagged if record.startswith("S "))
+        left_out = {path for path in sparse if self.work_tree_has(path, None)}
         return [
             path
             for path in sorted({*paths, *committed, *staged, *untracked})
             if staged.get(path) != committed.get(path)
-            or not self.work_tree_has(path, committed.get(path))
+            or not (path in left_out or self.work_tree_has(path, committed.get(path)))
         ]
