@@ -16,6 +16,13 @@ except ImportError:
         "ASSAY_ARTIFACTS names a bucket. In Assay's folder, run `uv tool install '.[s3]'`."
     ) from None
 
+DENIED = ("403", "AccessDenied")
+# A 403 is never taken for a missing object: an expired key would then look like lost evidence.
+PERMISSIONS = (
+    "Check the key, and allow it s3:GetObject, s3:PutObject and s3:DeleteObject on the objects, "
+    "and s3:ListBucket on the bucket. Without the last, S3 answers 403 for every new object"
+)
+
 
 @contextmanager
 def _as_os_errors() -> Iterator[None]:
@@ -23,7 +30,10 @@ def _as_os_errors() -> Iterator[None]:
     try:
         yield
     except (BotoCoreError, ClientError) as error:
-        raise OSError(f"The artifacts' bucket failed: {error}") from None
+        said = f"The artifacts' bucket failed: {error}"
+        if isinstance(error, ClientError) and error.response["Error"]["Code"] in DENIED:
+            said += f". {PERMISSIONS}"
+        raise OSError(said) from None
 
 
 class Bucket(S3Storage):  # type: ignore[misc]

@@ -90,3 +90,17 @@ def test_artifacts_in_a_bucket(project, elsewhere):
         }
     unreachable = assay("run", project.folder / "protocol.yaml")
     assert (unreachable.returncode, "bucket failed" in unreachable.stderr) == (1, True)
+
+
+def test_a_bucket_that_hides_missing_objects_names_the_permission(monkeypatch):
+    stub = pytest.importorskip("botocore.stub")
+    from labapp.base.artifacts.s3 import Bucket
+
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "only for tests")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")  # The stub answers in its place.
+    bucket = Bucket("s3://assay/team")
+    with stub.Stubber(bucket.connection.meta.client) as server:
+        server.add_client_error("head_object", "403", "Forbidden", 403)
+        with pytest.raises(OSError, match="s3:ListBucket on the bucket"):
+            bucket.open("ab/new")
