@@ -9,6 +9,7 @@ x-assay: &assay
     DATABASE_URL: postgres://assay:${POSTGRES_PASSWORD:?letters and digits}@postgres/assay
     REDIS_URL: redis://redis:6379/0
     ASSAY_HOSTS: ${ASSAY_HOST:?the name that people will type}
+    ASSAY_URL: https://${ASSAY_HOST}
     ASSAY_HTTPS: "true"
     ASSAY_LOG_JSON: "true"
     ASSAY_LOG_LEVEL: info

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,9 +15,23 @@ from tests.support.services import UV, needs
 ROOT = Path(__file__).parent.parent
 
 
+def image_files(folder):
+    """A copy of what .dockerignore lets in. It leaves out everything, and then lists exceptions."""
+    everything, *kept, caches = (ROOT / ".dockerignore").read_text().split()
+    assert (everything, caches, {line[0] for line in kept}) == ("*", "**/__pycache__", {"!"})
+    folder.mkdir()
+    for name in (line[1:] for line in kept):
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, folder / name, ignore=lambda *_: ["__pycache__"])
+        else:
+            shutil.copy(ROOT / name, folder)
+    return folder
+
+
 def wheel(folder):
-    # Through the source distribution, as a release is built.
-    subprocess.run([UV, "build", "--quiet", "--out-dir", folder / "dist", ROOT], check=True)
+    # From the Docker image's files, and through the source distribution, as a release is built.
+    source = image_files(folder / "source")
+    subprocess.run([UV, "build", "--quiet", "--out-dir", folder / "dist", source], check=True)
     return next((folder / "dist").glob("*.whl"))
 
 
@@ -36,6 +51,7 @@ def test_an_installed_copy_serves_and_runs(tmp_path, provider):
         (folder := tmp_path / source.__name__).mkdir()
         anew = ["--reinstall-package", "assay-lab", source(folder)]
         subprocess.run([UV, *install, *anew], cwd=folder, check=True)
+        subprocess.run([venv / "bin/python", "-Ic", "from assay import run"], check=True)
         serves_and_runs(venv / "bin/assay", folder, provider)
 
 
