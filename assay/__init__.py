@@ -4,7 +4,7 @@ Importing it loads neither Django nor SciPy.
 """
 
 from assay.prompts import open_prompt
-from assay.runs import Run, load, run
+from assay.runs import Run, arun, load, run
 from assay.testing import MemoryLab
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
@@ -39,6 +39,7 @@ __all__ = [
     "Task",
     "TrialSize",
     "Work",
+    "arun",
     "in_order",
     "load",
     "open_prompt",

@@ -1,5 +1,6 @@
 """Running a protocol from Python. Django is loaded by the first call."""
 
+import asyncio
 import os
 import signal
 import sys
@@ -8,8 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
+from methods.core.functions import on_this_loop
 from methods.core.stats.findings import Finding
 from methods.core.stats.verdict import Confirmation, Verdict
 
@@ -82,12 +85,41 @@ def run(
     An unfinished run of the same protocol is resumed, unless it holds a function's results: the
     function may have been mended since. If nothing has changed, give that run's id as `resume`.
     """
+    return _work(_prepared(protocol, concurrency, resume))
+
+
+async def arun(
+    protocol: Mapping[str, Any] | str | os.PathLike[str],
+    *,
+    concurrency: int = 8,
+    resume: str | None = None,
+) -> Run:
+    """As `run`, but async functions run on the caller's loop, and so can use its clients.
+
+    Cancelling it pauses the run.
+    """
+    work = await asyncio.to_thread(_prepared, protocol, concurrency, resume)
+    from labapp.embedded.setup import with_database
+
+    interrupted = threading.Event()
+    with on_this_loop():
+        working = asyncio.wrap_future(with_database(lambda: work(interrupted)))
+    try:
+        return await asyncio.to_thread(load, await asyncio.shield(working))
+    except asyncio.CancelledError:
+        interrupted.set()
+        await asyncio.wait([working])  # The calls in flight need this loop, and are recorded.
+        raise
+
+
+def _prepared(
+    protocol: Mapping[str, Any] | str | os.PathLike[str], concurrency: int, resume: str | None
+) -> Callable[[threading.Event], str]:
     _start()
     from labapp.embedded.protocol import write_protocol
     from labapp.embedded.running import run_protocol
 
-    written = write_protocol(protocol)
-    return _work(lambda interrupted: run_protocol(written, concurrency, resume, interrupted))
+    return partial(run_protocol, write_protocol(protocol), concurrency, resume)
 
 
 def load(run_id: str) -> Run:

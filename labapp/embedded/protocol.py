@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -16,8 +15,8 @@ from labapp.protocols.sources import Sources, read_protocol
 from methods.core.canonical import Json
 from methods.core.cases import SPLITS
 from methods.core.errors import AssayError
-from methods.core.function_results import NotPlain, plain_data
 from methods.core.functions import Function, Handed
+from methods.core.plain_data import NotPlain, is_frame, none_if_nan, plain_data
 
 
 @dataclass(frozen=True)
@@ -66,17 +65,15 @@ def _is_path(value: object) -> bool:
 
 
 def _as_lines(place: str, table: Json) -> bytes:
-    if hasattr(table, "to_dicts"):  # Polars
-        table = table.to_dicts()
-    elif hasattr(table, "notna"):  # pandas, which has several ways to write an empty cell
-        table = table.astype(object).where(table.notna(), None).to_dict("records")
+    if is_frame(table):
+        table = _plain(place, table)
     if isinstance(table, Mapping) or not isinstance(table, Iterable):
         raise AssayError(f"{place}: give a path, a DataFrame, or a list with a dict for each case.")
     lines, size = [], 0
     for number, row in enumerate(table, 1):
-        if isinstance(row, Mapping):
-            row = {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in row.items()}
-        lines.append(json.dumps(_plain(f"{place}, row {number}", row)).encode())
+        if isinstance(row := _plain(f"{place}, row {number}", row), Mapping):
+            row = {column: none_if_nan(cell) for column, cell in row.items()}
+        lines.append(json.dumps(row).encode())
         check_size(place, size := size + len(lines[-1]))
     return b"\n".join(lines)
 

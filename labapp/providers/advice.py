@@ -8,6 +8,7 @@ from labapp.catalog.models import LanguageModel
 from labapp.dialects.failures import Failure, Kind
 from labapp.dialects.rejected_settings import Adaptation
 from labapp.providers.retries import LONGEST_WAIT_SECONDS
+from methods.core.functions import OtherLoop
 
 CAUSES: dict[Kind, str] = {
     "unreachable": "could not be reached",
@@ -26,6 +27,7 @@ CAUSES: dict[Kind, str] = {
     "rejected": "rejected the request",
     "renamed": "has changed",
     "raised": "raised an error",
+    "other_loop": "raised an error",
 }
 WAIT = "Wait until it works again"
 FIXES: dict[Kind, str] = {
@@ -48,6 +50,7 @@ FIXES: dict[Kind, str] = {
     "renamed": "Start a new run, or bring that version back",
     "raised": 'Mend its cause. Where the prompt is at fault, the function should return "", which '
     "scores 0, and a changed function needs a new run",
+    "other_loop": OtherLoop.ADVICE,
 }
 VALUES = {
     "base_url": "URL",

@@ -76,6 +76,8 @@ class FunctionClient:
                 self._has_raised = True
                 trace = redact("".join(traceback.format_exception(error)))
                 logger.error("The target raised an error\n%s", trace)
+            if isinstance(error, functions.OtherLoop):
+                return Response(NOTHING_REPORTED, Failure("other_loop", "a wrong event loop"))
             words = shorten(one_line(redact(repr(error))), 500)
             return Response(NOTHING_REPORTED, Failure("raised", words))
 

@@ -3,33 +3,14 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from pydantic_core import to_jsonable_python
-
 from methods.core.canonical import Json
 from methods.core.functions import drained
+from methods.core.plain_data import plain_data
 from methods.core.tool_answers import RETURNED
 
 ABOUT_THE_CALL = {"usage", "version", "tool_calls", "outputs"}
 """Fields of an application's reply that are no part of a structured answer."""
 OF_A_REPLY = {"answer", "steps", *ABOUT_THE_CALL}
-
-
-class NotPlain(TypeError):
-    """A value that JSON cannot hold."""
-
-
-def plain_data(value: object) -> Json:
-    """Lists, dicts, numbers and text, also from NumPy's and pandas' types."""
-    return to_jsonable_python(value, fallback=_from_array)
-
-
-def _from_array(unknown: Json) -> Json:
-    if not hasattr(unknown, "tolist"):
-        raise NotPlain(f"a {type(unknown).__name__}, which is not plain data")
-    if str(getattr(unknown, "dtype", "")) in ("float16", "float32") and hasattr(unknown, "astype"):
-        # By way of its text, or 0.1 would become 0.10000000149011612.
-        unknown = unknown.astype(str).astype(float)
-    return unknown.tolist()
 
 
 def other_fields(result: object) -> list[str]:

@@ -3,8 +3,10 @@
 import asyncio
 import inspect
 import pkgutil
+import re
 import sys
 import threading
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -24,7 +26,21 @@ SCHEME = "python:"
 """Starts a location, which goes on as `folder:module:name` if the function can be imported."""
 _at_hand: ContextVar[Mapping[str, "Handed"]] = ContextVar("functions")
 _unchanged = ContextVar("unchanged", default=False)
+_callers_loop: ContextVar[asyncio.AbstractEventLoop] = ContextVar("loop")
 _one_loop = threading.Lock()
+WRONG_LOOP = re.compile(
+    r"^RuntimeError: .*(different (event )?loop|Event loop is closed|used inside a task)", re.M
+)
+"""As asyncio says it, and last aiohttp. A client may wrap this in an error of its own."""
+
+
+class OtherLoop(RuntimeError):
+    """A function used something that belongs to another event loop than the one it ran on."""
+
+    ADVICE = (
+        "It uses an async client or lock from another event loop, such as a notebook's. Use "
+        "`await assay.arun(protocol)` on that loop, or make the client inside the function"
+    )
 
 
 @dataclass(frozen=True)
@@ -75,6 +91,16 @@ def declared_unchanged(unchanged: bool = True) -> Iterator[None]:
         yield
     finally:
         _unchanged.reset(token)
+
+
+@contextmanager
+def on_this_loop() -> Iterator[None]:
+    """Work that starts within this runs its async functions on the loop that is running now."""
+    token = _callers_loop.set(asyncio.get_running_loop())
+    try:
+        yield
+    finally:
+        _callers_loop.reset(token)
 
 
 def is_declared_unchanged() -> bool:
@@ -150,8 +176,13 @@ def _awaited(result: Awaitable[Result]) -> Result:
         return await result
 
     with _one_loop:
-        loop = _users_loop()
-    return asyncio.run_coroutine_threadsafe(wait(), loop).result()
+        loop = _callers_loop.get(None) or _users_loop()
+    try:
+        return asyncio.run_coroutine_threadsafe(wait(), loop).result()
+    except Exception as error:
+        if WRONG_LOOP.search("".join(traceback.format_exception(error))):
+            raise OtherLoop(OtherLoop.ADVICE) from error
+        raise
 
 
 @cache
