@@ -121,7 +121,7 @@ def split_thinking(text: str) -> tuple[str, str]:
     # Some chat templates write the opening mark themselves, so the reply has only the other.
     opening, closing = next(iter(MARKS.items()))
     end = _end_of_thinking(text, closing)
-    if end is None or opening in text[:end] or text.count("```", 0, end) % 2 or _is_data(text):
+    if end is None or opening in text[:end] or text.count("```", 0, end) % 2 or is_data(text):
         return "", text
     return _cut(text, end, closing)
 
@@ -142,7 +142,7 @@ def _end_of_thinking(text: str, closing: str) -> int | None:
     return None
 
 
-def _is_data(text: str) -> bool:
+def is_data(text: str) -> bool:
     try:
         return isinstance(json.loads(text), dict | list)
     except (ValueError, RecursionError):

@@ -28,6 +28,7 @@ Kind = Literal[
     "rejected",
     "renamed",
     "raised",
+    "other_loop",
 ]
 SMALLEST_WINDOW = 256
 SMALLEST_DEFAULT_WINDOW = 2048
@@ -53,6 +54,13 @@ FLAWS: dict[Flaw, re.Pattern[str]] = {
         r"content[_ ](filter|policy|management policy|exists risk)|data_inspection_failed",
         r"\bflagged\b|prohibited_content|(bio|cyber|misalignment)_policy|invalid_prompt",
     ),
+    # One image. A model that takes none at all is a wrong setting, and is not matched.
+    "refused": _any_of(
+        r"image (dimensions? )?exceeds?|image[_ ](file[_ ]|is )?too[_ ](large|small)",
+        r"(could not|unable to) process (input )?image|image is not valid|image_parse_error",
+        r"invalid_(base64_)?image|uploaded an unsupported image|not represent a valid image",
+        r"unsupported_image_media_type|empty_image_file",
+    ),
     "too_long": _any_of(
         r"context[_ ](length|size|window|limit)|(prompt|input) (is )?too long|string_too_long",
         r"exceeds the maximum number of tokens|too large for model with|string_above_max_length",
@@ -60,6 +68,9 @@ FLAWS: dict[Flaw, re.Pattern[str]] = {
         r"`inputs` tokens \+|input tokens exceed|exceeded model token limit|token_limit_exceeded",
     ),
 }
+TOKEN_LIMIT = _any_of(
+    r"tokens per \w+ \(\w+\): limit ([0-9]{1,12}),(?: used [0-9]+,)? requested ~?([0-9]{1,12})"
+)
 WAIT = re.compile(
     r"(?:retryDelay\W+|(?:try again|retry) (?:in|after) )((?:[0-9]+(?:\.[0-9]+)? ?[hms]+)+)", re.I
 )
@@ -115,9 +126,17 @@ def page_words(text: str) -> str:
     return one_line(html.unescape(title[1] if title else re.sub(r"<[^<>]*>", " ", text)))
 
 
+def exceeded_limit(said: str) -> int | None:
+    """The account's rate limit in tokens, if this one request is above it. No wait can help."""
+    found = TOKEN_LIMIT.search(said)
+    return int(found[1]) if found and int(found[2]) > int(found[1]) > 0 else None
+
+
 def _meaning(status: int, said: str) -> tuple[Kind, Flaw | None]:
     if status == 402 or QUOTA.search(said):
         return "quota", None
+    if exceeded_limit(said):
+        return "rejected", None
     if status == 429 or (status != 401 and RATE_LIMIT.search(said)):
         return "rate_limit", None
     flaw = next((flaw for flaw, phrases in FLAWS.items() if phrases.search(said)), None)

@@ -43,6 +43,22 @@ class Tier:
     """Other factors, by a pattern of the model's id."""
 
 
+@dataclass(frozen=True)
+class Quirk:
+    """A provider's own rules for a request that has tools or tool calls."""
+
+    applies_to: str
+    """A pattern, which is sought in "PRESET HOST MODEL"."""
+    turn_fields: Mapping[str, Json] = field(default_factory=dict)
+    """What each assistant's turn must have, with the value for a turn that has none."""
+    first_call_fields: Mapping[str, Json] = field(default_factory=dict)
+    """The same, for the first tool call of a turn."""
+    call_id_length: int = 0
+    """If set, a call's id must be exactly so many letters or digits."""
+    strict_schemas: bool = False
+    """Whether a reply's schema must be one object, with every property required."""
+
+
 LOCAL = {"concurrency": 2, "timeout": 600}
 
 PRESETS = {
@@ -109,6 +125,19 @@ TIERS = (
 
 ALTERNATES_TURNS = re.compile(r"[sx]tral", re.IGNORECASE)
 """Mistral's models, whoever serves them, refuse a user's turn straight after a tool's result."""
+
+UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+QUIRKS = (
+    Quirk(r"^gemini |generativelanguage\.googleapis\.com ", first_call_fields=UNSIGNED),
+    Quirk(r"^deepseek |api\.deepseek\.com ", turn_fields={"reasoning_content": ""}),
+    Quirk(ALTERNATES_TURNS.pattern, call_id_length=9),
+    Quirk(r"^(openai|azure) |openai\.(azure\.)?com |openrouter\.ai openai/", strict_schemas=True),
+)
+
+
+def quirk_of(preset: str, host: str, model_id: str) -> Quirk | None:
+    names = f"{preset} {host} {model_id}".lower()
+    return next((quirk for quirk in QUIRKS if re.search(quirk.applies_to, names)), None)
 
 
 def tier_factor(model_id: str, request: Json, reply: Json = None) -> Decimal:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from labapp.dialects.common import Body
-from labapp.dialects.failures import Failure
+from labapp.dialects.failures import Failure, exceeded_limit
 from labapp.dialects.spec import Generation
 from methods.core.canonical import Json
 
@@ -36,8 +36,9 @@ def adaptation(failure: Failure, settings: Generation, body: Body) -> Adaptation
     if failure.kind not in ("rejected", "missing") or failure.flaw not in (None, "too_long"):
         return None
     said, cap = f"{failure.labels} {failure.words}".lower(), settings.max_output_tokens
-    if (window := WINDOW.search(said)) and 4 <= int(window[1]) <= cap:
-        return Adaptation("max_output_tokens", int(window[1]) // 4)  # No prompt at all could fit.
+    room = int(window[1]) if (window := WINDOW.search(said)) else exceeded_limit(said)
+    if room and 4 <= room <= cap:
+        return Adaptation("max_output_tokens", room // 4)  # No prompt at all could fit.
     if failure.flaw:
         return None
     if CAP.search(said) and (most := CAP_LIMIT.search(said)) and 0 < int(most[1]) < cap:

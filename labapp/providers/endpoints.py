@@ -20,7 +20,8 @@ from labapp.dialects.apis import DIALECTS
 from labapp.dialects.application import application_body, application_bound, read_answer, read_usage
 from labapp.dialects.common import Body
 from labapp.dialects.failures import Failure, unusable, was_cut
-from labapp.dialects.presets import stated_cost, tier_factor
+from labapp.dialects.presets import quirk_of, stated_cost, tier_factor
+from labapp.dialects.quirks import with_accepted_turns
 from labapp.dialects.request_settings import REPLACES, with_cap, with_stated
 from labapp.dialects.spec import ModelSpec, Tokens
 from labapp.journal.models import Call
@@ -103,7 +104,7 @@ class Endpoint(ABC):
 
         def with_images() -> Body:
             whole = replace(request, messages=with_bytes(request.messages, request.images))
-            return cls._write(spec, live, whole, seed).body
+            return cls._write(spec, live, whole, seed).sent
 
         def bound() -> Tokens:
             text = call.bound()
@@ -201,6 +202,16 @@ class ModelEndpoint(Endpoint):
         dialect, cap = DIALECTS[spec.generation.api], spec.generation.max_output_tokens
         body = with_stated(dialect.body(spec, request, seed), spec, stated)
 
+        def as_sent() -> Body:
+            """Quirks stay out of the record, so that learning of one breaks no run's replay."""
+            if not (quirk := quirk_of(live.provider, spec.provider, spec.model)):
+                return body
+            if quirk.strict_schemas and request.needs_a_call:
+                # The schema that allows only a call is a choice of objects. The words remain.
+                unheld = replace(request, needs_a_call=False)
+                return with_stated(dialect.body(spec, unheld, seed), spec, stated)
+            return with_accepted_turns(body, quirk) if dialect.api == "chat" else body
+
         async def read(document: Json) -> Reply | Failure:
             if not (reply := dialect.reply(spec, request, body, document)):
                 return unusable(document, "completion")
@@ -210,6 +221,7 @@ class ModelEndpoint(Endpoint):
         return Outgoing(
             path=dialect.path,
             body=body,
+            as_sent=as_sent,
             bound=lambda: Tokens(dialect.prompt_bound(body), cap),
             most_bytes=REPLY_BYTES + BYTES_PER_OUTPUT_TOKEN * cap,
             tokens=dialect.tokens,

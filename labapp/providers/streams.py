@@ -9,7 +9,7 @@ from typing import Any
 import httpx2
 import openai
 
-from labapp.dialects.common import without_nulls
+from labapp.dialects.common import is_data, without_nulls
 from labapp.dialects.spec import Api
 from methods.core.canonical import Json
 
@@ -98,8 +98,25 @@ def _add_item(items: list[Json], item: Json) -> None:
     for earlier in reversed(items):
         same = all(item[n] == earlier.get(n, item[n]) for n in ("id", "type") if item.get(n))
         if same and earlier.get("index") == item.get("index"):
-            return _add(earlier, item)
+            if not _is_another_call(earlier, item):
+                return _add(earlier, item)
+            item["function"]["name"] = item["function"].get("name") or earlier["function"]["name"]
+            item = {"id": "", "type": "function", **item}
+            break
     return items.append(item)
+
+
+def _is_another_call(earlier: Json, item: Json) -> bool:
+    """Without ids, a new call shows by another name, or by an object after a whole one."""
+    before, now = earlier.get("function") or {}, item.get("function") or {}
+    if earlier.get("id") or not before.get("name"):
+        return False
+    if now.get("name") and now["name"] != before["name"]:
+        return True
+    so_far, more = before.get("arguments") or "", now.get("arguments") or ""
+    if not isinstance(so_far, str):  # Some servers send the object itself.
+        return bool(more)
+    return str(more).lstrip().startswith("{") and so_far.rstrip().endswith("}") and is_data(so_far)
 
 
 def _parts(content: Json) -> list[Json]:
