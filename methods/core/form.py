@@ -75,6 +75,10 @@ class Form(BaseModel, frozen=True, extra="forbid"):
     """Constants that the bundle holds as prompts of their own, so that they may change."""
     values: dict[str, str] = {}
     """Variables whose values the protocol gives, or that the file imports."""
+    imports: dict[str, str] = {}
+    """The address of each imported one."""
+    computed: dict[str, str] = {}
+    """The source of each variable that is more than a name, since it may hold text of its own."""
 
     def settled(self, text: str) -> str:
         """The text as the code would pass it on: after `.strip()`, none can end in a line break."""

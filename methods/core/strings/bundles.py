@@ -1,6 +1,6 @@
 """From a protocol's entries to a bundle."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -9,7 +9,7 @@ from methods.core.bundle import BODY, Bundle, front_matter_address, is_plain_pat
 from methods.core.errors import AssayError
 from methods.core.form import PLAIN, Form, ModelName, Role, Syntax
 from methods.core.strings.code import Code
-from methods.core.strings.codecs import SYNTAXES, messages_at, parse, read_string
+from methods.core.strings.codecs import SYNTAXES, messages_at, parse, read_constant, read_string
 from methods.core.strings.files import Files
 from methods.core.strings.tools import read_tools
 from methods.core.strings.variables import CONSTANT
@@ -67,7 +67,7 @@ def bundle_of(
         for path in _paths(entry, found, stated.as_files or syntax == "plain"):
             if path in files:
                 raise AssayError(f"{path} is named twice.")
-            fixed = dict(stated.values)
+            fixed, imports = dict(stated.values), {}
             if path in found:
                 usual = None if stated.as_files else SYNTAXES.get(suffix_of(path))
                 files[path], form = found[path], Form(syntax=syntax or usual or "plain")
@@ -76,13 +76,14 @@ def bundle_of(
                 string = read_string(path, found[file_of(path)], syntax)
                 files[path], form = string.text.encode(), string.form
                 # A string that holds a case's text already is not filled a second time.
-                fixed = _imported(path, found, string.expressions, read) | fixed
+                for name, at, text in _imported(path, found, string.expressions - {*fixed}, read):
+                    fixed[name], imports[name] = text, at
                 of_a_case = {*map(variable_name, string.expressions)} - {*map(variable_name, fixed)}
                 is_guess = string.is_guess and not of_a_case
             if is_guess:
                 guessed.append(path)
-            role = form.role or stated.roles.get(entry)
-            forms[path] = form.model_copy(update={"role": role, "values": fixed})
+            more = {"role": form.role or stated.roles.get(entry), "values": fixed}
+            forms[path] = form.model_copy(update={**more, "imports": imports})
     tools, described = None, list[str]()
     if stated.tools:
         if stated.tools in map(file_of, [*files, stated.model or ""]):
@@ -100,31 +101,34 @@ def bundle_of(
     for path in prompts if not stated.as_files else ():
         if (address := front_matter_address(path)) and file_of(path) in found:
             files[address] = read_string(address, found[file_of(path)], "plain").text.encode()
-    name = None
+    model_name = None
     if stated.model:
-        name = ModelName(address=stated.model, spellings={"": files[stated.model].decode()})
+        model_name = ModelName(address=stated.model, spellings={"": files[stated.model].decode()})
     folder = side_folder(prompts[0])
     files |= {path: data for path, data in read([folder]).items() if path.startswith(f"{folder}/")}
     forms = {path: form for path, form in forms.items() if form != PLAIN}
     return Bundle(
-        prompts, files, forms=forms, tools=tools, model_name=name, unknown_filling=tuple(guessed)
+        prompts,
+        files,
+        forms=forms,
+        tools=tools,
+        model_name=model_name,
+        unknown_filling=tuple(guessed),
     )
 
 
 def _imported(
     path: str, found: Files, names: Collection[str], read: Callable[[list[str]], Files]
-) -> dict[str, str]:
-    """The constants that a string takes from the application's other files."""
-    document, values = parse(file_of(path), found[file_of(path)]), {}
+) -> Iterator[tuple[str, str, str]]:
+    """The name, address and text of each constant that a string takes from another file."""
+    document = parse(file_of(path), found[file_of(path)])
     for name, original, places in document.imports() if isinstance(document, Code) else ():
-        if name in names and CONSTANT.fullmatch(name):
-            places = list(filter(is_plain_path, places))
-            files = read(places) if places else {}
+        places = list(filter(is_plain_path, places))
+        if name in names and CONSTANT.fullmatch(name) and places:
+            files = read(places)
             for place in [each for each in places if each in files][:1]:
-                other = parse(place, files[place])
-                if isinstance(other, Code) and (text := other.constant(original)) is not None:
-                    values[name] = text
-    return values
+                if (text := read_constant(f"{place}#{original}", files[place])) is not None:
+                    yield name, f"{place}#{original}", text
 
 
 def _with_parts(path: str, form: Form, files: Files) -> Form:
@@ -159,8 +163,9 @@ def _refuse_overlaps(forms: Mapping[str, Form]) -> None:
     for path, form in forms.items():
         if is_address(path) and file_of(path) in forms:
             raise AssayError(f"{path} is part of {file_of(path)}, which is named too.")
-        for name in form.constants:
-            if (constant := f"{file_of(path)}#{name}") in forms:
+        own = (f"{file_of(path)}#{name}" for name in form.constants)
+        for constant in (*own, *form.imports.values()):
+            if constant in forms or file_of(constant) in forms:
                 raise AssayError(f"{constant} is part of {path} already. Name only one of them.")
         if shared := {*map(variable_name, form.constants)} & {*map(variable_name, form.values)}:
             raise AssayError(f"values: {file_of(path)} itself sets {min(shared)}.")

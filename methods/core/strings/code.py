@@ -152,7 +152,7 @@ class Code(Document):
             raise self.refusal(node.start_byte, f"{name} is only a part of {outer}")
         expression = self._expression(node)
         has_text = any(piece.opening for piece in expression.pieces)
-        if not has_text and expression.computes and not name.endswith(".content"):
+        if not has_text and expression.computed and not name.endswith(".content"):
             raise self.not_understood(node)
         own = (n for n in expression.holes if CONSTANT.fullmatch(n) and self._is_global(n, name))
         constants = {each: text for each in own if (text := self.constant(each)) is not None}
@@ -170,7 +170,7 @@ class Code(Document):
 
     def _is_string(self, name: str) -> bool:
         with suppress(AssayError):
-            return not self._expression(self._bound[name][0]).computes
+            return not self._expression(self._bound[name][0]).computed
         return False
 
     def constant(self, name: str) -> str | None:

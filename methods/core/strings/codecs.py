@@ -11,6 +11,7 @@ from methods.core.address import split_address, suffix_of
 from methods.core.errors import AssayError
 from methods.core.form import PLAIN, ROLES, WITH_LOGIC, Form, Role, Syntax
 from methods.core.strings import fields
+from methods.core.strings.code import Code
 from methods.core.strings.document import HOLE, Document, Literal, unnumbered
 from methods.core.strings.front_matter import FrontMatterDocument, SkillDocument
 from methods.core.strings.javascript import ScriptDocument
@@ -84,6 +85,7 @@ def read_string(address: str, data: bytes, syntax: Syntax | None = None) -> Prom
         steps=literal.steps,
         margin=literal.margin,
         constants=dict(literal.constants),
+        computed=dict(literal.computed),
     )
     # Nobody doubles braces, or writes Jinja's tags, in a string that is filled otherwise.
     is_evident = syntax in WITH_LOGIC or (syntax == "format" and "{{" in literal.value)
@@ -116,9 +118,18 @@ def write_string(
         with suppress(AssayError):
             new = read_string(address, changed, form.syntax)
             (reread, _, _) = _find(address, changed)
-            if (new.text, new.form) == (text, old.form) and _alike(document, reread, address):
+            form_now = new.form.model_copy(
+                update={"computed": old.form.computed | new.form.computed}
+            )
+            if (new.text, form_now) == (text, old.form) and _alike(document, reread, address):
                 return changed
     raise document.refusal(literal.start, "the new text cannot be written so that it reads back")
+
+
+def read_constant(address: str, data: bytes) -> str | None:
+    """The whole text of a constant in code, if nothing fills it."""
+    path, name = split_address(address)
+    return code.constant(name or "") if isinstance(code := parse(path, data), Code) else None
 
 
 def messages_at(address: str, data: bytes) -> list[str]:

@@ -35,6 +35,7 @@ class Literal:
     steps: tuple[Step, ...] = ()
     margin: str = ""
     constants: Mapping[str, str] = field(default_factory=dict)
+    computed: Mapping[str, str] = field(default_factory=dict)
     formatted: bool = False
     """Whether the file is seen to pass it through `str.format`."""
 

@@ -28,9 +28,9 @@ class Expression:
         return "".join(piece.joint + piece.value for piece in self.pieces)
 
     @property
-    def computes(self) -> bool:
-        """Whether it holds an expression that is more than a name."""
-        return not all(map(reference, self.holes.values()))
+    def computed(self) -> dict[str, str]:
+        """The source of each expression in it that is more than a name."""
+        return {name: str(source) for name, source in self.holes.items() if not reference(source)}
 
     def literal(self, constants: Mapping[str, str], formatted_later: bool) -> Literal:
         tidying = [step for step in self.steps if step != FILL]
@@ -44,6 +44,7 @@ class Expression:
             steps=steps if tidying else (),
             margin=self._margin() if any(step.dedents for step in late) else "",
             constants=constants,
+            computed=self.computed,
             formatted=formatted_later or FILL in self.steps,
         )
 

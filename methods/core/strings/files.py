@@ -9,7 +9,7 @@ from methods.core.bundle import Bundle, with_typed
 from methods.core.errors import AssayError
 from methods.core.escaping import with_strays_doubled
 from methods.core.form import WITH_LOGIC
-from methods.core.strings.codecs import read_string, write_string
+from methods.core.strings.codecs import read_constant, read_string, write_string
 from methods.core.strings.fields import as_slot_text
 from methods.core.strings.tools import read_tools
 from methods.core.template import VARIABLE
@@ -21,6 +21,7 @@ CHANGES = {
     "turns": "the list has another number of messages",
     "steps": "the code trims or dedents the string differently",
     "margin": "the string is indented differently",
+    "computed": "an expression in the string is not the same",
     "constants": "a constant that the string takes in is not the same",
 }
 
@@ -33,6 +34,7 @@ def files_of(bundle: Bundle) -> list[str]:
 def holders_of(bundle: Bundle) -> set[str]:
     """Those of which it is only a part."""
     holders = {file_of(path) for path in bundle.files if is_address(path)}
+    holders |= {file_of(at) for form in bundle.forms.values() for at in form.imports.values()}
     return holders | {bundle.tools.file} if bundle.tools else holders
 
 
@@ -42,6 +44,10 @@ def held(bundle: Bundle, files: Files) -> dict[str, bytes]:
     holders, tools = holders_of(bundle), bundle.tools
     if tools and tools.file in files and read_tools(tools.file, files[tools.file])[0] != tools:
         raise AssayError(f"{tools.file} differs from the baseline's in more than its descriptions.")
+    for path, form in bundle.forms.items():
+        for name, at in form.imports.items():
+            if file_of(at) in files and read_constant(at, files[file_of(at)]) != form.values[name]:
+                raise AssayError(f"Around {path}, {CHANGES['constants']}.")
     whole = {path: data for path, data in files.items() if path not in holders}
     present = (path for path in addresses if file_of(path) in files)
     return whole | {path: _as_held(bundle, path, files[file_of(path)]) for path in present}
@@ -56,7 +62,14 @@ def _as_held(bundle: Bundle, path: str, data: bytes) -> bytes:
     # A run takes from the cases any constant that it did not know for one when it was frozen.
     known = {n: v for n, v in string.form.constants.items() if n in form.constants or n.isupper()}
     constants = {name: value for name, value in known.items() if name not in form.parts}
-    now = string.form.model_copy(update={**stated, "constants": constants, "parts": form.parts})
+    computed = {n: string.form.computed.get(n, source) for n, source in form.computed.items()}
+    own = {
+        "constants": constants,
+        "computed": computed,
+        "parts": form.parts,
+        "imports": form.imports,
+    }
+    now = string.form.model_copy(update=stated | own)
     if differing := [name for name, value in now if value != getattr(form, name)]:
         raise AssayError(f"Around {path}, {CHANGES[differing[0]]}.")
     return string.text.encode()

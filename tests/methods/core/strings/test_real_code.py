@@ -92,8 +92,18 @@ def test_a_constant_changes_inside_the_prompt_that_joins_it():
     ],
 )
 def test_an_imported_constant_is_no_variable_of_a_case(files):
-    found, _ = bundle(files, f"{next(iter(files))}#P")
+    found, data = bundle(files, f"{next(iter(files))}#P")
+    assert held(found, data) == found.files
+    with pytest.raises(AssayError, match="a constant"):  # No run has tested the other text.
+        held(found, {path: text.replace(b"Acme", b"Other") for path, text in data.items()})
     assert Prompt(found).messages("Hi")[0] == {"role": "system", "content": "At Acme."}
+
+
+def test_other_text_inside_an_expression_is_not_taken_for_the_tested_prompt():
+    found, data = bundle({"a.py": """P = f"Be {'kind' if vip else ''}." """}, "a.py#P")
+    with pytest.raises(AssayError, match="an expression"):
+        held(found, {"a.py": data["a.py"].replace(b"kind", b"rude")})
+    assert b"vip" not in written(found, found.with_text("a.py#P", "Be."), data, {})["a.py"]
 
 
 def test_a_sample_at_the_top_of_a_script_stays_a_variable():
