@@ -17,7 +17,7 @@ from methods.core.scoring.answers import entries_of
 from methods.core.wording import count
 
 CONVERSATION = re.compile(
-    r"""\s*(\[\s*){1,2}\{(?=.*?["'](role["']\s*:|from["']\s*:\s*["'](human|user|gpt)["']))""",
+    r"""\s*(\[\s*){1,2}\{(?=.*?("role"\s*:|["'](role|from)["']\s*:\s*["'](user|human)["']))""",
     re.DOTALL,
 )
 """Turns as Chat Completions or ShareGPT has them. BFCL puts them in one more list."""

@@ -1,7 +1,6 @@
 """Reading turns in the form of Chat Completions, as files and logs really have them."""
 
 import json
-import re
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field
@@ -12,7 +11,6 @@ from methods.core.chat import FunctionCall, Message, Part, text_of
 from methods.core.errors import AssayError
 from methods.core.settings import validate
 
-LIST_OF_TURNS = re.compile(r'\s*\[\s*\{(?=.*?"role"\s*:)', re.DOTALL)
 TEXT_PARTS = ("text", "input_text", "output_text")
 OTHER_ROLES = {"developer": "system", "human": "user", "ai": "assistant", "model": "assistant"}
 

@@ -49,6 +49,11 @@ def test_a_conversation_is_turns_without_its_reply(record, columns):
     assert cases_of(record, **columns)[0].messages == [user("Abroad?")]
 
 
+def test_other_records_with_a_role_are_no_conversation():
+    staff = "[{'name': 'Ada', 'role': 'admin'}]"
+    assert cases_of({"input": staff})[0].input == staff
+
+
 def test_sharegpts_calls_and_results_are_turns_and_its_reply_can_be_expected():
     call = ("function_call", '{"name": "zones", "arguments": {"of": "eu"}}')
     turns = sharegpt(("human", "Abroad?"), call, ("observation", "27"), ("gpt", "In Europe."))
