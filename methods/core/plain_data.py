@@ -35,7 +35,7 @@ def none_if_nan(cell: Json) -> Json:
 
 def _simplified(value: Json) -> Json:
     if is_frame(value):
-        value = _polars_rows(value) if hasattr(value, "to_dicts") else _pandas_rows(value)
+        value = _rows(value)
     if isinstance(value, Mapping):
         return {key: _simplified(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
@@ -62,16 +62,24 @@ def _from_array(unknown: Json) -> Json:
     return _simplified(unknown.tolist())
 
 
-def _polars_rows(frame: Json) -> Json:
-    narrow = [column for column in frame.get_columns() if str(column.dtype) == "Float32"]
-    return frame.with_columns([column.cast(str).cast(float) for column in narrow]).to_dicts()
+def _rows(frame: Json) -> list[Json]:
+    if len(set(names := list(frame.columns))) < len(names):
+        raise NotPlain(f"two columns named {max(names, key=names.count)!r}")
+    cells_of = _polars_cells if hasattr(frame, "to_dicts") else _pandas_cells
+    columns = [_with_times(cells_of(frame[name])) for name in names]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _pandas_rows(frame: Json) -> Json:
-    if frame.columns.has_duplicates:
-        raise NotPlain(f"two columns named {frame.columns[frame.columns.duplicated()][0]!r}")
-    columns = [_pandas_cells(column) for _, column in frame.items()]
-    return [dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+def _with_times(cells: list[Json]) -> list[Json]:
+    """Among other times, a midnight is a time too."""
+    if all(_is_a_day(cell) for cell in cells if isinstance(cell, datetime)):
+        return cells
+    return [to_jsonable_python(cell) if isinstance(cell, datetime) else cell for cell in cells]
+
+
+def _polars_cells(column: Json) -> list[Json]:
+    is_narrow = str(column.dtype) == "Float32"
+    return list((column.cast(str).cast(float) if is_narrow else column).to_list())
 
 
 def _pandas_cells(column: Json) -> list[Json]:
@@ -81,7 +89,4 @@ def _pandas_cells(column: Json) -> list[Json]:
         cells = column.astype("Int64").astype(object)  # One gap turns integers into floats.
     elif kind == "f" and column.dtype.itemsize < 8:
         cells = _from_array(column.to_numpy(f"f{column.dtype.itemsize}", na_value=math.nan))
-    elif kind == "M" and not all(map(_is_a_day, known)):
-        # Among other times, a midnight is a time too.
-        cells = [to_jsonable_python(each) if each == each else None for each in cells]
     return [cell if has else None for cell, has in zip(cells, column.notna(), strict=True)]
