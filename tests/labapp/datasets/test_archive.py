@@ -3,6 +3,7 @@ import zipfile
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from rest_framework.test import APIClient
 
 from labapp.base.artifacts import store
 from labapp.datasets.answers import open_cases, save_answers
@@ -13,6 +14,7 @@ from labapp.datasets.versions import Source, add_version, read_version
 from methods.core.errors import AssayError
 from methods.core.images import image_name, image_urls
 from tests.support.images import png
+from tests.support.project import assay
 from tests.support.world import spelled
 
 pytestmark = pytest.mark.shared_database
@@ -107,3 +109,18 @@ def test_a_total_is_no_case_unless_a_stored_version_has_it(db):
         members_sha256=store.put_json({"train": [], "validation": [], "heldout": ["5"]}),
     )
     assert read_version(earlier, ()).splits["heldout"][0].input == "Total"
+
+
+def test_the_api_takes_a_zip_of_labelled_folders(account):
+    (client := APIClient()).force_authenticate(account("runner"))
+    file = SimpleUploadedFile("hues.zip", zipped({"red/1.png": RED, "blue/1.png": BLUE}))
+    upload = client.post("/api/v1/uploads/", {"file": file}).json()["id"]
+    client.post(f"/api/v1/uploads/{upload}/split/", {"split": {"heldout": 1}}, format="json")
+    assert images_of(find_version("hues")) == {"red": RED, "blue": BLUE}
+
+
+def test_the_command_reads_a_folder(tmp_path):
+    for path, data in {"q.csv": TABLE.encode(), ".cache/old.csv": b"x", **IMAGES}.items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_bytes(data)
+    assert assay("dataset", "inspect", tmp_path).stdout.startswith("6 cases")
