@@ -11,8 +11,8 @@ from methods.core.errors import AssayError
 from methods.core.records import read_records
 
 MAX_DEPTH = 100
-WHOLE = ("observations",)
-"""A file with such a key is one record: a trace, as Langfuse downloads it."""
+WHOLE = ("observations", "parent_id")
+"""A file with such a key is one record: Langfuse's trace, or a span that OpenTelemetry printed."""
 
 
 class Number(str):
