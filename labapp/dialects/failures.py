@@ -136,7 +136,7 @@ def _meaning(status: int, said: str) -> tuple[Kind, Flaw | None]:
     if status == 402 or QUOTA.search(said):
         return "quota", None
     if exceeded_limit(said):
-        return "rejected", None
+        return "rejected", "too_long"
     if status == 429 or (status != 401 and RATE_LIMIT.search(said)):
         return "rate_limit", None
     flaw = next((flaw for flaw, phrases in FLAWS.items() if phrases.search(said)), None)

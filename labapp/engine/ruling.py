@@ -160,6 +160,7 @@ def find(evidence: Evidence, ruling: Ruling) -> Iterator[Finding]:
     yield from (*losses, *hidden)
     yield from of_seen_rows(result, frozen.decision, evidence.design.unseen)
     yield from _cut_off(evidence, ruling, bool(hidden))
+    yield from over_limit(evidence.number("over_limit"), frozen.decision.saves)
     yield from _unseen_costs(evidence)
     if frozen.decision.saves and ruling.verdict != "discard":
         yield from _low_baseline(evidence, result)
@@ -241,6 +242,17 @@ def cut_off_advice(frozen: Frozen, number: int) -> str:
         f"{count(number, 'held-out trial')}, so their scores are unknown. Raise the max output "
         f"tokens of {names}, or give your application's own cap as request.max_tokens."
     )
+
+
+def over_limit(number: int, for_a_saving: bool = False) -> Iterator[Finding]:
+    """The interval allows for these trials' scores, but nothing bounds what they would cost."""
+    if number:
+        yield Finding(
+            code="over_limit",
+            message=f"In {count(number, 'held-out trial')}, one request was above the account's "
+            "rate limit in tokens, so the score is unknown. Raise that limit at the provider.",
+            effect="inconclusive" if for_a_saving else "none",
+        )
 
 
 def _unseen_costs(evidence: Evidence) -> Iterator[Finding]:

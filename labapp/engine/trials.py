@@ -132,8 +132,8 @@ class Evaluator:
                 f"{lost} of {other or 'the baseline'}'s first {FIRST_REPLIES} replies were empty, "
                 f"cut off or too long. The output cap of {model.name} (max output tokens) is "
                 f"{model.generation.max_output_tokens:,}. Raise that, or the server's context "
-                "window if the prompts were too long, and start a new run. Or resume, to go on "
-                "without their answers."
+                "window or the account's rate limit if the prompts were too long, and start a new "
+                "run. Or resume, to go on without their answers."
             )
             return lost
 
@@ -158,12 +158,14 @@ class HeldOutTrial:
     skipped_gateway: bool = False
     cut_off: bool = False
     """Whether it lost points after Assay's default output cap cut a reply short."""
+    over_limit: bool = False
+    """Whether it lost points after a request that was above the account's rate limit."""
 
     def has(self, check: str) -> bool:
         return check in (SCORE, ANSWERED) or self.checks is None or check in self.checks
 
     def value(self, check: str) -> float | None:
-        if self.cut_off:
+        if self.cut_off or self.over_limit:
             return None
         if check in (SCORE, ANSWERED):
             return self.score if check == SCORE else float(self.answered)
@@ -171,7 +173,7 @@ class HeldOutTrial:
 
     @property
     def cost_is_unseen(self) -> bool:
-        return self.lacks_usage or self.skipped_gateway or self.cut_off
+        return self.lacks_usage or self.skipped_gateway or self.cut_off or self.over_limit
 
 
 @dataclass
@@ -223,6 +225,7 @@ def _add_call(
     trial.lacks_usage |= state == Call.State.UNKNOWN
     trial.skipped_gateway |= bool(traffic and not traffic["calls"])
     trial.cut_off |= reply.get("at_default_cap", False) and trial.score != 1
+    trial.over_limit |= reply.get("over_limit", False) and trial.score != 1
     if version == 2:
         # At its worst case, today's model would make any other look cheap.
         unmeasured = state == Call.State.UNKNOWN and compares_two_models_costs(frozen)

@@ -7,7 +7,7 @@ from functools import partial
 from labapp.engine.confirmation import give_back_unseen
 from labapp.engine.pipeline import Pipeline, Seal
 from labapp.engine.rechecks import differing, wrong_scores
-from labapp.engine.ruling import cut_off_advice, design_of
+from labapp.engine.ruling import cut_off_advice, design_of, over_limit
 from labapp.engine.trials import read_record
 from labapp.journal import keys
 from labapp.journal.models import confirmation_calls
@@ -174,11 +174,10 @@ def read_measurement(
     floors = [read_floor(g, on(g.check), decision) for g in frozen.guardrails if g.floor]
     broken = "; ".join(str(each) for each in floors if each.status == "broken")
     reason = f"{found} It breaks a guardrail: {broken}." if broken else str(found)
-    ruling = Ruling(None, reason, guardrails=floors)
+    findings = list(over_limit(sum(trial.over_limit for _, trial in trials)))
     if cut_off := sum(trial.cut_off for _, trial in trials):
-        finding = Finding(code="cut_off", message=cut_off_advice(frozen, cut_off))
-        ruling = replace(ruling, findings=[finding])
-    return found, ruling
+        findings.append(Finding(code="cut_off", message=cut_off_advice(frozen, cut_off)))
+    return found, Ruling(None, reason, guardrails=floors, findings=findings)
 
 
 def _answered_as(run_id: str) -> str:

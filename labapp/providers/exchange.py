@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from labapp.base.redacting import redact
-from labapp.dialects.failures import Failure
+from labapp.dialects.failures import Failure, exceeded_limit
 from labapp.dialects.rejected_settings import Adaptation, adaptation
 from labapp.dialects.spec import Tokens
 from labapp.journal.journal import Journal, Link, chain
@@ -166,7 +166,7 @@ class Exchange:
                     if bill.state == Call.State.ADAPTED:
                         journal.stop_signal.check()
                     return outcome
-                outcome = Reply(flaw=outcome.flaw)
+                outcome = Reply(flaw=outcome.flaw, over_limit=bool(exceeded_limit(outcome.words)))
             if outcome.flaw == "cut_off" and self.call.has_default_cap:
                 outcome = outcome.model_copy(update={"at_default_cap": True})
             reply = self.with_cost(outcome, bill, milliseconds)

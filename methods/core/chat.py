@@ -137,6 +137,8 @@ class Reply(BaseModel, frozen=True):
     """Why this is no usable answer. Such a reply scores 0 and is never adopted."""
     at_default_cap: bool = False
     """Whether it was cut off at a cap that nobody chose. Its score is then unknown."""
+    over_limit: bool = Field(False, exclude_if=lambda given: not given)
+    """Whether it was too long only for this account's rate limit. Its score is unknown too."""
     model: str = ""
     """The name that the provider gave in its reply."""
     native: Native | None = None

@@ -70,6 +70,8 @@ def flaw_score(reply: Reply) -> Score | None:
         return None
     if reply.at_default_cap:
         return Score(None, "", "Unknown: the reply was cut off at Assay's default output cap.")
+    if reply.over_limit:
+        return Score(None, "", "Unknown: the request alone is above the account's rate limit.")
     return Score(0.0, "", f"No usable answer: the reply was {reply.flaw.replace('_', ' ')}.")
 
 

@@ -27,6 +27,7 @@ Code = Literal[
     "rows_opened",
     "rows_removed",
     "cut_off",
+    "over_limit",
     "cost_unseen",
     "too_few_for_saving",
     "gateway_unused",

@@ -4,9 +4,10 @@ import pytest
 
 from labapp.dialects.failures import read_failure
 from labapp.evidence.verify import verify
+from tests.labapp.engine.scripts import codes
 from tests.labapp.providers.test_failures import error
 from tests.support.provider import Http
-from tests.support.world import scripted_model
+from tests.support.world import QUEUES, colour_of, scripted_model
 
 TALL = error("At least one of the image dimensions exceed max allowed size: 8000 pixels")
 
@@ -34,8 +35,8 @@ def over(limit, requested, used=""):
             "rejected",
         ),
         (500, error("Could not process image"), "server"),
-        (429, over(30000, 37313), "rejected"),
-        (413, over(6000, 6294), "rejected"),
+        (429, over(30000, 37313), "too_long"),
+        (413, over(6000, 6294), "too_long"),
         (429, over(6000, 1443, " Used 5034,"), "rate_limit"),
     ],
 )
@@ -65,8 +66,37 @@ def test_an_output_cap_that_alone_is_above_the_rate_limit_adapts(small):
     assert (run.confirmation["candidate"], run.trials.exclude(flaw="").count()) == (1, 0)
 
 
-def test_a_request_above_the_rate_limit_is_not_sent_again(small):
-    small.model("scripted", concurrency=1)
-    small.provider.script = lambda seen: Http(429, over(30000, 37313))
-    assert "Limit 30000, Requested 37313" in small.run().reason
-    assert len(small.provider.requests) == 1
+def limited(project, is_refused, answer=scripted_model):
+    project.provider.script = lambda s: (
+        Http(429, over(30000, 37313)) if is_refused(s) else answer(s)
+    )
+
+
+def test_one_case_above_the_rate_limit_is_sent_once_and_blocks_nothing(project):
+    limited(project, lambda seen: "heldout3 " in seen.last)
+    run = project.run()
+    assert (run.verdict, codes(run), len(project.provider.requests)) == ("keep", ["over_limit"], 80)
+    assert run.trials.filter(score=None).count() == 2 and verify(run)
+
+
+@pytest.mark.parametrize("side", ["baseline", "candidate", "both"])
+@pytest.mark.parametrize("decision", [None, {"objective": "cost", "loss_limit": 0.5}])
+def test_a_rate_limit_never_makes_one_of_two_equal_prompts_win(small, side, decision):
+    limited(
+        small,
+        lambda seen: side in ("both", "candidate" if "Send" in seen.system else "baseline"),
+        lambda seen: QUEUES[colour_of(seen.last)],
+    )
+    run = small.run(decision=decision)
+    if side != "candidate":
+        assert run.status == "paused" and "rate limit" in run.reason
+        run = small.resume(run)
+    assert (run.verdict, "over_limit" in codes(run)) == ("inconclusive", True) and verify(run)
+
+
+def test_a_measurement_says_how_many_were_above_the_limit(small):
+    limited(small, lambda seen: "heldout3 " in seen.last)
+    run = small.run("measure")
+    assert (codes(run), run.trials.filter(score=None).count()) == (["over_limit"], 1) and verify(
+        run
+    )
