@@ -1,11 +1,12 @@
 """A corpus in BEIR's JSONL, its relevance judgements, and the quality of a ranking."""
 
 import io
+import math
 import re
 from array import array
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from methods.core.canonical import sha256
 from methods.core.errors import AssayError
@@ -18,7 +19,6 @@ MAX_GRADE = 1000
 
 Qrels = dict[str, dict[str, int]]
 """By query, the grade of each passage that is relevant to it."""
-IR_NAMES = {"mrr": "RR", "map": "AP", "ndcg": "nDCG", "recall": "R"}
 USUAL = ("mrr", "map", "ndcg@3", "recall@10", "recall@100")
 
 
@@ -117,15 +117,24 @@ def cutoff(name: str) -> int:
 def measure(
     names: Sequence[str], ranking: Sequence[str], relevant: Mapping[str, int]
 ) -> dict[str, float]:
-    import ir_measures
+    """As trec_eval defines them. Every passage in `relevant` has a grade above 0."""
+    return {name: min(1.0, _measure(name, ranking, relevant)) for name in names}
 
-    wanted = {
-        name: ir_measures.parse_measure(re.sub("[a-z]+", lambda m: IR_NAMES[m[0]], name))
-        for name in names
-    }
-    # Numbers for ids, which go into C. Ranks for scores, because trec_eval reorders ties.
-    numbers = {passage: str(n) for n, passage in enumerate(dict.fromkeys([*ranking, *relevant]))}
-    run = {numbers[passage]: -float(rank) for rank, passage in enumerate(ranking)}
-    qrels = {numbers[passage]: grade for passage, grade in relevant.items()}
-    values = ir_measures.calc_aggregate(list(wanted.values()), {"q": qrels}, {"q": run})
-    return {name: min(1.0, float(values[each])) for name, each in wanted.items()}
+
+def _measure(name: str, ranking: Sequence[str], relevant: Mapping[str, int]) -> float:
+    depth = cutoff(name) or None
+    grades = [relevant.get(passage, 0) for passage in ranking[:depth]]
+    if not (ranks := [rank for rank, grade in enumerate(grades, 1) if grade]):
+        return 0.0
+    match name.partition("@")[0]:
+        case "mrr":
+            return 1 / ranks[0]
+        case "map":
+            return sum(found / rank for found, rank in enumerate(ranks, 1)) / len(relevant)
+        case "recall":
+            return len(ranks) / len(relevant)
+    return _gain(grades) / _gain(sorted(relevant.values(), reverse=True)[:depth])
+
+
+def _gain(grades: Iterable[int]) -> float:
+    return sum(grade / math.log2(rank + 1) for rank, grade in enumerate(grades, 1))

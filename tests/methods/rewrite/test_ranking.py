@@ -1,4 +1,5 @@
 import math
+from random import Random
 
 import numpy as np
 import pytest
@@ -55,6 +56,22 @@ def test_the_measures_match_a_worked_example():
             "recall@100": 2 / 3,
         }
     )
+
+
+def test_the_measures_equal_those_of_ir_measures():
+    oracle, random = pytest.importorskip("ir_measures"), Random(0)
+    theirs = {"mrr": oracle.RR, "map": oracle.AP, "ndcg": oracle.nDCG}
+    cut = {
+        f"{n}@{k}": m @ k for n, m in (theirs | {"recall": oracle.R}).items() for k in (1, 3, 10)
+    }
+    theirs, ids = theirs | cut, list(map(str, range(20)))
+    for _ in range(100):
+        ranking = random.sample(ids, random.randint(1, 15))
+        relevant = {each: random.randint(1, 3) for each in random.sample(ids, random.randint(1, 8))}
+        run = {each: -float(rank) for rank, each in enumerate(ranking)}
+        right = oracle.calc_aggregate(theirs.values(), {"q": relevant}, {"q": run})
+        wanted = {name: right[each] for name, each in theirs.items()}
+        assert measure(theirs, ranking, relevant) == pytest.approx(wanted, abs=1e-12)
 
 
 def test_an_index_is_built_once_for_a_hash_and_again_when_damaged(tmp_path, monkeypatch):
