@@ -90,7 +90,9 @@ def test_a_blob_that_a_run_stores_again_in_the_middle_of_clearing_stays(project,
 
 @pytest.mark.parametrize("damage", ["bundle", "protocol"])
 def test_a_damaged_run_stops_neither_finding_nor_erasing(project, damage):
-    clear_blobs()  # Those of earlier tests, which the damage would keep.
+    for each in list(holds.every_hold()):  # Earlier tests leave blobs, which the damage would keep.
+        each.release()
+    clear_blobs()
     damaged = project.freeze(question="Damaged?", candidate={"text": {PROMPT_FILE: "Its own."}})
     other, draft = project.run(), damaged.protocol.frozen.draft
     listing = store.get(draft)
