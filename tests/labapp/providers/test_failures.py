@@ -171,9 +171,7 @@ def test_a_rate_limit_uses_up_no_retries(small):
 
 
 @pytest.mark.parametrize("change", ["none", "time", "setting"])
-def test_the_first_call_has_a_head_start_unless_the_model_has_just_answered(
-    small, monkeypatch, change
-):
+def test_the_first_call_has_a_head_start(small, monkeypatch, change):
     monkeypatch.setattr(retries, "HEAD_START_SECONDS", 60)
     assert small.run().status == "finished"
     if change == "time":
