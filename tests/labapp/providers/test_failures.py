@@ -6,12 +6,10 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import timedelta
 
 import openai
 import pytest
 from aiohttp import web
-from django.utils import timezone
 
 from labapp.console.terminal import describe_run
 from labapp.dialects.apis import DIALECTS
@@ -170,24 +168,13 @@ def test_a_rate_limit_uses_up_no_retries(small):
     assert (run.status, run.trials.exclude(flaw="").count(), run.usage.calls) == ("finished", 0, 28)
 
 
-@pytest.mark.parametrize("change", ["none", "time", "setting"])
-def test_the_first_call_has_a_head_start(small, monkeypatch, change):
+def test_the_first_call_has_a_head_start_even_if_the_model_has_just_answered(small, monkeypatch):
     monkeypatch.setattr(retries, "HEAD_START_SECONDS", 60)
     assert small.run().status == "finished"
-    if change == "time":
-        Run.objects.update(ended=timezone.now() - timedelta(minutes=11))
-    if change == "setting":
-        small.model("scripted", max_output_tokens=77)
     before = len(small.provider.requests)
-
-    async def reject(seen):
-        if change == "none":
-            await asyncio.to_thread(wait_for, lambda: len(small.provider.requests) > before + 1)
-        return Http(401)
-
-    small.provider.script = reject
+    small.provider.script = lambda seen: Http(401)
     assert small.run().status == "paused"
-    assert (len(small.provider.requests) - before == 1) == (change != "none")
+    assert len(small.provider.requests) == before + 1
 
 
 def test_starts_are_set_apart_but_never_so_far_that_a_slot_would_idle():
