@@ -9,12 +9,14 @@ import logging
 import math
 import os
 import re
+import ssl
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from email.utils import parsedate_to_datetime
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -52,11 +54,17 @@ _attempt = ContextVar[Attempt]("attempt")
 logging.getLogger("httpx2").addFilter(lambda _: not _attempt.get(None))
 
 
+@cache
+def _certificates(*named_by_variables: str | None) -> ssl.SSLContext:
+    """Loading them takes longer than many calls do."""
+    return httpx2.create_ssl_context()
+
+
 class HttpClient(ABC):
     def __init__(self, model: LanguageModel, settings: Generation) -> None:
         self._model, self._settings = model, settings
         self._credentials = Credentials(model)
-        self._certificates = httpx2.create_ssl_context()
+        self._certificates = _certificates(*map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))
 
     @abstractmethod
     async def _post(self, call: Outgoing, content: bytes, attempt: Attempt) -> httpx2.Response: ...

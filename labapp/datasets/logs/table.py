@@ -121,10 +121,11 @@ def _of_requests(table: Table, settings: Settings) -> Table:
             f"form that Assay cannot read (first in row {unread[0]})."
         )
     rows = _sampled(list(different.values()), settings)
+    remain = "remains" if len(rows) == 1 else "remain"
     summary = (
         f"Read as a log of {count(reader.requests, 'request')}, of which "
         f"{len(usable) - len(different):,} repeat another. {count(len(rows), 'case')} "
-        f"{'were sampled' if len(rows) < len(different) else 'remain'}, "
+        f"{'were sampled' if len(rows) < len(different) else remain}, "
         f"{'with' if keep else 'without'} the system prompt. "
         "A logged reply is an expected answer only if you name the column reply as that."
     )

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from statistics import NormalDist, fmean
 
 from methods.core.stats.bound import Sample
@@ -28,6 +29,13 @@ def _expected(sizes: Sequence[float], gain: float, churn: float, pass_fail: bool
     return Sample(counts)
 
 
+@lru_cache(256)  # A plan is made again when its run starts.
+def _expected_lower(
+    sizes: tuple[float, ...], gain: float, churn: float, pass_fail: bool, alpha: float
+) -> float:
+    return _expected(sizes, gain, churn, pass_fail).lower(alpha)
+
+
 def detectable_gain(
     sizes: Sequence[float],
     alpha: float,
@@ -40,12 +48,12 @@ def detectable_gain(
 
     A pass/fail gain falls on a few cases, and a graded one is spread evenly.
     """
-    groups, reach = effective_groups(sizes), NormalDist().inv_cdf(power)
+    groups, reach, fixed = effective_groups(sizes), NormalDist().inv_cdf(power), tuple(sizes)
 
     def is_found(thousandths: int) -> bool:
         gain = thousandths / 1000
         variance = min(1.0, churn + gain) - gain**2 if pass_fail else churn
-        lower = _expected(sizes, gain, churn, pass_fail).lower(alpha)
+        lower = _expected_lower(fixed, gain, churn, pass_fail, alpha)
         return lower - reach * math.sqrt(variance / groups) > minimum_effect
 
     thousandths = bisect_left(range(1001), True, lo=1, key=is_found)
