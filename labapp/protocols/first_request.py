@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
+from labapp.datasets.versions import not_held_out
 from labapp.dialects.apis import DIALECTS
 from labapp.dialects.request_settings import with_cap, with_stated
 from labapp.protocols.experiment import Experiment
@@ -16,6 +17,8 @@ from methods.core.framework.optional import RendersPrompts
 from methods.core.roles import TARGET
 from methods.core.steps import Steps
 
+TRIED = 100
+"""Training cases, of which another data set may hold some out."""
 TURNS = ("messages", "input", "system", "instructions")
 """The fields in which one API or another has the conversation."""
 
@@ -48,7 +51,8 @@ class DryRun:
 def first_request(experiment: Experiment) -> FirstRequest | None:
     """None where that cannot be known before code or a model has run."""
     task, bundle = experiment.task, experiment.named_candidate or experiment.start
-    cases = [*experiment.cases("train")[:1], *map(_blanked, experiment.cases("heldout")[:1])]
+    shown = not_held_out(experiment.cases("train")[:TRIED])[:1]
+    cases = [*shown, *map(_blanked, experiment.cases("heldout")[:1])]
     if not cases or not isinstance(task, RendersPrompts) or task.runs_code(bundle):
         return None
     steps, case = cast(Steps, DryRun(experiment.files)), cases[0]
@@ -64,7 +68,7 @@ def first_request(experiment: Experiment) -> FirstRequest | None:
     body = with_stated(dialect.body(spec, request, experiment.seed), spec, request.settings)
     turns = [(t["role"], transcript([{**t, "role": "user"}])) for t in dialect.conversation(body)]
     side = "candidate" if experiment.named_candidate else "baseline"
-    which = case.origin if experiment.cases("train") else "a held-out case, whose text is hidden"
+    which = case.origin if shown else "a held-out case, whose text is hidden"
     return FirstRequest(f"the {side} on {which}", body, turns)
 
 

@@ -4,8 +4,11 @@ import json
 
 import pytest
 from django.core.management import call_command
+from rest_framework.test import APIClient
 
+from labapp.accounts.users import api_token
 from labapp.protocols.first_request import first_request
+from tests.labapp.web.test_api import upload
 from tests.support.project import PROMPT_FILE
 from tests.support.world import scripted_model, tickets
 
@@ -51,3 +54,11 @@ def test_a_search_stops_when_every_learned_rule_is_refused(project):
     run = project.run("ace", options={"batch_size": 4})
     assert f"every learned rule was refused: {PROMPT_FILE} adds" in run.reason
     assert sum(seen.shape == "curation" for seen in project.provider.requests) == 2
+
+
+def test_no_training_case_is_shown_that_a_data_set_holds_out(project, account):
+    client = APIClient(headers={"Authorization": f"Token {api_token(account('reviewer'))}"})
+    how = {"split": {"train": 0, "validation": 0, "heldout": 1}}
+    path = f"/api/v1/uploads/{upload(client, tickets('train', 24))}/split/"
+    assert client.post(path, how, format="json").status_code < 300
+    assert first_request(project.propose("ace").experiment).turns[-1] == ("user", "<input>")
