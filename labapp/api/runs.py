@@ -30,7 +30,7 @@ from labapp.labels.labelling import Standing, give_labels, open_pairs
 from labapp.labels.models import BlindPair, Choice
 from labapp.lifecycle.controls import CONTROLS, propose, start
 from labapp.lifecycle.drafting import as_yaml, clone
-from labapp.protocols.first_request import first_request
+from labapp.protocols.first_request import plan_object
 from labapp.protocols.plan import Plan
 from labapp.protocols.sources import Sources
 from labapp.runs.models import Run, find_run
@@ -135,8 +135,7 @@ class Runs(Reviewable, Labelled, Erasable):
     def plan(self, request: Request) -> Response:
         """Audit a protocol and give its plan, with the body of one `request`. Spends nothing."""
         proposal = propose(protocol_text(request), Sources(None), require(request.user, "run"))
-        sent = first_request(proposal.experiment)
-        return Response(proposal.plan.model_dump(mode="json") | {"request": sent and sent.body})
+        return Response(plan_object(proposal.plan, proposal.experiment))
 
     def _control(self, request: Request, pk: str) -> Response:
         CONTROLS[self.action](find_run(pk), require(request.user, "run"))

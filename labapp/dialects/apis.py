@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from labapp.dialects import chat_completions, messages, responses
 from labapp.dialects.common import Body, bound_by_size
 from labapp.dialects.in_text import with_written_call
+from labapp.dialects.request_settings import with_stated
 from labapp.dialects.spec import Api, ModelSpec, Tokens
 from methods.core.canonical import Json
 from methods.core.chat import Message, Reply, Request
@@ -78,3 +79,9 @@ DIALECTS: Mapping[str, Dialect] = {
         parse=messages.read_message,
     ),
 }
+
+
+def request_body(model: ModelSpec, request: Request, seed: int) -> Body:
+    """In the model's own API, with the settings that the protocol states."""
+    body = DIALECTS[model.generation.api].body(model, request, seed)
+    return with_stated(body, model, request.settings)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from labapp.datasets.versions import not_held_out
-from labapp.dialects.apis import DIALECTS
-from labapp.dialects.request_settings import with_cap, with_stated
+from labapp.dialects.apis import DIALECTS, request_body
+from labapp.dialects.request_settings import with_cap
 from labapp.protocols.experiment import Experiment
+from labapp.protocols.plan import Plan
 from methods.core.canonical import Json
 from methods.core.cases import Case
 from methods.core.chat import Request, user
@@ -64,12 +65,17 @@ def first_request(experiment: Experiment) -> FirstRequest | None:
     else:
         return None
     spec = with_cap(experiment.models_of(bundle)[TARGET], request.settings)
-    dialect = DIALECTS[spec.generation.api]
-    body = with_stated(dialect.body(spec, request, experiment.seed), spec, request.settings)
+    dialect, body = DIALECTS[spec.generation.api], request_body(spec, request, experiment.seed)
     turns = [(t["role"], transcript([{**t, "role": "user"}])) for t in dialect.conversation(body)]
     side = "candidate" if experiment.named_candidate else "baseline"
     which = case.origin if shown else "a held-out case, whose text is hidden"
     return FirstRequest(f"the {side} on {which}", body, turns)
+
+
+def plan_object(plan: Plan, experiment: Experiment) -> dict[str, Json]:
+    """As `validate --json` and the API give it. The stored plan has no case's text."""
+    sent = first_request(experiment)
+    return plan.model_dump(mode="json") | {"request": sent and sent.body}
 
 
 def _blanked(case: Case) -> Case:

@@ -120,7 +120,7 @@ def _warnings(experiment: Experiment, short_of: str | None, reached: int | None)
     warnings += _one_of_several(experiment) + _needs_braces(experiment)
     if experiment.has_cases and isinstance(experiment.task, RendersPrompts):
         cases = [case for split in experiment.splits.values() for case in split]
-        bundles = (experiment.baseline, experiment.named_candidate or experiment.baseline)
+        bundles = filter(None, [experiment.baseline, experiment.named_candidate])
         warnings += dict.fromkeys(each for bundle in bundles for each in unfilled(bundle, cases))
     if quoted := experiment.set_aside:
         where = first_few([case.origin for case in quoted], 3, "; ")

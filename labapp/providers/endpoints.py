@@ -16,7 +16,7 @@ from decimal import Decimal
 from typing import Protocol
 
 from labapp.catalog.models import LanguageModel
-from labapp.dialects.apis import DIALECTS
+from labapp.dialects.apis import DIALECTS, request_body
 from labapp.dialects.application import application_body, application_bound, read_answer, read_usage
 from labapp.dialects.common import Body
 from labapp.dialects.failures import Failure, unusable, was_cut
@@ -200,7 +200,7 @@ class ModelEndpoint(Endpoint):
     def _write(spec: ModelSpec, live: LanguageModel, request: Request, seed: int) -> Outgoing:
         spec, stated = with_cap(spec, request.settings), request.settings
         dialect, cap = DIALECTS[spec.generation.api], spec.generation.max_output_tokens
-        body = with_stated(dialect.body(spec, request, seed), spec, stated)
+        body = request_body(spec, request, seed)
 
         def as_sent() -> Body:
             """Quirks stay out of the record, so that learning of one breaks no run's replay."""

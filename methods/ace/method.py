@@ -64,9 +64,8 @@ class Ace(AceOptions, NamesChanges, frozen=True):
             reflections = await learner.answer_and_reflect(key, playbook, cases)
             playbook = await learner.curate(key, tag(playbook, reflections), reflections)
             playbook = tidy(playbook, self.max_tokens)
-            if len(refusals := learner.tally.refusals) >= MOST_REFUSED and _rules(
-                playbook
-            ) <= _rules(start):
+            refusals = learner.tally.refusals
+            if len(refusals) >= MOST_REFUSED and _rules(playbook) <= _rules(start):
                 why = "; ".join(refusals[-1])
                 lab.conclude(f"The search stopped, since every learned rule was refused: {why}")
                 break

@@ -6,7 +6,7 @@ from django.core.management import CommandParser
 from labapp.console.command import AssayCommand, say, say_json
 from labapp.console.terminal import describe_plan, describe_request
 from labapp.lifecycle.controls import propose
-from labapp.protocols.first_request import first_request
+from labapp.protocols.first_request import first_request, plan_object
 from labapp.protocols.sources import read_protocol
 
 
@@ -17,8 +17,8 @@ class Command(AssayCommand):
 
     def run(self, options: argparse.Namespace) -> None:
         proposal = propose(*read_protocol(options.protocol))
-        sent = first_request(proposal.experiment)
         if options.json:
-            say_json(proposal.plan.model_dump(mode="json") | {"request": sent and sent.body})
+            say_json(plan_object(proposal.plan, proposal.experiment))
         else:
+            sent = first_request(proposal.experiment)
             say(describe_plan(proposal) + (f"\n\n{describe_request(sent)}" if sent else ""))
