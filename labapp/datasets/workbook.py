@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date, time
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -19,6 +20,13 @@ FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,7})["'][^<>/]{0,200}>"""
 SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 SHARING_CELL = re.compile(rb"""\bt=["']s["'][^<>]{0,200}>\s{0,200}<(?:\w+:)?v>\s*0*(\d{1,9})""")
 ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]{0,200}?\bt=["'])e(?=["'])""")
+NOT_AS_SHOWN = {
+    re.compile(rb"""formatCode=["']00+["']"""): "shows some numbers with leading zeros, which are "
+    "not part of their values, and are not read",
+    re.compile(
+        rb"<v>-?(?:\d{16}|\d(?:\.\d{1,30})?[Ee]\+?(?:1[5-9]|[2-9]\d))"
+    ): "has numbers of more than 15 digits, whose last digits a spreadsheet does not keep",
+}
 
 
 def _check_shared_text(name: str, archive: zipfile.ZipFile, packed: int) -> None:
@@ -96,6 +104,13 @@ def _marked(cell: str, shown: str) -> str:
     return error
 
 
+def _notes(name: str, data: bytes) -> Iterator[str]:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for sign, what in NOT_AS_SHOWN.items():
+            if any(sign.search(archive.read(member)) for member in archive.infolist()):
+                yield f"{name} {what}. If they are codes, enter them as text."
+
+
 def read_workbook(
     name: str, data: bytes, sheet: str | None, wanted: Header, narrow: Narrow = iter
 ) -> Table:
@@ -113,4 +128,5 @@ def read_workbook(
         titles = first_few([repr(each.name) for each in filled])
         raise AssayError(f"{name} has several sheets: {titles}. Name one with the `sheet` setting.")
     grid = _with_errors(_grid(filled[0]), data, filled[0].name) if filled else []
-    return grid_table(name, grid, wanted, narrow)
+    table = grid_table(name, grid, wanted, narrow)
+    return replace(table, notes=[*table.notes, *_notes(name, data)])

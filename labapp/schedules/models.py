@@ -3,6 +3,8 @@
 Each copies its last run, so neither holds a case.
 """
 
+from datetime import datetime, timedelta
+
 from django.contrib.auth.models import User
 from django.db import models
 from django.db.models.functions import Coalesce
@@ -15,9 +17,11 @@ from labapp.inboxes.sealed import count_since
 from labapp.runs.models import Run
 from methods.core.canonical import Json
 from methods.core.errors import AssayError
+from methods.core.spend import PICO
 from methods.core.wording import count
 
 HOURS_IN = {"h": 1, "d": 24, "w": 7 * 24}
+FURTHEST_GUESS = timedelta(days=3650)
 
 
 class Current(models.Manager["Schedule"]):
@@ -70,12 +74,14 @@ class Schedule(models.Model):
 
     @property
     def spent_this_month(self) -> int:
-        """By its name, so that removing it and adding it again clears nothing."""
-        now = timezone.now()
-        rounds = Round.objects.filter(
-            schedule__name=self.name, at__year=now.year, at__month=now.month
-        )
+        """In UTC, as caps are. By its name, so that removing and adding it clears nothing."""
+        began = timezone.now().replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+        rounds = Round.objects.filter(schedule__name=self.name, at__gte=began)
         return sum(rounds.values_list(Coalesce("run__picodollars", "picodollars"), flat=True))
+
+    @property
+    def has_spent_its_month(self) -> bool:
+        return self.monthly_usd is not None and self.spent_this_month >= self.monthly_usd * PICO
 
 
 class Round(models.Model):
@@ -127,6 +133,15 @@ class Wait(models.Model):
         return self.run.protocol.frozen.budget.less(self.run.spend)
 
     @property
+    def likely_end(self) -> datetime | None:
+        """If sessions go on arriving as they have. None before the first, and after the last."""
+        have = count_since(self.inbox, self.since) if self.usable is None else self.usable
+        if not 0 < have < self.needed:
+            return None
+        each = (timezone.now() - self.since) / have
+        return self.since + each * self.needed if each < FURTHEST_GUESS / self.needed else None
+
+    @property
     def status(self) -> str:
         if not self.run.is_over:
             return (
@@ -136,9 +151,11 @@ class Wait(models.Model):
             f"It waits for {count(self.needed, 'new session')} to be sealed in the inbox "
             f"{self.inbox}, and then goes on by itself. "
         )
+        if end := self.likely_end:
+            said += f"At the rate so far, that is on {timezone.localtime(end):%-d %b %Y}. "
         arrived = count_since(self.inbox, self.since)
         if self.usable is None:
-            return f"{said}{arrived:,} have been since the candidate was frozen."
+            return f"{said}{arrived:,} have been sealed since the candidate was frozen."
         return (
             f"{said}Of {arrived:,} so far, {self.usable:,} could be used. The others repeat a case "
             "that it has, or lack an expected answer that its scorer needs."
