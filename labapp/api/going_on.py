@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from labapp.accounts.roles import require
 from labapp.api import serializers as shapes
 from labapp.api.base import Endpoint, valid
-from labapp.evidence.next_steps import next_steps, waiting
+from labapp.evidence.next_steps import inbox_status, next_steps
 from labapp.evidence.run_object import run_object
 from labapp.inboxes.models import find_inbox
 from labapp.lifecycle.controls import Proposal, queue
@@ -71,7 +71,7 @@ def _budget(given: dict[str, Any]) -> dict[str, Any]:
 
 def _next_steps(name: str) -> Response:
     run = find_run(name)
-    return Response({"steps": list(map(asdict, next_steps(run))), "waiting": waiting(run)})
+    return Response({"steps": list(map(asdict, next_steps(run))), "waiting": inbox_status(run)})
 
 
 class GoesOn(Endpoint):

@@ -25,8 +25,7 @@ class Whereabouts:
 
     def to_undo(self, named: str = "") -> list[str]:
         """Its own branch, those that it was merged into, and the one that a person has named."""
-        branches, own = self.git.branches().keys(), self._own_branches()
-        trunks = {self.applied.cut_from, self.git.default_branch()} & branches
+        branches, own, trunks = self.git.branches().keys(), self._own_branches(), self._trunks()
         for trunk in trunks.difference(self.holders):
             self._check_pulled(trunk)
         chosen = {*own, *trunks}.intersection(self.holders)
@@ -44,6 +43,12 @@ class Whereabouts:
             raise AssayError(f"{problem}, nor has another. Nothing is left to undo.", "conflict")
         others = first_few([short_name(branch) for branch in self.holders])
         raise AssayError(f"{problem}. Name the branch to undo it on: {others}.", "conflict")
+
+    def main_holders(self) -> list[str]:
+        """Those of `to_undo` that are found without reading every branch or asking a server."""
+        branches = self.git.branches()
+        likely = {*self._own_branches(), *self._trunks()} & branches.keys()
+        return [name for name in sorted(likely) if self._has(branches[name].tip)]
 
     def holder(self, name: str) -> str:
         if (branch := f"refs/heads/{name}") not in self.holders:
@@ -66,6 +71,9 @@ class Whereabouts:
             if self._history("--fixed-strings", f"--grep={said}", version, f"^{parent}"):
                 return version
         return ""
+
+    def _trunks(self) -> set[str]:
+        return {self.applied.cut_from, self.git.default_branch()} & self.git.branches().keys()
 
     def _own_branches(self) -> list[str]:
         """A renamed branch takes its reflog along, and with it the entry that the apply made."""

@@ -15,6 +15,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from labapp.base.database import closing_connection
 from labapp.base.process import tune_for_runs
 from labapp.console.output import note, printable
+from labapp.evidence.waiting import doing
 from labapp.journal.stopping import Halt
 from labapp.lifecycle.controls import STOPPED, check_resumable
 from labapp.runs.models import Run, Status
@@ -30,15 +31,15 @@ Draw = Callable[[str, float], None]
 
 @contextmanager
 def _terminal_bar(console: Console) -> Iterator[Draw]:
-    text = TextColumn("{task.description}", markup=False)
-    columns = (text, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    words = TextColumn("{task.description}", markup=False)
+    columns = (words, BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     last_line = time.monotonic()
 
-    def draw(doing: str, share: float) -> None:
+    def draw(text: str, share: float) -> None:
         nonlocal last_line
-        bar.update(task, description=doing, completed=share)
+        bar.update(task, description=text, completed=share)
         if not console.is_terminal and time.monotonic() - last_line > PLAIN_LINE_SECONDS:
-            note(f"{doing}: {share:.0%}")
+            note(f"{text}: {share:.0%}")
             last_line = time.monotonic()
 
     with Progress(
@@ -52,8 +53,8 @@ def _terminal_bar(console: Console) -> Iterator[Draw]:
 def _notebook_bar() -> Iterator[Draw]:
     from IPython.display import display  # Every notebook has it, and Assay does not need it.
 
-    def draw(doing: str, share: float) -> None:
-        bar = format_html('<progress value="{}"></progress> {}', f"{share:.3f}", doing)
+    def draw(text: str, share: float) -> None:
+        bar = format_html('<progress value="{}"></progress> {}', f"{share:.3f}", text)
         place.update({"text/html": bar}, raw=True)
 
     place = display({"text/plain": "Starting"}, raw=True, display_id=True)
@@ -64,15 +65,15 @@ def _notebook_bar() -> Iterator[Draw]:
 def show_progress(progress: Iterable[tuple[str, float]]) -> None:
     console = Console(stderr=True)
     with _notebook_bar() if console.is_jupyter else _terminal_bar(console) as draw:
-        for doing, share in progress:
-            draw(printable(doing), share)
+        for text, share in progress:
+            draw(printable(text), share)
 
 
 def progress_of(run_id: str, wait: Callable[[float], bool]) -> Iterator[tuple[str, float]]:
     """Until `wait(seconds)` says that the run is no longer being worked on."""
     while wait(0.25):
         progress = Run.objects.values_list("progress", flat=True).get(id=run_id)
-        yield progress.get("text", "Starting"), progress.get("share") or 0
+        yield doing(progress), progress.get("share") or 0
 
 
 def work_until(lease: Lease, interrupted: threading.Event) -> None:

@@ -74,6 +74,8 @@ def describe_run(run: Run, has_token: bool = False) -> str:
     }
     if why := summary.reason if run.reason else run.progress.get("text"):
         rows[""] = why
+    if (waiting := summary.waiting) and waiting.on != "cases":  # The inbox has a row of its own.
+        rows["Waiting"] = waiting.text
     if run.reason and not run.verdict and (text := run.progress.get("text")):
         share = run.progress.get("share")
         rows["Got to"] = text + (f", {share:.0%} of that stage" if share else "")
@@ -126,8 +128,8 @@ def describe_run(run: Run, has_token: bool = False) -> str:
             f"{count(run.unknown_calls, 'call')} of those, charged at the worst case: "
             f"{in_money(usage.unknown_picodollars)}"
         )
-    if summary.waiting:
-        rows["Inbox"] = summary.waiting
+    if summary.inbox_status:
+        rows["Inbox"] = summary.inbox_status
     steps = [f"{step.text}{NEXT_LINE}  {step.command}" for step in summary.next_steps]
     if steps := list(filter(None, [*steps, _next_step(run, has_token)])):
         rows["Next"] = NEXT_LINE.join(steps)

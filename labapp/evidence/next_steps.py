@@ -25,6 +25,10 @@ class NextStep:
     run: str
     """The one that the step is about."""
 
+    @property
+    def adds_cases(self) -> bool:
+        return self.action in ("finish", "extend", "wait", "generate")
+
 
 def next_steps(run: Run) -> list[NextStep]:
     if run.erased or not run.verdict or run.kind != "comparison":
@@ -105,7 +109,7 @@ def _budget_needed(run: Run) -> str:
     return "".join(f" --{name} {amount}" for name, amount in budget_needed(run).items())
 
 
-def waiting(run: Run) -> str:
+def inbox_status(run: Run) -> str:
     """What it waits for, or why it has stopped."""
     if wait := Wait.objects.filter(run=run).select_related("inbox").first():
         return wait.status

@@ -27,7 +27,7 @@ CASE_FILTERS = {
 
 
 def listed_runs() -> QuerySet[Run]:
-    runs = Run.objects.without_tries().select_related("author", "change")
+    runs = Run.objects.without_tries().select_related("author", "change", "wait__inbox")
     return runs.defer("source", "metrics")
 
 

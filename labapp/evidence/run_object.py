@@ -4,6 +4,7 @@ from typing import TypedDict
 
 from django.db.models import QuerySet
 
+from labapp.evidence.waiting import waiting_of
 from labapp.runs.models import Run
 from labapp.runs.usage import RunUsage, usage_object
 from methods.core.canonical import Json
@@ -22,6 +23,7 @@ class RunObject(TypedDict):
     erased: str | None
     status: str
     progress: dict[str, Json] | None
+    waiting: dict[str, str | None] | None
     verdict: str | None
     reason: str
     warnings: list[dict[str, str | bool]]
@@ -40,12 +42,12 @@ class RunObject(TypedDict):
 
 def with_summaries() -> QuerySet[Run]:
     """Runs, with all that their objects need in a few queries."""
-    runs = Run.objects.without_tries().select_related("author", "change")
+    runs = Run.objects.without_tries().select_related("author", "change", "wait__inbox")
     return runs.prefetch_related("claims", "change__commits__push")
 
 
 def run_object(run: Run) -> RunObject:
-    change = getattr(run, "change", None)
+    change, waiting = getattr(run, "change", None), waiting_of(run)
     return {
         "id": run.id,
         "question": run.question,
@@ -57,6 +59,7 @@ def run_object(run: Run) -> RunObject:
         "erased": run.erased.isoformat() if run.erased else None,
         "status": run.status,
         "progress": run.progress or None,
+        "waiting": waiting.model_dump(mode="json") if waiting else None,
         "verdict": run.verdict or None,
         "reason": run.reason,
         "warnings": [finding.model_dump() for finding in run.findings],

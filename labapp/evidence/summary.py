@@ -6,9 +6,11 @@ from typing import Any
 
 from labapp.base.artifacts import store
 from labapp.evidence.model_change import Switch, model_notes, switch_of
-from labapp.evidence.next_steps import NextStep, next_steps, waiting
+from labapp.evidence.next_steps import NextStep, inbox_status, next_steps
+from labapp.evidence.plain_words import PlainWords
 from labapp.evidence.plots import CostPlot, IntervalPlot, cost_plot, interval_plot
 from labapp.evidence.queries import Changed, count_changes, flaw_counts
+from labapp.evidence.waiting import Waiting, waiting_of
 from labapp.protocols.frozen import Frozen, build_task
 from labapp.protocols.models import Look
 from labapp.runs.models import Run, heldout_details
@@ -67,6 +69,19 @@ class Summary:
         for finding in self.findings:
             reason = reason.replace(finding.message, "")
         return reason.strip()
+
+    @cached_property
+    def plain(self) -> PlainWords | None:
+        if not self.result:
+            return None
+        return PlainWords(self.run.verdict, self.result, self.frozen.decision, self.findings)
+
+    @cached_property
+    def origin(self) -> str:
+        """Where the candidate came from, in its method's words."""
+        if not self.run.sealed or self.run.erased:
+            return ""
+        return self.frozen.method_class.report_type.model_validate(self.run.reported).origin()
 
     @property
     def fallen(self) -> list[str]:
@@ -133,7 +148,7 @@ class Summary:
         notes = [
             *self.task_notes,
             *(stage.summary for stage in stages if stage),
-            *self.frozen.method_class.notes(run.metrics),
+            *self.frozen.method_class.notes(run.reported),
             self.stopped_early,
             self.spent_look,
             *model_notes(run),
@@ -146,7 +161,7 @@ class Summary:
     @property
     def search(self) -> list[str]:
         """Step by step."""
-        return [] if self.run.erased else self.frozen.method_class.details(self.run.metrics)
+        return [] if self.run.erased else self.frozen.method_class.details(self.run.reported)
 
     @property
     def cost(self) -> str:
@@ -171,8 +186,12 @@ class Summary:
         return next_steps(self.run)
 
     @cached_property
-    def waiting(self) -> str:
-        return waiting(self.run)
+    def waiting(self) -> Waiting | None:
+        return waiting_of(self.run)
+
+    @cached_property
+    def inbox_status(self) -> str:
+        return inbox_status(self.run)
 
     @property
     def gauges(self) -> list[Gauge]:

@@ -34,8 +34,7 @@ def add_schedule(
     name: str, run: Run, every: str, monthly_usd: str | None, author: User | None
 ) -> Schedule:
     """Repeat a measurement, which counts as the first round."""
-    if run.kind != "measurement":
-        raise AssayError(f"Only a measurement can be repeated, and run {run} is {run.method}.")
+    check_repeatable(run)
     hours = _hours(every)
     schedule = Schedule(
         name=name,
@@ -57,6 +56,17 @@ def add_schedule(
     except IntegrityError:
         raise AssayError(f"Run {run} is on a schedule already.", "conflict") from None
     return schedule
+
+
+def check_repeatable(run: Run) -> None:
+    if run.kind != "measurement":
+        raise AssayError(f"Only a measurement can be repeated, and run {run} is {run.method}.")
+    run.refuse_if_erased()
+    if "dir" in (read_yaml(run.source, "The protocol").get("baseline") or {}):
+        raise AssayError(
+            f"Run {run} read its prompt from a folder, whose later edits no round would see. "
+            "Measure it with `baseline.repo`, or with `baseline.text` if it is meant to stay fixed."
+        )
 
 
 def _hours(every: str) -> int:
@@ -182,12 +192,7 @@ def _proposal(schedule: Schedule, spent: int) -> Proposal:
         require(schedule.author, "run")
     if not (last := schedule.runs.filter(erased=None).first()):
         raise AssayError("Its runs were deleted or erased, so there is nothing to repeat.")
-    first = schedule.runs.filter(erased=None).earliest("created")
-    if "dir" in (read_yaml(first.source, "The protocol").get("baseline") or {}):
-        raise AssayError(
-            f"Run {first} read its prompt from a folder, whose later edits no round would see. "
-            "Measure it with `baseline.repo`, or with `baseline.text` if it is meant to stay fixed."
-        )
+    check_repeatable(schedule.runs.filter(erased=None).earliest("created"))
     protocol, budget = read_yaml(cloned_protocol(last), "The protocol"), dict(schedule.budget)
     if last.protocol.frozen.baseline and last.protocol.frozen.baseline.repo:
         protocol["baseline"].setdefault("ref", "HEAD")  # Someone's unsaved edit stops nothing.

@@ -20,6 +20,7 @@ from labapp.providers import advice
 from labapp.providers.adapting import SettingRejected, can_adapt
 from labapp.providers.calls import Bill, Outgoing, Response
 from labapp.providers.endpoints import Endpoint
+from labapp.providers.holdups import Holdup, in_seconds
 from labapp.providers.retries import (
     RETRIED,
     RETRIED_ONCE,
@@ -129,8 +130,10 @@ class Exchange:
                 raise KeepsFailing(self._explain(failure, retries.kinds.total()))
             note = redact(f"{name} {advice.cause(failure)}")
             logger.info("%s; next attempt in %.1f s", note, wait)
-            queue.failed(retries, f"Retrying: {note}.")
-            if failure.kind == "rate_limit":
+            is_limited, until = failure.kind == "rate_limit", in_seconds(wait)
+            holdup = Holdup(on="rate_limit" if is_limited else "provider", why=note, until=until)
+            queue.failed(retries, holdup)
+            if is_limited:
                 await self.endpoint.limiter.close_for(wait)
             await journal.stop_signal.sleep(min(wait, journal.meter.seconds_left()))
 

@@ -15,10 +15,14 @@ from labapp.journal.journal import Journal
 from labapp.limits import shared_state
 from labapp.limits.caps import Ceiling, of_model, over_person
 from labapp.limits.models import Charge, this_month
+from labapp.providers.holdups import Holdup, in_seconds
 from methods.core.errors import OutOfBudget
 from methods.core.spend import in_money, money
+from methods.core.wording import count
 
 ROUND_SECONDS = 0.25
+NOTICED_SECONDS = 2
+"""A shorter wait for a rate limit is not worth a word."""
 MOST_SPACING_SECONDS = 0.003
 """Longer than it takes to read and record one reply."""
 SPACING_SHARE = 0.9
@@ -43,6 +47,7 @@ class RateLimiter:
         self._in_flight: dict[str, int] = {}
         self._slots, self._spacing = Slots(), Spacing()
         self._closed_until = 0.0
+        self.holdup: Holdup | None = None
         # One at a time, so that runs take turns and calls do not crowd each other over the cap.
         self._admitting = asyncio.Lock()
         self._keeper: asyncio.Task[None] | None = None
@@ -116,14 +121,22 @@ class RateLimiter:
             await self._wait_until_open()
             if rate := self.model.requests_per_minute:
                 book = partial(shared_state.book_start, self.model.identity, 60 / rate)
-                await self._sleep(await self._journal.writer.call(book))
+                why = f"is set to at most {count(rate, 'request')} a minute"
+                await self._wait_for_limit(await self._journal.writer.call(book), why)
             if self._closed_until <= time.monotonic():
                 return
 
     async def _wait_until_open(self) -> None:
         self._journal.stop_signal.check()
         while (seconds := self._closed_until - time.monotonic()) > 0:
-            await self._sleep(seconds)
+            await self._wait_for_limit(seconds, "is at its rate limit")
+
+    async def _wait_for_limit(self, seconds: float, why: str) -> None:
+        if seconds >= NOTICED_SECONDS:
+            why = f"{self.model.name} {why}"
+            self.holdup = Holdup(on="rate_limit", why=why, until=in_seconds(seconds))
+        await self._sleep(seconds)
+        self.holdup = None
 
     async def _sleep(self, seconds: float) -> None:
         if seconds > self._journal.meter.seconds_left():

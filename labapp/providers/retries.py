@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 from labapp.dialects.failures import Failure
+from labapp.providers.holdups import Holdup
 
 HEAD_START_SECONDS = 1
 LONGEST_BACKOFF = 30
@@ -62,7 +63,7 @@ class RetryQueue:
     """
 
     def __init__(self) -> None:
-        self.note = ""
+        self.holdup: Holdup | None = None
         self.replies = 0
         self._first_outcome: asyncio.Event | None = None
         self._leader: tuple[Retries, asyncio.Future[KeepsFailing | None]] | None = None
@@ -81,10 +82,10 @@ class RetryQueue:
             if gave_up := await asyncio.shield(self._leader[1]):
                 raise gave_up
 
-    def failed(self, retries: Retries, note: str) -> None:
+    def failed(self, retries: Retries, holdup: Holdup) -> None:
         self._leader = self._leader or (retries, asyncio.get_running_loop().create_future())
         if self._leader[0] is retries:
-            self.note = note
+            self.holdup = holdup
 
     def answered(self) -> None:
         self.replies += 1
@@ -99,4 +100,4 @@ class RetryQueue:
     def _release(self, gave_up: KeepsFailing | None) -> None:
         if self._leader:
             self._leader[1].set_result(gave_up)
-        self._leader, self.note = None, ""
+        self._leader = self.holdup = None

@@ -248,6 +248,12 @@ class Run(models.Model):
     def measurements(self) -> Measurements:
         return Measurements.model_validate(self.metrics)
 
+    @cached_property
+    def reported(self) -> Mapping[str, Json]:
+        """For its method's report. A search that was cut off may not have reported its latest."""
+        scores = [] if self.verdict else list(self.candidates.values_list("score", flat=True))
+        return {**self.metrics, "scores_so_far": scores}
+
     @property
     def findings(self) -> list[Finding]:
         """The weightiest first."""

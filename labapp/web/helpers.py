@@ -14,9 +14,11 @@ from labapp.accounts.roles import Action, require
 from labapp.approvals.dependents import dependents_of
 from labapp.approvals.following import follow
 from labapp.approvals.models import State
+from labapp.approvals.undoing import rollback_of
 from labapp.base.audit.models import Entry
 from labapp.evidence.summary import run_context
 from labapp.runs.models import Run, find_run
+from labapp.web.watching import shared
 from methods.core.errors import AssayError
 
 PAGE_SIZE = 50
@@ -55,6 +57,7 @@ def _erased_page(request: HttpRequest, run: Run) -> HttpResponse:
     context = {
         "run": run,
         "change": change,
+        "rollback": change and rollback_of(change),
         "dependents": dependents_of(change) if change and change.state == State.APPLIED else [],
         "history": Entry.objects.filter(subject=run.id).reverse(),
     }
@@ -62,19 +65,27 @@ def _erased_page(request: HttpRequest, run: Run) -> HttpResponse:
 
 
 def run_page(
-    template: str,
+    template: str, is_shared: bool = False
 ) -> Callable[[Callable[..., Context | HttpResponse]], Callable[..., HttpResponse]]:
-    """For a view that takes the run, and gives what its template adds to every page of a run."""
+    """For a view that takes the run, and gives what its template adds to every page of a run.
+
+    With `is_shared`, those who watch an unfinished run in one role are given one drawing.
+    """
 
     def decorate(view: Callable[..., Context | HttpResponse]) -> Callable[..., HttpResponse]:
         @allowed("view")
         def page(request: HttpRequest, run_id: str, **route: object) -> HttpResponse:
             if (run := find_run(run_id)).erased:
                 return _erased_page(request, run)
-            own = view(request, run, **route)
-            return (
-                render(request, template, run_context(run) | own) if isinstance(own, dict) else own
-            )
+
+            def draw(reader: Context) -> HttpResponse:
+                if not isinstance(own := view(request, run, **route), dict):
+                    return own
+                return render(request, template, run_context(run) | own | reader)
+
+            if is_shared and not run.is_over:  # Only afterwards is there a review, by name.
+                return shared(request, draw, run.outcome, run.requested)
+            return draw({})
 
         return page
 

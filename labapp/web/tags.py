@@ -8,7 +8,9 @@ from django.template import Context, TemplateDoesNotExist
 from django.template.loader import get_template
 from django.utils.html import format_html
 
+from labapp.evidence.waiting import doing, waiting_of
 from labapp.runs.models import Run
+from labapp.web.offers import why_not
 from methods.core import spend, wording
 from methods.core.diff import FileDiff
 from methods.core.framework.method import Method
@@ -16,6 +18,9 @@ from methods.core.registry import METHODS
 from methods.core.stats import verdict
 
 register = template.Library()
+register.filter(doing)
+register.filter(why_not)
+register.filter("waiting", waiting_of)
 
 # Each tone has a sign, so that colour is never the only signal.
 TONES = {
@@ -121,7 +126,7 @@ def panel(context: Context, folder: str, name: str, place: str = "") -> str:
     values: dict[Any, Any] = context.flatten()
     if folder == "methods":
         values["report"] = METHODS.get(name, Method).report_type.model_validate(
-            values["run"].metrics
+            values["run"].reported
         )
     return found.render(values)
 

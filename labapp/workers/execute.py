@@ -33,6 +33,7 @@ from labapp.protocols.models import Look
 from labapp.providers.adapting import SettingRejected, refreeze
 from labapp.providers.connecting import Connections
 from labapp.providers.endpoints import Endpoint
+from labapp.providers.holdups import foremost
 from labapp.runs.models import REASONS, Run, SealedCandidate, Status
 from labapp.workers.lease import Lease
 from labapp.workers.queue import must_give_way
@@ -189,9 +190,9 @@ def _heartbeat(
         metrics, active = live.metrics, journal.meter.spent.milliseconds
         changed = {} if metrics is written else {"metrics": metrics}
         progress = live.progress
-        queues = [queue for each in endpoints.values() for queue in list(each.queues.values())]
-        if note := next((queue.note for queue in queues if queue.note), ""):
-            progress = progress | {"text": note, "retrying": True, "seconds_left": None}
+        holdups = [q.holdup for each in endpoints.values() for q in list(each.queues.values())]
+        if holdup := foremost([*holdups, *(each.limiter.holdup for each in endpoints.values())]):
+            progress = progress | {"holdup": holdup.model_dump(mode="json"), "seconds_left": None}
         lease.renew(progress=progress, active_milliseconds=active, **changed)
         written = metrics
         requested = lease.run.values_list("requested", flat=True).first()

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from methods.agent import Arguments
 from methods.core.canonical import Json
 from methods.core.framework.method import Report
+from methods.core.wording import count
 from methods.evolve.review import Review
 
 Result = Literal[
@@ -82,6 +83,10 @@ class Diagnosis(BaseModel):
 class EvolveReport(Report):
     attempts: list[Attempt] = []
     diagnosis: Diagnosis | None = None
+
+    def origin(self) -> str:
+        kept = sum(attempt.result == "accepted" for attempt in self.attempts)
+        return f"The search made {count(len(self.attempts), 'attempt')}, and kept {kept}."
 
     def notes(self) -> list[str]:
         notes = list(map(str, self.attempts))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Self, cast
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from methods.core.bundle import Bundle
 from methods.core.canonical import Json
@@ -16,7 +16,7 @@ from methods.core.framework.method import Control, Method, Metrics, Report, Work
 from methods.core.framework.task import Task
 from methods.core.registry import METHODS, USUAL_ENTRANTS
 from methods.core.settings import validate
-from methods.core.wording import suggest
+from methods.core.wording import first_few, suggest
 
 
 class Standings(BaseModel):
@@ -27,10 +27,14 @@ class Standings(BaseModel):
     winner: str | None
     """None until every heat has ended."""
     to_come: list[str] = []
+    ahead: float | None = Field(None, exclude=True)
+    """The score of the heat under way, if it beats those that have ended."""
 
     @property
     def leaders(self) -> list[str]:
         """Those with the best score so far, if it beats the baseline. The earliest is first."""
+        if self.ahead:
+            return self.to_come[:1]
         best = max((heat.score for heat in self.heats), default=self.baseline)
         return [heat.method for heat in self.heats if heat.score == best > self.baseline]
 
@@ -39,7 +43,7 @@ class Standings(BaseModel):
             return ""
         if method != self.leaders[0]:
             return f"tied with {self.leaders[0]}"
-        return "leading" if self.to_come else "winner"
+        return "winner" if self.winner else "leading"
 
     def __str__(self) -> str:
         results = [f"baseline {self.baseline:.1%}"]
@@ -50,7 +54,12 @@ class Standings(BaseModel):
             results.append(
                 f"{heat.method} {score}" + (f" ({', '.join(remarks)})" if remarks else "")
             )
-        results += [f"{method} not finished" for method in self.to_come]
+        results += [
+            f"{method} {self.ahead:.1%} so far (leading)"
+            if self.place(method)
+            else f"{method} not finished"
+            for method in self.to_come
+        ]
         return f"On validation, which is no evidence: {', '.join(results)}."
 
 
@@ -92,6 +101,26 @@ class RaceReport(Report):
     race: Standings | None = None
     share: dict[str, int] = {}
     """Of each limit, for one heat."""
+    scores_so_far: list[float] = []
+
+    @model_validator(mode="after")
+    def _with_the_heat_under_way(self) -> Self:
+        """The standings have only the heats that have ended."""
+        if (race := self.race) and not race.winner:
+            theirs = {mark.score for heat in race.heats for mark in heat.marks}
+            best = max(set(self.scores_so_far) - theirs, default=0)
+            to_beat = max([race.baseline, *(heat.score for heat in race.heats)])
+            race.ahead = best if best > to_beat else None
+        return self
+
+    def origin(self) -> str:
+        if not (race := self.race) or not race.winner:
+            return ""
+        tied = race.leaders[1:]
+        beaten = [heat.method for heat in race.heats if heat.method not in race.leaders]
+        how = [f"ahead of {first_few(beaten)}"] if beaten else []
+        how += [f"level with {first_few(tied)} but entered first"] if tied else []
+        return f"The method {race.winner} won the race, {', and '.join(how)}."
 
     @property
     def entrants(self) -> dict[str, type[Method]]:

@@ -18,6 +18,7 @@ from labapp.evidence.run_object import run_object, with_summaries
 from labapp.evidence.summary import run_context
 from labapp.evidence.tries import try_object
 from labapp.evidence.verify import verify
+from labapp.evidence.waiting import doing, waiting_of
 from labapp.runs.models import Run, Status, find_run
 from methods.core.canonical import Json
 from methods.core.stats.findings import Finding
@@ -57,10 +58,9 @@ def exit_code(run: Run) -> int:
 @operation("view")
 def progress(caller: Caller, run: str) -> Progress:
     found = find_run(run)
-    doing = found.progress.get("text", "Starting")
     return Progress(
         is_active=found.is_active,
-        doing="Waiting for a worker" if found.status == Status.QUEUED else doing,
+        doing="Waiting for a worker" if found.status == Status.QUEUED else doing(found.progress),
         share=found.progress.get("share") or 0,
     )
 
@@ -110,6 +110,7 @@ def runs(caller: Caller, json: bool) -> Output:
     lines = [
         f"{run.id}  {run.created:%Y-%m-%d %H:%M}  {run.method:<9}{run.verdict or run.status:<14}"
         + shorten(one_line(run.question), 60)
+        + (f"  ({waiting.brief})" if (waiting := waiting_of(run)) else "")
         for run in with_summaries()
     ]
     return Output(

@@ -14,6 +14,7 @@ from labapp.approvals.models import Change, State, change_of, find_change
 from labapp.approvals.overtaken import changed_since, undone_commits
 from labapp.approvals.personal_data import personal_data_in
 from labapp.approvals.reviewing import APPROVABLE, REJECTABLE, barred_approver
+from labapp.approvals.undoing import rollback_of
 from labapp.base.audit.models import Entry
 from labapp.catalog.models import Repository, find_repository
 from labapp.evidence.queries import matching_cases
@@ -70,7 +71,8 @@ def act(request: HttpRequest, change_id: str, action: str) -> HttpResponse:
             name: name in request.POST for name in ("accept_unproven", "accept_personal_data")
         }
         messages.success(request, act_on(change, action, request.user, reason, branch, **accepts))
-        return redirect(change)
+        # What comes after an approval is in the same card, which a phone has far down the page.
+        return redirect(change.get_absolute_url() + ("#decision" if action == "approve" else ""))
     return back_to(request, change)
 
 
@@ -157,8 +159,13 @@ def change_context(change: Change) -> dict[str, Any]:
         personal_data and last and change.state == State.APPROVED and not last.personal_data
     )
     is_orphan = change.former_name and not change.repository
+    stale, unproven = changed_since(change), change.run and why_unproven(change.run)
+    is_refused = stale or unacceptable or lacks_consent or (unproven and not change.unproven)
+    is_due = change.state == State.APPROVED and change.repository and change.has_files
     return {
-        "changed_since": changed_since(change),
+        "changed_since": stale,
+        "can_apply": is_due and not is_refused,
+        "rollback": rollback_of(change),
         "personal_data": personal_data,
         "why_unacceptable": unacceptable,
         "change": change,
@@ -167,7 +174,7 @@ def change_context(change: Change) -> dict[str, Any]:
         "diffs": diffs,
         "render_call": change.run and Summary(change.run).render_call(after),
         "generated_code": [path for path in beside if path.endswith(".py") and path in after.files],
-        "why_unproven": change.run and why_unproven(change.run),
+        "why_unproven": unproven,
         "can_approve": (change.state in APPROVABLE or lacks_consent)
         and not (unacceptable or is_orphan),
         "barred": barred_approver(change, change.repository),

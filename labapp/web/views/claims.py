@@ -11,6 +11,7 @@ from labapp.runs.models import Run, find_run
 from labapp.web.filters import ClaimFilter
 from labapp.web.helpers import Context, allowed, page_of, run_page
 from methods.core.errors import AssayError
+from methods.core.ledger.automatic_claims import STATEMENTS
 from methods.core.ledger.claims import SOURCES
 from methods.core.ledger.results import read_document, readings
 from methods.core.wording import shorten
@@ -26,15 +27,15 @@ PLOTS = (".png", ".jpg", ".jpeg")
 @allowed("view")
 def claims(request: HttpRequest) -> HttpResponse:
     rows = Claim.objects.order_by("-id").select_related("run")
+    of_run = (f"run__{name}" for name in ("question", "method", "plan", "created"))
     found = ClaimFilter(
-        request.GET, rows.only("name", "kind", "status", "statement", "run__question")
+        request.GET, rows.only("name", "kind", "status", "statement", "body", *of_run)
     )
-    return render(
-        request, "claims/list.html", {"form": found.form, "page": page_of(request, found.qs)}
-    )
+    context = {"form": found.form, "page": page_of(request, found.qs), "usual": STATEMENTS.values()}
+    return render(request, "claims/list.html", context)
 
 
-@run_page("claims/ledger.html")
+@run_page("claims/ledger.html", is_shared=True)
 def ledger(request: HttpRequest, run: Run) -> Context:
     roots: list[dict[str, Any]] = []
     places: dict[str | None, tuple[list[dict[str, Any]], int]] = {None: (roots, 0)}

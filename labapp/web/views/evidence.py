@@ -32,7 +32,7 @@ STEPS_OPENED = 3
 SHOWN = re.compile(r"/(task/\d+|turn/(?P<turn>\d+)(/tool/\d+(/result)?)?)")
 
 
-@run_page("runs/cases.html")
+@run_page("runs/cases.html", is_shared=True)
 def cases(request: HttpRequest, run: Run) -> Context:
     show = request.GET.get("show", "all")
     page = page_of(request, matching_cases(run, show, request.GET.get("q", "").strip()))
@@ -87,7 +87,7 @@ def trials(request: HttpRequest, run: Run) -> Context:
     return {"page": page_of(request, found), "under": under}
 
 
-@run_page("runs/steps.html")
+@run_page("runs/steps.html", is_shared=True)
 def steps(request: HttpRequest, run: Run) -> Context:
     under = request.GET.get("under", "").strip()
     # The ids alone are sorted, and only one page of the heavy rows is read.

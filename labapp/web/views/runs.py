@@ -29,7 +29,7 @@ def runs(request: HttpRequest) -> HttpResponse:
     )
 
 
-@run_page("runs/run.html")
+@run_page("runs/run.html", is_shared=True)
 def run(request: HttpRequest, run: Run) -> Context | HttpResponse:
     if run.is_try:
         return redirect("try", run.id)
@@ -83,7 +83,7 @@ def candidate(request: HttpRequest, run: Run, sha: str) -> Context | HttpRespons
     }
 
 
-@run_page("runs/report.html")
+@run_page("runs/report.html", is_shared=True)
 def report(request: HttpRequest, run: Run) -> Context:
     context: Context = {
         "claims": run.claims.defer("body"),

@@ -50,6 +50,10 @@ class Work:
 class Report(BaseModel):
     """What a method has reported, read from the run's metrics. Pages and reports all read this."""
 
+    def origin(self) -> str:
+        """A sentence on where the candidate came from, which stands beside the verdict."""
+        return ""
+
     def notes(self) -> list[str]:
         """For every account of the run."""
         return []

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from labapp.evidence.manifest import seal_evidence
 from labapp.evidence.reports import markdown_report
 from labapp.evidence.requirements import why_unproven
+from labapp.evidence.run_object import run_object
 from labapp.evidence.verify import verify
 from labapp.labels.labelling import Standing, give_labels, next_pair, open_pairs, read_sheet
 from labapp.labels.marking import own_words
@@ -48,6 +49,7 @@ def label_all(run, user, text=BETTER):
 def test_a_spreadsheet_of_the_differing_pairs_gives_a_verdict(project, account, tmp_path):
     run, sheet = waiting(project), tmp_path / "pairs.csv"
     assert (run.status, run.verdict) == ("paused", "") and "15 of the 15 pairs" in run.reason
+    assert run_object(run)["waiting"]["brief"] == "Waiting for 15 labels"
     account("runner")
     assert assay("labels", run.id, "--export", sheet).returncode == 0
     rows = list(csv.DictReader(io.StringIO(sheet.read_text("utf-8-sig"))))

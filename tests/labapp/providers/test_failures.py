@@ -212,10 +212,10 @@ def test_one_call_retries_for_all_and_the_page_says_so(project, client, account)
     client.force_login(account("viewer"))
     with ThreadPoolExecutor(1) as pool:
         paused = pool.submit(project.resume, run := project.freeze())
-        wait_for(lambda: Run.objects.get().progress.get("retrying"))
+        wait_for(lambda: Run.objects.get().progress.get("holdup"))
         text = client.get(f"/runs/{run}/").text
         shown.set()
-    assert "Retrying: scripted has a fault at its server (HTTP 502: Bad gateway)." in text
+    assert "scripted has a fault at its server (HTTP 502: Bad gateway)." in text
     assert paused.result().reason.endswith("Then resume.")
     project.model("scripted", concurrency=16)
     assert project.resume(run).usage.calls <= 6 + 16 + 5

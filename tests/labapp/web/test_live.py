@@ -1,17 +1,23 @@
 """What pages say of a run that is under way or has stopped, and that they keep saying the truth."""
 
-from datetime import timedelta
+import re
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 
 import pytest
 from django.contrib.sessions.models import Session
+from django.test import Client
 from django.utils import timezone
 from playwright.sync_api import expect
 
+from labapp.console.operations import reading
+from labapp.console.terminal import describe_run
 from labapp.lifecycle.controls import cancel, pause, resume
 from labapp.runs.models import Run
 from labapp.workers.lease import acquire
 from methods.core.spend import money
 from tests.support.browser import sign_in
+from tests.support.project import wait_for
 from tests.support.provider import Http
 from tests.support.world import scripted_model
 
@@ -78,6 +84,50 @@ def test_a_refresh_leaves_a_message_for_the_tab_that_caused_it(project, viewer):
     viewer.post(f"/runs/{run.id}/pause/")
     assert "cannot be paused" not in viewer.get("/", headers={"Assay-Live": "1"}).text
     assert "cannot be paused" in viewer.get("/").text
+
+
+def test_watchers_share_one_drawing_but_neither_a_token_nor_a_role(project, account, monkeypatch):
+    monkeypatch.setattr("labapp.web.watching.FRESH_SECONDS", 600)
+    page, live = (run := project.freeze()).get_absolute_url(), {"Assay-Live": "1"}
+    ann, bo, guest = (Client(enforce_csrf_checks=True) for _ in range(3))
+    ann.force_login(account("runner", "annabel"))
+    bo.force_login(account("runner", "bo"))
+    guest.force_login(account("viewer"))
+    assert ann.get(page, headers=live).templates
+    seen = bo.get(page, headers=live)
+    assert not seen.templates and "annabel" not in seen.text and ">Pause<" in seen.text
+    assert ">Pause<" not in guest.get(page, headers=live).text
+    assert Client().get(page, headers=live).status_code == 302
+    token = {"csrfmiddlewaretoken": re.search(r'csrfmiddlewaretoken" value="(\w+)', seen.text)[1]}
+    assert ann.post(f"{page}pause/", token).status_code == 403
+    bo.post(f"{page}pause/", token)
+    assert Run.objects.get(id=run.id).status == "paused"
+    assert ">Resume<" in ann.get(page, headers=live).text, "a new state is never kept waiting"
+
+
+@pytest.mark.parametrize("is_the_providers", [True, False])
+def test_a_run_at_a_rate_limit_says_so_and_until_when(project, viewer, is_the_providers):
+    if is_the_providers:
+        project.provider.script = lambda seen: Http(429, headers={"Retry-After": "60"})
+    else:
+        project.model("scripted", requests_per_minute=1)
+    run = project.freeze()
+    api, began = f"/api/v1/runs/{run.id}/", timezone.now()
+    assert viewer.get(api).json()["waiting"]["on"] == "worker"
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(project.resume, run)
+        try:
+            wait_for(lambda: Run.objects.get().progress.get("holdup"))
+            waiting = viewer.get(api).json()["waiting"]
+            said = [viewer.get(page).text for page in ("/", "/runs/", run.get_absolute_url())]
+            said += [reading.runs(None, json=False).text, describe_run(Run.objects.get())]
+        finally:
+            pause(Run.objects.get())
+    until = datetime.fromisoformat(waiting["until"])
+    assert waiting["on"] == "rate_limit" and until > began + timedelta(seconds=59)
+    assert all(f"at {until:%H:%M:%S} UTC" in text for text in said)
+    assert viewer.get(api).json()["waiting"] is None
+    assert "next try" not in viewer.get(run.get_absolute_url()).text
 
 
 def test_a_run_whose_worker_died_is_not_called_running(project, viewer):

@@ -9,15 +9,16 @@ import yaml
 from labapp.approvals.actions import act_on
 from labapp.base.links import LAST_SERVED, link_to, remember_address
 from labapp.catalog.models import LanguageModel, Repository
-from labapp.extensions.race.templatetags.race import race_plot
-from labapp.lifecycle.controls import cancel
+from labapp.console.terminal import describe_run
+from labapp.evidence.reports import markdown_report
+from labapp.lifecycle.controls import cancel, pause
 from labapp.lifecycle.history import history_of, measurements_of
 from labapp.runs.models import Run
 from methods.core.framework.heats import Cost, Heat
 from methods.race.method import Standings
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Http
-from tests.support.world import PROMPT, RULES, scripted_model
+from tests.support.world import PROMPT, RULES, scripted_model, tickets
 
 
 def test_the_model_form_refuses_a_taken_name_and_what_json_lacks(project, account, client):
@@ -67,6 +68,18 @@ def test_no_button_is_offered_that_must_fail(project, account, client):
     assert ">Apply<" not in stale and "Test it again" in stale
     client.force_login(viewer)
     assert forbidden_links(client, page, f"/runs/{change.id}/") == []
+
+
+def test_a_run_is_not_offered_what_it_would_refuse(project, account, client):
+    client.force_login(account("runner"))
+    project.cases("heldout", tickets("heldout", 12))
+    page = project.run(decision={"minimum_effect": 0.75}).get_absolute_url()
+    assert ">Add cases<" in client.get(page).text
+    project.model("scripted", temperature=0.7)
+    changed = client.get(page).text
+    assert ">Add cases<" not in changed and changed.count("no longer stand for today") == 1
+    from_a_folder = project.freeze("measure", baseline={"dir": "draft", "files": [PROMPT_FILE]})
+    assert ">Repeat it<" not in client.get(from_a_folder.get_absolute_url()).text
 
 
 def test_the_history_names_each_approver_and_plots_no_old_revision(project, account, client):
@@ -127,11 +140,34 @@ def test_links_lead_to_the_port_that_is_served(settings, monkeypatch):
     (settings.HOME / LAST_SERVED).unlink()
 
 
-def test_the_heat_under_way_can_lead_a_paused_race(project):
-    run = project.freeze("race", options={"methods": ["ace", "fewshot"]})
+def test_the_heat_under_way_can_lead_a_paused_race(project, account, client):
+    client.force_login(account("viewer"))
+    pause(run := project.freeze("race", options={"methods": ["ace", "fewshot"]}))
     heat = Heat(method="ace", ending="finished", candidate="", score=0.6, spent=Cost(), marks=[])
-    standings = Standings(baseline=0.5, heats=[heat], winner=None)
-    for score, place, ahead in [(0.6, "leading", None), (0.9, "", 0.9)]:
-        run.candidates.create(sha256=str(score), position=0, score=score)
-        drawn = race_plot(run, standings, {})
-        assert (drawn["lanes"][0].place, drawn["ahead"]) == (place, ahead)
+    standings = Standings(baseline=0.5, heats=[heat], winner=None, to_come=["fewshot"])
+    Run.objects.update(metrics={"race": standings.model_dump()})
+    for score, said, lane in [
+        (0.6, "ace 60.0% (leading), fewshot not finished.", 0),
+        (0.9, "ace 60.0%, fewshot 90.0% so far (leading).", 1),
+    ]:
+        run.candidates.create(sha256=f"{score * 10:.0f}", position=0, score=score)
+        run = Run.objects.get()
+        assert said in describe_run(run) and said in markdown_report(run)
+        lanes = client.get(run.get_absolute_url()).text.split("<figure>")[1:]
+        assert [n for n, each in enumerate(lanes) if "Leading" in each] == [lane]
+
+
+def test_roll_back_is_offered_only_while_it_can_succeed(project, account, client):
+    change = project.run().change
+    client.force_login(reviewer := account("reviewer"))
+    act_on(change, "approve", reviewer, "Sound.")
+    act_on(change, "apply", reviewer)
+    page, tested = change.get_absolute_url(), PROMPT + RULES
+    assert ">Roll back<" in client.get(page).text
+    project.commit({PROMPT_FILE: f"{tested}Smile.\n"})
+    edited = client.get(page).text
+    assert ">Roll back<" not in edited and "has changed in the repository since" in edited
+    project.commit({PROMPT_FILE: tested})
+    assert ">Roll back<" in client.get(page).text
+    undone = client.post(f"/changes/{change.id}/rollback/", follow=True).text
+    assert "is rolled back" in undone and "Undo it there" not in undone

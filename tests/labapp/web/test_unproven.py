@@ -16,8 +16,10 @@ def test_a_reviewer_opens_the_broken_cases_accepts_the_loss_and_applies_it(proje
     page.get_by_role("button", name="Open these cases").click()
     expect(page.get_by_text("about the white form")).to_have_count(10)
 
+    page.set_viewport_size({"width": 390, "height": 700})
     page.get_by_label("Reason").fill("The general queue is retired.")
     page.get_by_role("button", name="Accept as unproven").click()
+    expect(page.get_by_role("button", name="Apply")).to_be_in_viewport(ratio=1)
     page.get_by_role("button", name="Apply").click()
     expect(page.locator("#decision .badge")).to_have_text(["✓ Applied", "! Unproven"])
     assert "(unproven)" in project.git("log", "-1", "--format=%s")

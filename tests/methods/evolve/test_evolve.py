@@ -113,7 +113,7 @@ def test_an_edit_keeps_the_files_line_ends_and_byte_order_mark(project):
     assert files[PROMPT_FILE] == saved_on_windows(PROMPT + RULES)
 
 
-def test_two_failures_in_a_row_end_the_search_with_a_diagnosis(project):
+def test_two_failures_in_a_row_end_the_search_with_a_diagnosis(project, client, account):
     run = evolve(project, lambda text, opening: text + "Be careful.\n")
     assert results(run) == ["no_gain", "rejected_by_checks"]
     assert "repeats a bundle" in run.metrics["attempts"][1]["reason"]
@@ -121,6 +121,12 @@ def test_two_failures_in_a_row_end_the_search_with_a_diagnosis(project):
     assert "Attempt 2, rejected by checks: it repeats a bundle" in assay("show", run.id).stdout
     assert run.metrics["diagnosis"]["text"] == "The edits missed the cause."
     assert run.reason.startswith("The search stopped after 2 failed attempts")
+    client.force_login(account("viewer"))
+    overview, first, second = client.get(run.get_absolute_url()).text.split("<h2>Attempt ")
+    assert "made 2 attempts, and kept 0" in overview and "The edits missed the cause." in overview
+    assert "Its trials" in first and "Its trials" not in second
+    listed = client.get("/claims/").text
+    assert run.reason in listed and "The candidate beats the baseline" not in listed
 
 
 def test_it_shortens_instructions_under_the_cost_objective(project):

@@ -5,6 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from labapp.approvals.actions import act_on
+from labapp.evidence.summary import Summary
 from labapp.evidence.verify import verify
 from labapp.protocols.models import Look
 from labapp.runs.models import Run
@@ -66,6 +67,7 @@ def test_the_best_on_validation_is_confirmed_and_can_be_approved(project, accoun
     run, heats = race(project, [{"name": "fewshot", "k": [1], "select": ["fixed"]}, "evolve"])
     assert heats["fewshot"]["score"] < heats["evolve"]["score"] == 1
     assert (run.metrics["race"]["winner"], run.verdict) == ("evolve", "keep")
+    assert Summary(run).origin == "The method evolve won the race, ahead of fewshot."
     assert run.candidate["sha256"] == heats["evolve"]["candidate"]
     assert run.trials.filter(stage="validation", bundle=run.change.before).count() == 12
     assert "approved" in act_on(run.change, "approve", account("reviewer"), "It won.")

@@ -4,7 +4,6 @@ from itertools import pairwise
 from operator import attrgetter
 
 from django import template
-from django.db.models import Max
 
 from labapp.evidence.plots import score_axis
 from labapp.evidence.summary import LABELS
@@ -40,9 +39,6 @@ def race_plot(run: Run, race: Standings, amounts: dict[str, int]) -> dict[str, o
     most = max((heat.spent for heat in heats), key=unit, default=Cost())
     scores = [race.baseline, *(mark.score for heat in heats for mark in heat.marks)]
     height, ticks = score_axis(scores)
-    # The standings have only the heats that have ended, and the one under way may be ahead.
-    best = run.candidates.aggregate(best=Max("score", default=0))["best"]
-    ahead = best if race.to_come and best > max([*scores, *(h.score for h in heats)]) else None
 
     def across(spent: Cost) -> float:
         return round(18 + 78 * float(unit(spent)) / (unit(most) or 1), 2)
@@ -52,9 +48,9 @@ def race_plot(run: Run, race: Standings, amounts: dict[str, int]) -> dict[str, o
         corners = [(across(Cost()), height(race.baseline))]
         for x, y in [*points, (across(heat.spent), math.inf)]:
             corners += [(x, corners[-1][1]), (x, min(y, corners[-1][1]))]
-        place = "" if ahead else race.place(heat.method)
+        place = race.place(heat.method)
         return Lane(heat, place, points, list(pairwise(corners)), ticks, corners[0][1])
 
     shares = [(LABELS.get(name, name).lower(), share.show(name)) for name in share.amounts]
     drawn = {"lanes": list(map(lane, heats)), "most": most, "priced": priced, "shares": shares}
-    return dict(race) | drawn | {"ahead": ahead}
+    return dict(race) | drawn

@@ -4,8 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from labapp.datasets.table import Row
-from labapp.evidence.next_steps import waiting
+from labapp.evidence.next_steps import inbox_status
 from labapp.evidence.verify import verify
+from labapp.evidence.waiting import waiting_of
 from labapp.inboxes.managing import add_inbox
 from labapp.inboxes.receiving import receive_plain
 from labapp.lifecycle.erasing import erase_runs
@@ -76,7 +77,9 @@ def test_only_new_and_answered_traffic_from_after_the_freeze_counts(project):
     run = first_run(project)
     assert "It waits for 90 new sessions" in assay("extend", run, "--inbox", "tickets").stdout
     arrive(inbox, messages(0, 80) + [{"input": case["input"]} for case in messages(200, 30)])
-    assert sweep(project) == run and "Of 110 so far, 52 could be used" in waiting(run)
+    assert sweep(project) == run and "Of 110 so far, 52 could be used" in inbox_status(run)
+    waiting = waiting_of(Run.objects.get(id=run.id))
+    assert waiting.on == "cases" and f"{waiting.until:%-d %b %Y}" in waiting.text
     arrive(inbox, messages(80, 38))
     assert (sweep(project).verdict, run.extension().result.cases) == ("keep", 118)
 
@@ -94,7 +97,7 @@ def test_it_goes_on_within_one_budget_and_says_once_that_it_gave_up(project, cha
     assert (later.verdict, later.wait.left["calls"], told(channel)) == ("inconclusive", 220, [])
     arrive(inbox, invoices(1000, later.wait.needed))
     assert sweep(project) == later and not Wait.objects.exists()
-    assert "budget.calls is 220" in waiting(later)
+    assert "budget.calls is 220" in inbox_status(later)
     [notice] = told(channel)
     assert "still inconclusive" in notice
 
