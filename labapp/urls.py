@@ -88,7 +88,6 @@ urlpatterns = [
     ),
     path("runs/", runs.runs, name="runs"),
     path("runs/verdict/", verdicts.verdict, name="verdict"),
-    path("runs/start/", new_run.start_page, name="start"),
     path("runs/new/", new_run.new_run, name="new_run"),
     path("runs/new/yaml/", new_run.new_run_from_yaml, name="new_run_yaml"),
     path("runs/<slug:run_id>/", include(one_run)),

@@ -13,26 +13,13 @@ document.querySelector(".errorlist")?.scrollIntoView({ block: "center" });
 const redrawn = () => document.querySelector("form[data-redrawn]");
 const touched = new Set();
 let focused;
-
-// Back loads the blank form, which lacks the fields that the browser would fill in again.
-function remember() {
-  const typed = [...new FormData(redrawn())].filter(
-    ([name, value]) => typeof value === "string" && name !== "csrfmiddlewaretoken",
-  );
-  history.replaceState({ typed }, "");
-}
-
-function recall(typed) {
-  const values = new FormData();
-  for (const [name, value] of typed) values.append(name, value);
-  htmx.ajax("POST", location.href, { source: redrawn().elements.redraw, values });
-}
+let opened = [];
 
 // The server drew the form as it was sent, and more may have been typed since.
 function catchUp(old) {
   const fresh = document.getElementById(old.id);
   if (!fresh) return;
-  if (old.type === "checkbox") fresh.checked = old.checked;
+  if (old.type === "checkbox" || old.type === "radio") fresh.checked = old.checked;
   else if (old.type !== "file") fresh.value = old.value;
   if (old === focused && old.selectionStart != null) {
     fresh.setSelectionRange?.(old.selectionStart, old.selectionEnd);
@@ -44,15 +31,15 @@ if (redrawn()) {
     if (event.target.closest?.("form[data-redrawn]")) act(event);
   });
   on("input", (event) => touched.add(event.target));
-  on("change", remember);
-  on("submit", remember);
   on("htmx:beforeSend", () => touched.clear());
-  on("htmx:beforeSwap", () => (focused = document.activeElement));
+  on("htmx:beforeSwap", () => {
+    focused = document.activeElement;
+    opened = [...redrawn().querySelectorAll("details[open]")].map((fold) => fold.id);
+  });
   on("htmx:afterSwap", () => {
     touched.forEach(catchUp);
-    remember();
+    for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
   });
   // Sent as a page, it shows what is wrong: that the session has ended, say.
   on("htmx:responseError", () => redrawn().requestSubmit(redrawn().elements.redraw));
-  addEventListener("load", () => history.state?.typed && recall(history.state.typed));
 }

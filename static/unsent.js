@@ -17,7 +17,8 @@ function withKept(change) {
   }
 }
 
-// A form that the server redraws has fields that come and go, so forms.js recalls it whole.
+// A form that the server redraws has fields that come and go, so it is kept whole.
+const redrawn = () => document.querySelector("form[data-redrawn]");
 const isKept = (field) => field.name && field.matches?.(TYPED) && field.form?.matches("[method=post]:not([data-redrawn])");
 const fieldsIn = (root) => [...root.querySelectorAll(TYPED)].filter(isKept);
 const formKey = (form) => `${form.dataset.unsent ?? location.pathname + location.search}\n`;
@@ -32,6 +33,23 @@ function keep(field) {
   });
 }
 
+function keepWhole() {
+  const fields = [...new FormData(redrawn())].filter(([name, value]) => typeof value === "string" && name !== "csrfmiddlewaretoken");
+  withKept((kept) => (kept[formKey(redrawn())] = { fields }));
+}
+
+// Only the server can draw the fields that they belong in.
+function restoreWhole(kept) {
+  const [{ type }] = performance.getEntriesByType("navigation");
+  // A form that has just come back from the server is newer than what was kept.
+  if (redrawn().dataset.redrawn === "sent" && type === "navigate") return queueMicrotask(keepWhole);
+  const entry = kept[formKey(redrawn())];
+  if (!entry) return;
+  const values = new FormData();
+  for (const [name, value] of entry.fields) values.append(name, value);
+  htmx.ajax("POST", location.href, { source: document.getElementById("recall"), values }).then(() => say("restored"));
+}
+
 function say(name, text = "") {
   const part = notice.querySelector(`[data-says=${name}]`);
   notice.hidden = part.hidden = false;
@@ -39,6 +57,7 @@ function say(name, text = "") {
 }
 
 function restore(kept) {
+  if (redrawn()) restoreWhole(kept);
   const fields = fieldsIn(document);
   for (const field of fields) {
     const entry = kept[keyOf(field)];
@@ -69,15 +88,22 @@ function settle(kept) {
 }
 
 addEventListener("input", ({ target }) => isKept(target) && keep(target));
-addEventListener("submit", ({ target }) => {
+for (const name of ["input", "htmx:afterSettle"]) {
+  addEventListener(name, ({ target }) => target.closest?.("form[data-redrawn]") && keepWhole());
+}
+addEventListener("submit", ({ target, submitter }) => {
+  // The last of several pages sends the work of those before it, whose addresses start alike.
+  const earlier = submitter?.dataset.sends;
+  if (earlier) withKept((kept) => Object.keys(kept).forEach((key) => key.startsWith(earlier) && (kept[key].sent = true)));
   if (target.matches(".who")) return withKept((kept) => Object.keys(kept).forEach((key) => delete kept[key]));
   withKept((kept) => fieldsIn(target).forEach((field) => kept[keyOf(field)] && (kept[keyOf(field)].sent = true)));
 });
 notice.querySelector("button").addEventListener("click", () => {
-  const forms = new Set(fieldsIn(document).map((field) => field.form));
+  const forms = new Set([...fieldsIn(document).map((field) => field.form), redrawn()].filter(Boolean));
   withKept((kept) => {
     for (const key of Object.keys(kept)) if ([...forms].some((form) => key.startsWith(formKey(form)))) delete kept[key];
   });
+  if (redrawn()) return location.replace(location.href);
   for (const form of forms) HTMLFormElement.prototype.reset.call(form);
   notice.hidden = true;
 });

@@ -177,9 +177,14 @@ class Protocol(Section, frozen=True):
 
 
 def parse_protocol(text: str) -> Protocol:
+    return validate(Protocol, read_protocol_keys(text))
+
+
+def read_protocol_keys(text: str) -> dict[str, Json]:
+    """As they are written, with none of them checked."""
     if len(text) > MAX_CHARACTERS:
         raise AssayError(f"The protocol is longer than the limit of {MAX_CHARACTERS:,} characters.")
     document = read_yaml(text, "The protocol")
     if not isinstance(document, dict):
         raise AssayError("A protocol is a YAML mapping of keys. `assay init` writes one to copy.")
-    return validate(Protocol, document)
+    return document

@@ -10,6 +10,7 @@ from django.utils.html import format_html
 
 from labapp.evidence.waiting import doing, waiting_of
 from labapp.runs.models import Run
+from labapp.web.advice import for_a_page
 from labapp.web.offers import why_not
 from methods.core import spend, wording
 from methods.core.diff import FileDiff
@@ -60,6 +61,12 @@ def badge(state: str) -> str:
         sign,
         WORDS.get(state, state.replace("_", " ")).capitalize(),
     )
+
+
+@register.filter
+def advice(message: object) -> str:
+    """For every error, warning and reason that Assay wrote."""
+    return for_a_page(str(message))
 
 
 @register.filter

@@ -59,6 +59,7 @@ class CompareReport(Report):
 class Compare(Method, TestsWritten, frozen=True):
     """Test a change that you wrote yourself."""
 
+    title = "Test my edit"
     name = "compare"
     report_type = CompareReport
     writes = None

@@ -41,6 +41,7 @@ class Output(BaseModel, frozen=True, extra="forbid"):
 class Outputs(Scorer, Judged, frozen=True):
     """The weighted mean over an application's named outputs. A guardrail can name each."""
 
+    title = "Several outputs"
     outputs: list[Output] = Field(min_length=1, max_length=20)
     """Each has a `name`, a `scorer` and a `weight`, which is 0 for one that is only guarded."""
 

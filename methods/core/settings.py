@@ -16,6 +16,26 @@ MAX_DEPTH = 50
 MAX_ALIASED = 100_000
 """What aliases may expand to, counted in values and characters."""
 
+PLAIN = {
+    "greater_than": "give a number above {gt}",
+    "greater_than_equal": "give {ge} or more",
+    "less_than": "give a number below {lt}",
+    "less_than_equal": "give {le} or less",
+    "too_short": "give at least {min_length}",
+    "too_long": "give at most {max_length}",
+    "string_too_short": "give at least {min_length} characters",
+    "string_too_long": "give at most {max_length} characters",
+    "string_pattern_mismatch": "this is not written in the right form",
+    "literal_error": "choose {expected}",
+    "string_type": "give text",
+    "int": "give a whole number",
+    "bool": "give true or false",
+    **dict.fromkeys(("float", "decimal", "finite"), "give a number"),
+    **dict.fromkeys(("list", "tuple"), "give a list"),
+    **dict.fromkeys(("dict", "model"), "give names with their values"),
+}
+"""In place of pydantic's words, by the type of its error or that type's first word."""
+
 Settings = TypeVar("Settings", bound=BaseModel)
 NAMES_A_FILE = "names a file"
 InputFile = Annotated[str, NAMES_A_FILE]
@@ -117,7 +137,19 @@ def _explain(model: type[BaseModel], error: ErrorDetails, place: tuple[str, ...]
         return f"{where}: unknown key. {suggest(str(key), model.model_fields)}"
     if error["type"] == "missing":
         return f"{where}: this key is required."
-    return f"{where}: {error['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
+    return f"{where}: {_in_plain_words(error)}.".removeprefix(": ")
+
+
+def _in_plain_words(error: ErrorDetails) -> str:
+    kind = error["type"]
+    limits = {
+        name: int(limit) if isinstance(limit, float) and limit.is_integer() else limit
+        for name, limit in error.get("ctx", {}).items()
+    }
+    if kind in ("too_short", "string_too_short") and limits["min_length"] == 1:
+        return "this cannot be empty"
+    plain = PLAIN.get(kind) or PLAIN.get(kind.partition("_")[0])
+    return plain.format(**limits) if plain else error["msg"].removeprefix("Value error, ")
 
 
 def _model_in(annotation: object) -> type[BaseModel] | None:

@@ -30,6 +30,7 @@ REVIEWED_AT_ONCE, REVIEWED_CHARACTERS = 20, 600
 class Evolve(Method, frozen=True):
     """Let an agent edit your instructions, one reviewed and tested change at a time."""
 
+    title = "Edit step by step"
     name = "evolve"
     version = 3
     shares_a_run = True

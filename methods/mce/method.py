@@ -29,6 +29,7 @@ LIKELY_TURNS = 8
 class Mce(MceOptions, frozen=True):
     """Have agents write context files, and the code that picks from them for each input."""
 
+    title = "Build context files"
     report_type = MceReport
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:

@@ -44,6 +44,7 @@ UNLIMITED = 10**9
 class Research(Method, frozen=True):
     """Let an agent test a hypothesis with simulations, under contracts that code evaluates."""
 
+    title = "Study a hypothesis"
     name = "research"
     version = 2
 

@@ -36,6 +36,7 @@ from methods.rewrite.task import Retrieval
 class Rewrite(Method, Settings, HasOwnTask, NamesChanges, frozen=True):
     """Compare ways of rewriting a conversation's questions, by what they retrieve."""
 
+    title = "Rewrite search queries"
     name = "rewrite"
     writes = None
 

@@ -29,6 +29,7 @@ MOST_PARTS = 1000
 class Trim(Method, AimsToSave, MeasuresRules, frozen=True):
     """Find the rules that can go with no loss, and prove that the shorter text costs less."""
 
+    title = "Shorten the prompt"
     name = "trim"
     version = 2
     report_type = TrimReport

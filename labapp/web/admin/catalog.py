@@ -16,7 +16,10 @@ from labapp.catalog.prices import describe_prices
 from labapp.providers.advice import Fields
 from labapp.providers.probe import probe
 from labapp.web.admin.records import ReadOnly
+from labapp.web.advice import for_a_page
 from methods.core.canonical import canonical
+
+FOLDED: Any = {"classes": ["collapse"]}
 
 
 class LogsRules(admin.ModelAdmin):  # type: ignore[type-arg]
@@ -42,6 +45,7 @@ class FingerprintHistory(ReadOnly, admin.TabularInline):  # type: ignore[type-ar
     model = Fingerprint
     fields = readonly_fields = ("since", "fingerprint", "settings")
     verbose_name_plural = "Fingerprint history"
+    classes = ["collapse"]
 
     def fingerprint(self, row: Fingerprint) -> str:
         return str(row)
@@ -68,6 +72,11 @@ class ModelForm(forms.ModelForm):  # type: ignore[type-arg]
         for name in self.fields.keys() & {"base_url", "api"}:
             self.fields[name].required = False
 
+    def add_error(self, field: str | None, error: Any) -> None:
+        super().add_error(field, error)
+        for errors in self.errors.values():
+            errors.data = list(map(for_a_page, map(str, errors)))
+
     def clean(self) -> dict[str, Any]:
         """What was left as it was counts as not chosen, so the provider may fill it in."""
         super().clean()  # Without it, Django does not check that the name is free.
@@ -87,18 +96,20 @@ class LanguageModelAdmin(LogsRules):
     readonly_fields = ["in_effect"]
     inlines = [FingerprintHistory]
     fieldsets = [
-        (None, {"fields": ["name", "provider", "model"]}),
         (
-            "Endpoint",
+            None,
             {
-                "description": "With a provider above, all that follows is optional.",
-                "fields": ["base_url", "api", "application", "api_key_env", "revision"],
+                "description": "A provider fills in all the rest. For any other server, leave it "
+                "empty and give the base URL under Endpoint.",
+                "fields": ["provider", "model", "api_key_env", "name"],
             },
         ),
-        ("Prices", {"fields": ["in_effect", *PRICES, "long_prompt_prices"]}),
+        ("Endpoint", {**FOLDED, "fields": ["base_url", "api", "application", "revision"]}),
+        ("Prices", {**FOLDED, "fields": ["in_effect", *PRICES, "long_prompt_prices"]}),
         (
             "Generation",
             {
+                **FOLDED,
                 "description": "A change here makes a new fingerprint. Earlier runs keep theirs.",
                 "fields": [
                     *("max_output_tokens", "output_cap_parameter", "temperature", "send_seed"),
@@ -109,13 +120,14 @@ class LanguageModelAdmin(LogsRules):
         (
             "Calling",
             {
+                **FOLDED,
                 "fields": [
                     *("expected_name", "timeout", "stream", "retries"),
                     *("headers", "query", "check_prompt_tokens"),
-                ]
+                ],
             },
         ),
-        ("Limits", {"fields": ["concurrency", "requests_per_minute", "monthly_usd"]}),
+        ("Limits", {**FOLDED, "fields": ["concurrency", "requests_per_minute", "monthly_usd"]}),
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[LanguageModel]:
@@ -125,12 +137,14 @@ class LanguageModelAdmin(LogsRules):
         return model.spec().fingerprint[:12]
 
     def in_effect(self, model: LanguageModel) -> str:
-        return describe_prices(model) if model.pk else "A provider's are filled in when you save."
+        if not model.pk:
+            return "A provider's are filled in when you save."
+        return for_a_page(describe_prices(model))
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         if obj.provider and {"provider", "model"} & set(form.changed_data):
-            self.message_user(request, describe_prices(obj))
+            self.message_user(request, for_a_page(describe_prices(obj)))
 
     def response_add(self, request: HttpRequest, obj: Any, *args: Any) -> HttpResponse:
         return self._checked(request, obj) or super().response_add(request, obj, *args)

@@ -53,6 +53,11 @@ class SplitForm(forms.Form):
                 help_text=help_text,
             )
 
+    def clean(self) -> None:
+        shares = [self.cleaned_data.get(split) for split in SPLITS]
+        if None not in shares and abs((total := sum(filter(None, shares))) - 100) > 1.1:
+            self.add_error("heldout", f"The three shares add up to {total:g}%. Make that 100%.")
+
     def settings(self) -> tuple[Columns, Ratios]:
         data = self.cleaned_data
         shares = {split: data[split] / 100 for split in SPLITS}

@@ -1,307 +1,284 @@
-"""The new-run form. It only writes a protocol: all checking is done on that."""
+"""The new-run form, which is a protocol seen another way. All checking is done on the protocol.
 
-from collections.abc import Iterator
+A field holds one key. What no field holds stays as YAML in the field `rest`, and the goal fills in
+what neither says.
+"""
+
+import re
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 from django import forms
 from django.core.paginator import Paginator
 
-from labapp.catalog.models import Repository, find_repository, listed_models
-from labapp.catalog.prompts import PAGE, LikelyPrompt, likely_prompts, matching
-from labapp.datasets.models import Version
-from labapp.inboxes.models import Inbox
-from labapp.inboxes.versions import pinned
+from labapp.catalog.models import find_repository, listed_models
+from labapp.catalog.prompts import PAGE, likely_prompts, matching
 from labapp.lifecycle.drafting import as_yaml
-from labapp.web.forms.settings_fields import settings_fields, settings_from
-from methods.core.canonical import Json
+from labapp.protocols.schema import Protocol
+from labapp.web.advice import for_a_page
+from labapp.web.forms import run_fields
+from labapp.web.forms.documents import (
+    Document,
+    Path,
+    at,
+    clashes,
+    comments_in,
+    merged,
+    put,
+)
+from labapp.web.forms.goals import GOALS, USUAL_CALLS, USUAL_DOLLARS, goal_of
+from labapp.web.forms.run_fields import REDRAWS, installed, key_of, path_of
+from labapp.web.forms.settings_fields import NamesField, TextField, YamlField, lines
+from labapp.web.setting_names import help_of, label_of
 from methods.core.errors import AssayError
-from methods.core.framework.balance import BalancesCases
-from methods.core.framework.optional import CallsApplication, HoldsConversations, TestsWritten
-from methods.core.registry import METHODS, SCORERS, TASKS, USUAL_METHOD
-from methods.core.settings import read_yaml
-from methods.core.spend import Budget
-from methods.core.stats.decision import Decision
+from methods.core.framework.optional import TestsWritten
+from methods.core.registry import (
+    CONVERSATION_TASK,
+    MEASURING_METHOD,
+    WRITTEN_METHOD,
+)
+from methods.core.roles import OPTIMIZER, TARGET
+from methods.core.wording import first_few
 
 PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
-VERSIONS_OFFERED = 100
-SET_BY_ASSAY = ("name", "version", "location", "source_sha256")
-OF_A_TASK_SET_BY_ASSAY = (*SET_BY_ASSAY, "request", "has_user", "closing_prompt")
-# Choosing one of these brings other fields, so the form is drawn again.
-REDRAWS = {"hx-post": ""}
-CHOOSE_SCORER = ("", "Choose from the cases")
-GROUPS = ("options", "task", "scorer", "decision")
-TICKED = ("other_models", "found")
-
-
-def _lines(rows: int) -> forms.Textarea:
-    return forms.Textarea({"class": "mono", "rows": rows})
-
-
-def _summary(thing: type) -> str:
-    return (thing.__doc__ or "").strip().partition("\n")[0].replace("`", "")
-
-
-def _tasks() -> Iterator[tuple[str, str]]:
-    """Those whose cases are a table, as a data set's are."""
-    yield "", "One reply to each case"
-    for name in TASKS:
-        with suppress(AssayError):  # One that cannot be loaded must not take the form with it.
-            task = TASKS[name]
-            reads_tables = issubclass(task, HoldsConversations | BalancesCases)
-            if reads_tables and not issubclass(task, CallsApplication):
-                yield name, name.replace("_", " ").capitalize()
-
-
-def likely_in(repo: str) -> list[LikelyPrompt]:
-    with suppress(AssayError):  # The plan says what is wrong with a repository.
-        return likely_prompts(find_repository(repo).git) if repo else []
-    return []
-
-
-def offered_datasets(chosen: str) -> list[str]:
-    versions = Version.objects.only("name", "sha256")[:VERSIONS_OFFERED]
-    inboxes = Inbox.objects.filter(rows__gt=0).values_list("name", flat=True)
-    return list(dict.fromkeys(filter(None, [*inboxes, *map(str, versions), chosen])))
+CASES_FROM = ("file", "heldout", "dataset", "protocol")
+MOST_GUARDRAILS = 50
+LEADING = ("repo", "search", "page", "found", "paths", "text", "tools", "tools_text", "draft")
+LEADING += ("dataset", "data-file", "target", "other_models", "scorer", "budget-usd")
+IF_ASKED = {name for goal in GOALS.values() for name in goal.asks}
+FOLDS = {
+    "Title and method": ("question", "method", "options-"),
+    "Variables, tools and files": ("baseline-", "tools", "draft", "candidate-ref", "candidate-wh"),
+    "Request settings": ("request-",),
+    "Task": ("task",),
+    "Columns, splits and unanswered cases": ("data-",),
+    "Scorer options": ("scorer",),
+    "Other models": ("models-", "candidate-model"),
+    "Limits": ("budget-",),
+    "What counts as better": ("decision-", "aa", "stop_after", "seed", "reuse"),
+    "Guardrails": ("guardrails-",),
+    "Other settings, in YAML": ("rest",),
+}
+OWN = ("goal", "rest", "search", "page", "found", "file_name", "tools_name")
+"""The fields that are no key of a protocol."""
+HELP = {
+    "tools_text": "A JSON list of function definitions, with their descriptions.",
+    "budget-usd": f"With no limit given it is ${USUAL_DOLLARS}, or {USUAL_CALLS:,} calls of a "
+    "model that has no prices.",
+}
 
 
 class NewRunForm(forms.Form):
-    question = forms.CharField(
-        widget=forms.TextInput({"class": "whole"}), help_text="What this run should find out."
-    )
-    method = forms.ChoiceField(choices=[(n, n) for n in METHODS], widget=forms.Select(REDRAWS))
-    target = forms.ChoiceField(
-        label="Target model", help_text="The one that your application calls."
-    )
-    optimizer = forms.ChoiceField(
-        label="Optimizer model",
-        required=False,
-        help_text="Proposes changes, and fills other roles.",
-    )
-    other_models = forms.MultipleChoiceField(
-        required=False,
-        widget=forms.CheckboxSelectMultiple,
-        help_text="To try in the target's place. A search takes one, and tunes the prompt for it.",
-    )
-    repo = forms.ChoiceField(label="Repository", required=False, widget=forms.Select(REDRAWS))
-    search = forms.CharField(
-        label="Search the prompts",
-        required=False,
-        widget=forms.TextInput({**REDRAWS, "type": "search", "hx-trigger": "input delay:400ms"}),
-    )
-    page = forms.CharField(required=False, widget=forms.Select(REDRAWS))
-    found = forms.MultipleChoiceField(
-        label="Likely prompts", required=False, widget=forms.CheckboxSelectMultiple
-    )
-    paths = forms.CharField(
-        label="Prompt files",
-        required=False,
-        widget=_lines(2),
-        help_text="Paths in the repository, or addresses such as prompts.py#SYSTEM, one a line.",
-    )
-    text = forms.CharField(label="Prompt", widget=_lines(6), strip=False)
-    draft = forms.CharField(
-        label="Candidate",
-        widget=_lines(6),
-        strip=False,
-        required=False,
-        help_text="The first file's new text. Leave it empty to change only the model.",
-    )
-    protected = forms.CharField(
-        label="Protected text",
-        required=False,
-        widget=_lines(2),
-        help_text="Passages that every candidate must keep, one a line.",
-    )
-    tools = forms.CharField(
-        required=False, help_text="The path of a file of function definitions to send."
-    )
-    model_name = forms.CharField(
-        label="Model's name at",
-        required=False,
-        help_text="Such as settings.py#MODEL. Applying another model then changes it.",
-    )
-    request = forms.CharField(
-        label="Request settings",
-        required=False,
-        widget=_lines(2),
-        help_text="In YAML, such as its temperature and response_format.",
-    )
-    task = forms.ChoiceField(required=False, widget=forms.Select(REDRAWS))
-    user = forms.ChoiceField(
-        label="User model", required=False, help_text="Plays each case's scenario."
-    )
-    dataset = forms.ChoiceField(label="Data set")
-    scorer = forms.ChoiceField(
-        choices=[CHOOSE_SCORER, *((n, n) for n in SCORERS)],
-        required=False,
-        widget=forms.Select(REDRAWS),
-        help_text="The plan says which was chosen. For free text or lists, name one.",
-    )
-    seed = forms.IntegerField(required=False, widget=forms.NumberInput({"placeholder": "1"}))
-
-    def __init__(self, values: dict[str, Any], submitted: bool) -> None:
-        repositories = list(Repository.objects.values_list("name", flat=True))
-        first = {
-            "method": USUAL_METHOD,
-            "repo": next(iter(repositories), ""),
-        }
-        values = {**first, "budget-calls": "2000", **values}
+    def __init__(self, values: dict[str, Any], submitted: bool = True) -> None:
+        self.models = list(listed_models().values_list("name", flat=True))
+        self.values = values = {"goal": goal_of({"method": values.get("method")}), **values}
         super().__init__(values if submitted else None, initial=values, label_suffix="")
-        self.chosen = METHODS.get(values["method"], METHODS[USUAL_METHOD])
-        models = [(name, name) for name in listed_models().values_list("name", flat=True)]
-        datasets = offered_datasets(values.get("dataset", ""))
-        found = likely_in(values["repo"])
-        pages = Paginator(matching(found, values.get("search", "")), PAGE)
-        shown = {p.address for p in pages.get_page(values.get("page"))} | {*values.get("found", ())}
-        numbers = [(n, f"{n} of {pages.num_pages}") for n in pages.page_range]
-        self.fields["page"].widget.choices = numbers
-        choices = {
-            "found": [
-                (p.address, f"{p.address} – {p.opening}") for p in found if p.address in shown
-            ],
-            "target": models,
-            "other_models": models,
-            "task": (tasks := list(_tasks())),
-            "user": [("", "The optimizer model"), *models],
-            "optimizer": [("", "The same model"), *models],
-            "repo": [*((name, name) for name in repositories), ("", "None: paste the prompt")],
-            "dataset": [(name, name) for name in datasets],
-        }
-        for name, offered in choices.items():
-            self.fields[name].choices = offered  # type: ignore[attr-defined]
-        self.fields["method"].help_text = _summary(self.chosen)
-        self.fields |= settings_fields(self.chosen, "options")
-        if values.get("task") and values["task"] in dict(tasks):
-            self.fields["task"].help_text = _summary(task := TASKS[values["task"]])
-            self.fields |= settings_fields(task, "task", skip=OF_A_TASK_SET_BY_ASSAY)
-            if "task-user_prompt" in self.fields:
-                self.fields["task-user_prompt"].widget = _lines(2)
-            if "task-tools" in self.fields:
-                self.fields["task-tools"].label = "Tool class"
-        if scorer := SCORERS.get(values.get("scorer", "")):
-            self.fields["scorer"].help_text = _summary(scorer)
-            self.fields |= settings_fields(scorer, "scorer", skip=SET_BY_ASSAY)
-        self.fields |= settings_fields(Budget, "budget") | settings_fields(
-            Decision, "decision", SET_BY_ASSAY
+        self.goal = GOALS.get(values["goal"], GOALS["improve"])
+        self.is_agent = self.goal.converses
+        self.chosen = self.goal.method or values.get("method", "")
+        method = installed("method", self.chosen)
+        self.has_cases = not method or bool(method.model_construct().splits())
+        fields = run_fields.common_fields(method)
+        if not self.goal.method:
+            offer = "None: test it as it is" if self.is_agent else "Let Assay choose"
+            fields["method"] = run_fields.method_choice(offer)
+        if method:
+            fields |= run_fields.settings_of(method, "options")
+        if self.has_cases:
+            takes_draft = issubclass(method, TestsWritten) if method else self.is_agent
+            fields |= self._experiment_fields(takes_draft)
+        for name, field in fields.items():
+            field.label = label_of(key_of(name))
+            field.help_text = HELP.get(name) or help_of(key_of(name)) or field.help_text
+        self.settings = fields
+        self.fields = {**fields, **self._likely_prompts()}
+        self.fields["rest"] = YamlField(
+            label="Other settings", widget=lines(6), help_text="What the form has no field for."
         )
-        self.fields["budget-usd"].label = "Dollars"
-        objective: Any = self.fields["decision-objective"].widget
-        usual = ("", "quality, or cost if it aims to save")
-        objective.choices = [usual, ("quality", "quality"), *objective.choices[1:]]
-        self.usual_model = ""
-        self.has_cases = bool(self.chosen.model_construct().splits())
-        if not values["repo"]:
-            self.fields["tools"].widget = _lines(2)
-            self.fields["tools"].help_text = "A JSON list of function definitions to send."
-        unneeded = self._not_needed(in_repository=bool(values["repo"]))
-        has = {"found": bool(found), "search": len(found) > PAGE, "page": pages.num_pages > 1}
-        unneeded |= {name for name, is_on in has.items() if not is_on or "found" in unneeded}
-        for name in unneeded:
-            del self.fields[name]
+        if self.is_agent and "draft" in fields:
+            fields["draft"].help_text = "The whole text. Leave it empty to measure today's."
 
-    def clean(self) -> None:
-        given = self.cleaned_data
-        if "paths" in self.fields and not any(map(given.get, ("found", "paths", "tools"))):
-            self.add_error("paths", "Name at least one prompt.")
+    def _experiment_fields(self, takes_draft: bool) -> run_fields.Fields:
+        given, in_repository = self.values.get, bool(self.values.get("repo"))
+        fields = {"target": run_fields.model_field(), **run_fields.prompt_fields(in_repository)}
+        if takes_draft and self.goal is not GOALS["model"]:
+            fields |= run_fields.draft_fields(in_repository)
+        if self.chosen != MEASURING_METHOD:
+            # Under two names, so that a cheaper model is not left over for another goal.
+            name = "other_models" if "other_models" in self.goal.asks else "candidate-model"
+            fields[name] = run_fields.model_field(NamesField)
+        task = CONVERSATION_TASK if self.is_agent else given("task", "")
+        fields |= run_fields.task_fields(task, offers_choice=not self.is_agent)
+        fields |= run_fields.case_fields(not (given("dataset") or given("data-protocol")))
+        rows = range(MOST_GUARDRAILS)
+        last = max((row for row in rows if given(f"guardrails-{row}-check")), default=-1)
+        fields |= run_fields.scorer_fields(given("scorer", ""))
+        return fields | run_fields.rule_fields(guardrails=last + 2)
 
-    def _not_needed(self, in_repository: bool) -> set[str]:
-        names = {
-            *(["text"] if in_repository else ["paths", "model_name"]),
-            *(() if issubclass(self.chosen, TestsWritten) else ["draft"]),
-            *(() if "task-user_prompt" in self.fields else ["user"]),
-        }
-        if not self.has_cases:
-            names |= {"other_models", "found", "tools", "model_name", "request"}
-            names |= {"target", "repo", "paths", "text", "protected", "dataset", "scorer"}
-            names |= {name for name in self.fields if name.startswith(("scorer-", "decision-"))}
-            names |= {name for name in self.fields if name.startswith(("task", "user"))}
-            optimizer: Any = self.fields["optimizer"]
-            optimizer.label, optimizer.help_text = "Model", ""
-            self._offer_the_target_first(optimizer)
-        return names
+    def _likely_prompts(self) -> dict[str, forms.Field]:
+        found = []
+        with suppress(AssayError):  # The plan says what is wrong with a repository.
+            if "paths" in self.settings:
+                found = likely_prompts(find_repository(self.values["repo"]).git)
+        pages = Paginator(matching(found, self.values.get("search", "")), PAGE)
+        shown = {each.address for each in pages.get_page(self.values.get("page"))}
+        shown |= {*self.values.get("found", ())}
+        fields: dict[str, forms.Field] = {}
+        if len(found) > PAGE:
+            typing = {**REDRAWS, "type": "search", "hx-trigger": "input delay:400ms"}
+            fields["search"] = TextField(label="Search the prompts", widget=forms.TextInput(typing))
+        if pages.num_pages > 1:
+            numbers = [(n, f"{n} of {pages.num_pages}") for n in pages.page_range]
+            fields["page"] = TextField(widget=forms.Select(REDRAWS, numbers))
+        if found:
+            fields["found"] = forms.MultipleChoiceField(
+                label="Likely prompts",
+                required=False,
+                widget=forms.CheckboxSelectMultiple,
+                choices=[
+                    (p.address, f"{p.address} – {p.opening}") for p in found if p.address in shown
+                ],
+            )
+        return fields
 
-    def _offer_the_target_first(self, optimizer: Any) -> None:
-        """With no target to be "the same" as. Naming one would outlast a change of method."""
-        names = [name for name, _ in optimizer.choices[1:]]
-        self.usual_model = self.initial.get("target") or next(iter(names), "")
-        named = [n for n in names if n != self.usual_model or n == self.initial.get("optimizer")]
-        optimizer.choices = [("", self.usual_model), *zip(named, named, strict=True)]
+    # What the page shows
 
-    def hidden_values(self) -> list[tuple[str, str]]:
-        """What was typed for another method, scorer or baseline. It comes back with that."""
+    def leading(self) -> list[forms.BoundField]:
+        names = LEADING if self.has_cases else (f"models-{OPTIMIZER}", "budget-usd")
+        folded = IF_ASKED - {*self.goal.asks} | ({"scorer"} if self.is_agent else set())
+        fields = [self[name] for name in names if name in self.fields and name not in folded]
+        # With nothing registered or saved yet, there is nothing to choose.
+        return [f for f in fields if f.value() or not run_fields.has_one_choice(f.field)]
+
+    def folds(self) -> list[tuple[str, list[forms.BoundField], bool]]:
+        """Each with whether it is open, as it is when it holds a choice or an error."""
+        leading = {field.name for field in self.leading()}
+        others = [field for field in self if field.name not in leading]
+        found = {t: [f for f in others if f.name.startswith(names)] for t, names in FOLDS.items()}
         return [
-            (name, value)
-            for name, given in self.initial.items()
-            if name not in self.fields and name.partition("-")[0] in (*self.base_fields, *GROUPS)
-            for value in (given if isinstance(given, list) else [given])
+            (title, fields, any(f.value() or f.errors for f in fields))
+            for title, fields in found.items()
+            if fields
         ]
 
-    def sections(self) -> dict[str, list[forms.BoundField]]:
-        starts = {
-            "Question and method": ("question", "method", "target", "optimizer", "other_models"),
-            "Baseline": ("repo", "search", "page", "found", "paths", "text", "draft", "protected"),
-            "How your application calls the model": ("tools", "request", "model_name"),
-            "Task": ("task", "user"),
-            "Cases and scoring": ("dataset", "scorer"),
-            "Budget": ("budget-",),
-            "Method options": ("options-",),
-            "Decision rule": ("decision-", "seed"),
-        }
-        return {
-            title: [f for f in self if f.name.startswith(names)] for title, names in starts.items()
-        }
+    def hidden_values(self) -> list[tuple[str, str]]:
+        """What was typed for another goal, method or scorer. It comes back with that."""
+        known = (*Protocol.model_fields, *run_fields.KEYS, *OWN)
+        return [
+            (name, value)
+            for name, given in self.values.items()
+            if name not in (*self.fields, "goal") and name.partition("-")[0] in known
+            for value in (given if isinstance(given, list) else [given])
+            if value
+        ]
 
-    def protocol(self) -> str:
-        data = self.cleaned_data
-        models = {
-            "target": data.get("target"),
-            "optimizer": data["optimizer"] or data.get("target") or self.usual_model,
-            "user": data.get("user"),
-        }
-        protocol = {
-            "question": data["question"],
-            "method": data["method"],
-            "options": settings_from(data, "options"),
-            "models": {role: name for role, name in models.items() if name},
-            **(self._experiment() if self.has_cases else {}),
-            "budget": settings_from(data, "budget"),
-            "decision": settings_from(data, "decision"),
-            "seed": data["seed"],
-        }
-        return as_yaml({k: v for k, v in protocol.items() if k == "budget" or v not in (None, {})})
+    def carried(self) -> list[str]:
+        """The keys in `rest`, to be named where they cannot be missed."""
+        with suppress(forms.ValidationError):
+            if isinstance(rest := self.fields["rest"].clean(self.values.get("rest")), dict):
+                return [
+                    f"{key}.{inner}" if inner else str(key)
+                    for key, value in rest.items()
+                    for inner in (value if isinstance(value, dict) and value else [""])
+                ]
+        return []
 
-    def _experiment(self) -> dict[str, Json]:
-        data = {
-            n: v.replace("\r\n", "\n") for n, v in self.cleaned_data.items() if isinstance(v, str)
+    def refuse(self, message: str) -> None:
+        """Put each line of a refusal beside the field of the key that it starts with."""
+        for line in re.split(r"\n(?=[a-z_][^ ]*: )", message):
+            start, said = re.split(r"[ :]", line)[0], line
+            name = self._field_of(start, line) if "." in start or f"{start}: " in line else None
+            if name and line.startswith(f"{start}: "):
+                said = line.removeprefix(f"{start}: ")
+                if within := re.fullmatch(rf"{re.escape(key_of(name))}\.(\d+)\.?(\w*)", start):
+                    said = f"Item {int(within[1]) + 1}{within[2] and ', '}{within[2]}: {said}"
+            # A sentence may start with a file's name, which keeps its case.
+            self.add_error(name, re.sub(r"^[a-z]+ ", lambda w: w[0].title(), for_a_page(said)))
+
+    def _field_of(self, key: str, line: str) -> str | None:
+        """The one that holds that key. Of a section's, one that the line names, or the first."""
+        keys = {key_of(name): name for name in self.settings}
+        holding = [each for each in keys if f"{key}.".startswith(f"{each}.")]
+        inside = [each for each in keys if each.startswith(f"{key}.")]
+        inside.sort(key=lambda each: f"`{each.rpartition('.')[2]}" not in line)
+        return keys.get(max(holding, key=len, default=next(iter(inside), "")))
+
+    # From the form to a protocol
+
+    def path(self, name: str) -> Path:
+        """A text's key is the name of its file."""
+        pasted = self.values.get("file_name") or PASTED_FILE
+        if name == "draft":
+            return ("candidate", "text", next(iter(self._files()), pasted))
+        if name == "tools_text":
+            return ("baseline", "text", self.values.get("tools_name") or PASTED_TOOLS)
+        return ("baseline", "text", pasted) if name == "text" else path_of(name)
+
+    def _files(self) -> list[str]:
+        if "paths" not in self.settings:
+            return []
+        typed = map(str.strip, self.values.get("paths", "").split("\n"))
+        return list(dict.fromkeys(filter(None, [*self.values.get("found", ()), *typed])))
+
+    def _typed(self) -> Document:
+        typed: Document = {}
+        given = self.cleaned_data | {"paths": self._files() or None}
+        for name in self.settings:
+            if given.get(name) not in (None, ""):
+                put(typed, self.path(name), given[name])
+        if given.get("tools_text"):
+            put(typed, ("baseline", "tools"), self.path("tools_text")[-1])
+        if self.is_agent and self.has_cases:
+            put(typed, ("task", "name"), CONVERSATION_TASK)
+        if "guardrails" in typed:
+            typed["guardrails"] = list(typed["guardrails"].values())
+        return typed
+
+    def clean(self) -> None:
+        rest = self.cleaned_data.get("rest")
+        if not isinstance(rest, dict | None):
+            self.add_error("rest", "Write keys with their values, as in a protocol file.")
+        elif twice := [".".join(path) for path in clashes(self._typed(), in_full(rest or {}))]:
+            self.add_error("rest", f"A field above also sets {first_few(twice)}. Keep one of them.")
+
+    def document(self) -> Document:
+        said = merged(self._typed(), in_full(self.cleaned_data["rest"] or {}))
+        whole = merged(said, self.goal.fills_in(said, self.chosen, self.values.get("target", "")))
+        for key in ("scorer", "task"):
+            if isinstance(whole.get(key), dict) and set(whole[key]) == {"name"}:
+                whole[key] = whole[key]["name"]
+        if isinstance(others := at(whole, ("candidate", "model")), list) and len(others) == 1:
+            whole["candidate"]["model"] = others[0]
+        return {key: whole[key] for key in Protocol.model_fields if key in whole} | whole
+
+    def protocol(self, document: Document | None = None) -> str:
+        rest = self.values.get("rest", "").replace("\r\n", "\n")
+        return comments_in(rest) + as_yaml(document or self.document())
+
+    def is_complete(self) -> bool:
+        """Enough for a plan. Less will do for the YAML."""
+        document = self.document()
+        needs = {
+            "text": at(document, ("baseline", "text")) or at(document, ("baseline", "dir")),
+            "paths": at(document, ("baseline", "files")) or at(document, ("baseline", "tools")),
+            "data-file": any(at(document, ("data", key)) for key in CASES_FROM),
+            "target": at(document, ("models", TARGET)),
         }
-        files, protected = (
-            [line.strip() for line in data.get(name, "").split("\n") if line.strip()]
-            for name in ("paths", "protected")
-        )
-        files = list(dict.fromkeys([*self.cleaned_data.get("found", ()), *files]))
-        baseline: dict[str, Json]
-        if data["repo"]:
-            baseline = {"repo": data["repo"], "files": files, "tools": data["tools"]}
-        elif data["tools"]:
-            texts = {PASTED_FILE: data["text"], PASTED_TOOLS: data["tools"]}
-            baseline = {"text": texts, "tools": PASTED_TOOLS}
-        else:
-            baseline = {"text": {PASTED_FILE: data["text"]}}
-        baseline |= {"model": data.get("model_name"), "protected": protected}
-        candidate: dict[str, Json] = {}
-        if data.get("draft"):
-            candidate["text"] = {(files or [PASTED_FILE])[0]: data["draft"]}
-        if others := self.cleaned_data["other_models"]:
-            candidate["model"] = others if len(others) > 1 else others[0]
-        scorer = {"name": data["scorer"], **settings_from(self.cleaned_data, "scorer")}
-        task = {"name": data["task"], **settings_from(self.cleaned_data, "task")}
-        return {
-            "task": task if data["task"] else None,
-            "baseline": {key: value for key, value in baseline.items() if value},
-            "candidate": candidate,
-            "request": read_yaml(data["request"], "Request settings"),
-            # One version, or an inbox would have other cases at the start than in the plan.
-            "data": {"dataset": pinned(data["dataset"])},
-            "scorer": scorer if data["scorer"] else None,
-        }
+        if self.goal.method == WRITTEN_METHOD:
+            needs[self.goal.asks[0]] = document.get("candidate") or document.get("options")
+        for name in self.settings.keys() & needs:
+            if not needs[name]:
+                self.add_error(name, "This is needed.")
+        return not self.errors
+
+
+def in_full(document: Document) -> Document:
+    """Without the short ways to write a key."""
+    document = deepcopy(document)
+    for key in ("scorer", "task"):
+        if isinstance(document.get(key), str):
+            document[key] = {"name": document[key]}
+    if isinstance(other := at(document, ("candidate", "model")), str):
+        document["candidate"]["model"] = [other]
+    return document

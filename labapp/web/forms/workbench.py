@@ -12,8 +12,10 @@ from labapp.datasets.models import Version
 from labapp.lifecycle.drafting import as_yaml
 from labapp.lifecycle.rebasing import Texts
 from labapp.lifecycle.tries import MOST_CASES, USUAL_CASES
-from labapp.web.forms.new_run import CHOOSE_SCORER, PASTED_FILE, VERSIONS_OFFERED
-from methods.core.registry import SCORERS, WRITTEN_METHOD
+from labapp.web.forms.new_run import PASTED_FILE
+from labapp.web.forms.run_fields import CHOOSE_SCORER, VERSIONS_OFFERED, described
+from methods.core.registry import WRITTEN_METHOD
+from methods.core.scoring.base import Scorer
 
 NAME_ALONE = {"name"}
 
@@ -39,12 +41,11 @@ class SetupForm(forms.Form):
         offered = {
             "target": listed_models().values_list("name", flat=True),
             "dataset": Version.objects.only("name", "sha256")[:VERSIONS_OFFERED],
-            "scorer": filter(_needs_no_setting, SCORERS),
             "repo": Repository.objects.values_list("name", flat=True),
         }
         for name, choices in offered.items():
-            unnamed = [CHOOSE_SCORER] if name == "scorer" else []
-            self.fields[name].choices = unnamed + [(str(c), str(c)) for c in choices]  # type: ignore[attr-defined]
+            self.fields[name].choices = [(str(c), str(c)) for c in choices]  # type: ignore[attr-defined]
+        self.fields["scorer"].choices = [CHOOSE_SCORER, *described("scorer", _needs_no_setting)]  # type: ignore[attr-defined]
 
     def clean(self) -> None:
         data = self.cleaned_data
@@ -68,8 +69,8 @@ class SetupForm(forms.Form):
         )
 
 
-def _needs_no_setting(scorer: str) -> bool:
-    fields = SCORERS[scorer].model_fields
+def _needs_no_setting(scorer: type[Scorer]) -> bool:
+    fields = scorer.model_fields
     return {name for name, field in fields.items() if field.is_required()} <= NAME_ALONE
 
 

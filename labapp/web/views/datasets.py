@@ -111,6 +111,8 @@ def _sizes(form: SplitForm, reading: Reading) -> HttpResponse:
                 ],
                 "is_lopsided": is_lopsided(ratios, splits),
             }
+        else:
+            context = {"problem": " ".join(map(str, form.errors.get("heldout", ())))}
     except AssayError as error:
         context = {"problem": error.message}
     return HttpResponse(render_to_string("datasets/sizes.html", context))

@@ -1,54 +1,72 @@
 """Starting a run in the browser: write a protocol, read its plan, then freeze it."""
 
 import secrets
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from labapp.accounts.roles import require
+from labapp.catalog.models import Repository, listed_models
 from labapp.lifecycle.controls import PlanOutdated, propose, start
 from labapp.lifecycle.drafting import clone
 from labapp.protocols import uploaded
 from labapp.protocols.first_request import first_request
 from labapp.protocols.sources import Sources
 from labapp.runs.models import find_run
-from labapp.web.forms.new_run import TICKED, NewRunForm
+from labapp.web.forms.from_yaml import form_of
+from labapp.web.forms.goals import GOALS
+from labapp.web.forms.new_run import NewRunForm
+from labapp.web.forms.run_inputs import register_models, with_one_version
 from labapp.web.forms.settings_fields import UPLOAD
-from labapp.web.forms.start import GOALS, ONLY_FOR, StartForm
-from labapp.web.helpers import allowed, refusals_as_messages
+from labapp.web.helpers import refusals_as_messages
+from methods.core.errors import AssayError
 
 WEB = Sources(None)
 
 
-def start_page(request: HttpRequest) -> HttpResponse:
-    user, dataset = require(request.user, "run"), request.GET.get("dataset", "")
-    form = StartForm(user, request.POST or None, request.FILES or None, dataset)
-    if form.is_valid():
-        with refusals_as_messages(request):
-            return plan_page(request, form.protocol())
-        if form.saved:  # So that the file need not be chosen again.
-            form = StartForm(user, request.POST.dict() | {"dataset": form.saved})
-    fields = [(field, ONLY_FOR.get(field.name, "")) for field in form if field.name != "goal"]
-    return render(request, "runs/start.html", {"form": form, "goals": GOALS, "fields": fields})
-
-
-@allowed("run")
 def new_run(request: HttpRequest) -> HttpResponse:
-    submitted = request.method == "POST" and "redraw" not in request.POST
+    user = require(request.user, "run")
+    if "protocol" in request.POST:
+        source = request.POST["protocol"].replace("\r\n", "\n")
+        with refusals_as_messages(request):
+            return _form_page(request, form_of(source))
+        return _yaml_page(request, source)
+    values = _values(request)
+    if request.method != "POST" or "redraw" in request.POST:
+        return _form_page(request, NewRunForm(values, submitted=False))
+    problems = register_models(values, NewRunForm(values).settings, user)
+    if (form := NewRunForm(values)).is_valid() and "as_yaml" in request.POST:
+        return _yaml_page(request, form.protocol())
+    if form.is_valid() and form.is_complete() and not problems:
+        try:
+            return plan_page(request, form.protocol(with_one_version(form.document(), user)))
+        except AssayError as error:
+            form.refuse(error.message)
+    for name, problem in problems.items():
+        form.add_error(name, problem)
+    return _form_page(request, form)
+
+
+def _values(request: HttpRequest) -> dict[str, Any]:
     given = request.POST or request.GET
-    ticked = {name: given.getlist(name) for name in TICKED}
-    values = {**given.dict(), **ticked}
+    values = {**given.dict(), "found": given.getlist("found")}
+    if request.method != "POST":
+        firsts = {"repo": Repository.objects.first(), "target": listed_models().first()}
+        values = {name: first.name for name, first in firsts.items() if first} | values
     with refusals_as_messages(request):
         for name, files in request.FILES.lists():
             values[name.removeprefix(UPLOAD)] = ", ".join(map(uploaded.keep, files))
-    form = NewRunForm(values, submitted)
-    if form.is_valid():
-        with refusals_as_messages(request):
-            if "as_yaml" in request.POST:
-                return render(request, "runs/new_yaml.html", {"source": form.protocol()})
-            return plan_page(request, form.protocol())
-    return render(request, "runs/new.html", {"form": form})
+    return values
+
+
+def _form_page(request: HttpRequest, form: NewRunForm) -> HttpResponse:
+    return render(request, "runs/new.html", {"form": form, "goals": GOALS})
+
+
+def _yaml_page(request: HttpRequest, source: str) -> HttpResponse:
+    return render(request, "runs/new_yaml.html", {"source": source})
 
 
 def new_run_from_yaml(request: HttpRequest) -> HttpResponse:
@@ -65,14 +83,14 @@ def new_run_from_yaml(request: HttpRequest) -> HttpResponse:
                 return plan_page(request, source)
     elif earlier := request.GET.get("clone"):
         source = source or clone(find_run(earlier))
-    return render(request, "runs/new_yaml.html", {"source": source})
+    return _yaml_page(request, source)
 
 
 def plan_or_editor(request: HttpRequest, source: str) -> HttpResponse:
     """A protocol that is refused is shown where it can be mended."""
     with refusals_as_messages(request):
         return plan_page(request, source)
-    return render(request, "runs/new_yaml.html", {"source": source})
+    return _yaml_page(request, source)
 
 
 def plan_page(request: HttpRequest, source: str) -> HttpResponse:

@@ -85,6 +85,8 @@ class Method(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=Tr
     """
 
     name: ClassVar[str]
+    title: ClassVar[str] = ""
+    """Its plain name on pages, if its name will not do."""
 
     @abstractmethod
     def work(self, train: Sequence[Case], validation: int) -> Work: ...

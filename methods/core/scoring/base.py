@@ -52,6 +52,8 @@ class Scorer(
             return Score(float(word == expected), word, f"It began with {word}.")
     """
 
+    title: ClassVar[str] = ""
+    """Its plain name on pages, if its name will not do."""
     name: str
     version: Literal[1, 2, 3] = 3
     """Set when the protocol is frozen. A run is always scored as it was then."""

@@ -96,6 +96,7 @@ class JsonScorer(Matcher, frozen=True):
 class JsonMatch(JsonScorer, frozen=True):
     """The answer is the same JSON as the expected one, in any layout and order of keys."""
 
+    title = "Same JSON"
     partial: bool = False
     """Let the answer have keys that the expected value lacks."""
 
@@ -117,6 +118,7 @@ class JsonMatch(JsonScorer, frozen=True):
 class JsonSchema(JsonScorer, frozen=True):
     """The answer is JSON that fits a schema. The expected answer is not used, and may be empty."""
 
+    title = "Fits a JSON schema"
     fits: Annotated[dict[str, Json], AfterValidator(sound_schema)]
     """The JSON schema."""
 

@@ -106,6 +106,7 @@ def _scorer_of(settings: str) -> "PythonFunction":
 class PythonFunction(Scorer, frozen=True):
     """Your own `function(answer, expected)`, which gives a score or `(score, feedback)`."""
 
+    title = "Your own function"
     function: str
     """A name from ASSAY_SCORERS or, on the command line, `module:name` or `file.py:name`."""
     recheck: bool = True

@@ -28,6 +28,7 @@ DRAW = "draw"
 class Human(Scorer, frozen=True):
     """People choose between the two replies, blind. It needs no expected answers."""
 
+    title = "People choose"
     ready: Ready | None = Field(None, exclude=True)
     """In place of `criteria`: those of a rubric that comes with Assay."""
     criteria: list[Criterion] = Field([], max_length=50)

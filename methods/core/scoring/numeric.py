@@ -23,6 +23,7 @@ def _unknown(formula: str) -> Score:
 class Numeric(Matcher, frozen=True):
     """The answer's final number is within a tolerance of the expected one."""
 
+    title = "Same number"
     tolerance: float = Field(0, ge=0, allow_inf_nan=False)
     """The largest difference that still counts as right."""
     relative: bool = False
@@ -58,6 +59,8 @@ class Numeric(Matcher, frozen=True):
 
 class Math(Matcher, frozen=True):
     """The answer's final formula, in LaTeX, is mathematically the same as the expected one."""
+
+    title = "Same formula"
 
     def listed(self, expected: str) -> list[str]:
         return quoted_answers(expected)

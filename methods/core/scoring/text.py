@@ -32,6 +32,7 @@ class TextMatcher(Matcher, frozen=True):
 class Exact(TextMatcher, frozen=True):
     """The answer equals the expected one, trimmed and in any letter case."""
 
+    title = "Exact match"
     is_quick = True
 
     def compare(self, answer: str, expected: str) -> Score:
@@ -42,6 +43,7 @@ class Exact(TextMatcher, frozen=True):
 class Contains(TextMatcher, frozen=True):
     """The answer contains the expected one as whole words, in any letter case."""
 
+    title = "Contains the answer"
     within_words: bool = False
     """Also find it inside a longer word or number, as `refund` is in `refunded`."""
 
@@ -54,6 +56,8 @@ class Contains(TextMatcher, frozen=True):
 
 class Pattern(Matcher, frozen=True):
     """The expected value is a regular expression, and it is found in the answer."""
+
+    title = "Matches a pattern"
 
     def listed(self, expected: str) -> list[str]:
         return quoted_answers(expected)
@@ -77,6 +81,7 @@ class Pattern(Matcher, frozen=True):
 class TokenF1(TextMatcher, frozen=True):
     """The overlap of words between the answer and the expected one, from 0 to 1."""
 
+    title = "Shared words"
     is_quick = True
 
     def compare(self, answer: str, expected: str) -> Score:
@@ -94,6 +99,7 @@ class TokenF1(TextMatcher, frozen=True):
 class Choice(Matcher, frozen=True):
     """The answer chooses the expected label from a list."""
 
+    title = "One of a list of labels"
     labels: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
         min_length=2, max_length=10_000
     )
@@ -125,6 +131,7 @@ class Choice(Matcher, frozen=True):
 class SeparatedList(Matcher, frozen=True):
     """The share of positions at which two separated lists agree."""
 
+    title = "Same list"
     separator: str = Field(",", min_length=1)
     """What stands between two items."""
 

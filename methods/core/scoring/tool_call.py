@@ -25,6 +25,7 @@ DEEPEST = 8
 class ToolCalls(Scorer, frozen=True):
     """The reply calls the expected tools with the expected arguments, and no others."""
 
+    title = "Same tool calls"
     pattern: None = None
     """Not for this scorer."""
     ordered: bool = False

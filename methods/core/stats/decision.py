@@ -32,7 +32,7 @@ class Decision(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=
     @model_validator(mode="after")
     def _cost_needs_a_loss_limit(self) -> Self:
         if self.saves and self.loss_limit is None:
-            raise ValueError(f"objective: {self.objective} needs a loss_limit, such as 0.05")
+            raise ValueError(f"`objective: {self.objective}` needs a `loss_limit`, such as 0.05")
         return self
 
     @property

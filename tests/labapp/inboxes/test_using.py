@@ -20,7 +20,7 @@ from labapp.inboxes.models import Inbox, find_inbox
 from labapp.inboxes.versions import current_version
 from labapp.lifecycle.erasing import delete_dataset, erase, remove_inbox
 from labapp.lifecycle.text_search import find_holders
-from labapp.web.forms.new_run import NewRunForm
+from labapp.web.forms.run_inputs import with_one_version
 from methods.core.errors import AssayError
 from tests.support.browser import sign_in
 from tests.support.traffic import send_traffic
@@ -57,9 +57,8 @@ def test_its_name_means_what_it_holds_now_with_the_answers_typed(sender, account
 
 def test_the_form_starts_the_run_on_the_cases_of_its_plan(project, sender):
     sender().post(tickets("t", 3))
-    values = {"question": "Q", "method": "ace", "target": "scripted", "repo": "", "text": "Go."}
-    form = NewRunForm(values | {"dataset": "traffic"}, submitted=True)
-    assert form.is_valid() and f"dataset: {current_version('traffic')}\n" in form.protocol()
+    planned = with_one_version({"data": {"dataset": "traffic"}}, None)
+    assert planned == {"data": {"dataset": str(current_version("traffic"))}}
 
 
 def test_no_page_route_or_command_shows_a_sealed_row(sender, account, client, capsys):

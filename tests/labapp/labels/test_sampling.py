@@ -140,7 +140,7 @@ def test_labels_carry_over_to_the_same_question(project, account, changes, asked
     ("scorer", "said"),
     [
         ({"sample": 50}, "needs `criteria`"),
-        (SAMPLED | {"sample": 5}, "greater than or equal to 20"),
+        (SAMPLED | {"sample": 5}, "give 20 or more"),
         (SAMPLED | {"criteria": [{"name": "tests", "check": "verifier"}]}, "no verifier runs"),
     ],
 )

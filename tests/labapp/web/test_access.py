@@ -17,7 +17,7 @@ LEAST_ROLE = {
     "GET /api/v1/runs/{run}/": "viewer",
     "GET /api/v1/schema/": "viewer",
     "GET /runs/new/": "runner",
-    "POST /runs/start/": "runner",
+    "POST /runs/new/": "runner",
     "POST /runs/verdict/": "runner",
     "POST /api/v1/verdicts/": "runner",
     "POST /runs/new/yaml/": "runner",

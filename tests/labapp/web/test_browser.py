@@ -30,6 +30,7 @@ def test_from_an_empty_installation_to_an_applied_commit(project, account, page)
 
     follow(page, "Register a model")
     page.get_by_label("Name:", exact=True).fill("small")
+    page.get_by_role("heading", name="Endpoint").click()
     page.get_by_label("Base URL").fill(project.provider.url)
     page.get_by_label("Model:", exact=True).fill("scripted")
     project.provider.script = lambda seen: "1 2 3"
@@ -57,7 +58,7 @@ def test_from_an_empty_installation_to_an_applied_commit(project, account, page)
     dataset = page.url
 
     follow(page, "New run")
-    follow(page, "All settings")
+    page.get_by_text("Title and method").click()
     page.get_by_label("Question").fill("Does a playbook help?")
     page.get_by_label("Method", exact=True).select_option("fewshot")
     expect(page.get_by_label("Pool")).to_be_visible()

@@ -1,4 +1,4 @@
-"""The short way to a run."""
+"""From an empty installation, each goal takes three pages and at most eight fields."""
 
 import json
 from dataclasses import replace
@@ -12,79 +12,85 @@ from labapp.catalog.models import LanguageModel, Repository
 from labapp.dialects.presets import PRESETS
 from labapp.runs.models import Run
 from tests.support.browser import sign_in
-from tests.support.project import PROMPT_FILE
+from tests.support.forms import Shown, lines
 from tests.support.world import PROMPT, RULES, tickets
 
 SHOP = Path(__file__).parents[3] / "examples" / "shop"
 
 
-def lines(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows).encode()
-
-
-def test_from_an_empty_installation_to_a_verdict_in_three_pages(
-    project, account, page, monkeypatch
-):
+@pytest.fixture
+def empty(project, monkeypatch):
+    """Two providers lead to the scripted one. OpenAI's models have prices."""
     LanguageModel.objects.all().delete()
     Repository.objects.all().delete()
-    monkeypatch.setitem(
-        PRESETS, "ollama", replace(PRESETS["ollama"], base_url=project.provider.url)
-    )
+    for name in ("ollama", "openai"):
+        local = replace(PRESETS[name], base_url=project.provider.url, key_variable="", settings={})
+        monkeypatch.setitem(PRESETS, name, local)
+    return project
+
+
+def test_an_edit_in_the_browser(empty, account, page):
     sign_in(page, account("admin").username)
+    pages = []
+    page.on(
+        "request",
+        lambda sent: (
+            sent.is_navigation_request() and not sent.redirected_from and pages.append(sent.url)
+        ),
+    )
     page.get_by_role("link", name="New run").click()
     page.get_by_label("Test my edit").check()
-    expect(page.locator("#start .field:visible")).to_have_count(5)
-    page.get_by_label("Prompt", exact=True).fill(PROMPT)
     page.get_by_label("Your new version", exact=True).fill(PROMPT + RULES)
-    page.get_by_label("A file of cases").set_input_files(project.folder / "heldout.jsonl")
+    expect(page.locator(".field:visible, fieldset")).to_have_count(7)
+    page.get_by_label("Prompt", exact=True).fill(PROMPT)
+    page.get_by_label("A file of cases").set_input_files(empty.folder / "heldout.jsonl")
+    expect(page.get_by_text("heldout.jsonl is uploaded")).to_be_visible()
     page.get_by_label("Model", exact=True).fill("ollama/scripted")
     page.get_by_role("button", name="Show the plan").click()
     expect(page.locator("#proves")).to_contain_text("have not been tested before")
     page.get_by_role("button", name="Freeze and run").click()
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()
-    project.resume(Run.objects.get())
+    empty.resume(Run.objects.get())
     expect(page.locator("#verdict")).to_contain_text("The candidate is better")
+    assert len(pages) == 3
 
 
-@pytest.fixture
-def start(project, account, client):
-    client.force_login(account("runner"))
+def conversations():
+    rows = [json.loads(line) for line in (SHOP / "heldout.jsonl").read_text().splitlines()]
+    canned = {"tool_results": {"look_up": "open", "cancel": "done"}}
+    return [{"input": row["input"], "checks": row["checks"][:1], **canned} for row in rows]
 
-    def post(rows, **fields):
-        usual = {"prompt": PROMPT, "model": "scripted", "usd": "5"}
-        file = SimpleUploadedFile("cases.jsonl", lines(rows))
-        return client.post("/runs/start/", usual | {"file": file} | fields)
 
-    return post
+TWO_MODELS = {
+    "text": PROMPT + RULES,
+    "target": "openai/gpt-4o",
+    "other_models": "openai/gpt-4o-mini",
+}
 
 
 @pytest.mark.parametrize(
-    ("fields", "method", "heldout"),
+    ("goal", "typed", "fields", "verdict"),
     [
-        ({"goal": "improve", "edited": "Left from another goal."}, "ace", 40),
-        ({"goal": "score", "source": f"app:{PROMPT_FILE}"}, "measure", 100),
-        ({"goal": "model", "other": "cheap"}, "compare", 100),
+        ("improve", {}, 6, "keep"),
+        ("model", TWO_MODELS, 7, "inconclusive"),
+        ("score", {}, 6, ""),
+        ("agent", {"tools_text": (SHOP / "tools.json").read_text()}, 7, ""),
     ],
 )
-def test_each_goal_needs_no_more(project, start, fields, method, heldout):
-    project.model("cheap", input_price=0.1, output_price=0.1)
-    plan = start(tickets("t", 100), **fields).context["plan"]
-    assert (plan.method, plan.cases["heldout"]) == (method, heldout)
+def test_each_other_goal(empty, account, client, goal, typed, fields, verdict):
+    client.force_login(account("admin"))
+    cases = tickets("t", 100 if goal == "improve" else 20)
+    if goal == "agent":
+        cases, empty.provider.script = conversations(), lambda seen: "Thank you. ###STOP###"
+    first = Shown(client.get("/runs/new/")).values
+    form = Shown(client.post("/runs/new/", first | {"goal": goal, "redraw": "1"}))
+    file = SimpleUploadedFile("cases.jsonl", lines(cases))
+    typed = {"text": PROMPT, "target": "ollama/scripted", "upload-data-file": file} | typed
+    assert set(typed) < form.unfolded and len(form.unfolded) == fields
 
-
-def test_an_agent_needs_only_its_tools_besides(start):
-    rows = [json.loads(line) for line in (SHOP / "heldout.jsonl").read_text().splitlines()]
-    canned = {"tool_results": {"look_up": "open", "cancel": "done"}}
-    cases = [{"input": row["input"], "checks": row["checks"][:1], **canned} for row in rows]
-    page = start(cases, goal="agent", tools=(SHOP / "tools.json").read_text())
-    assert page.context["plan"].method == "measure"
-
-
-def test_a_refusal_keeps_the_file_and_only_an_admin_registers_a_model(start):
-    assert (
-        "No model is registered as" in start(tickets("t", 40), goal="score", model="openai/x").text
-    )
-    form = start(tickets("t", 5), goal="score").context["form"]
-    assert form["dataset"].value().startswith("cases@") and form["prompt"].value() == PROMPT
-    assert "upload it under Data sets" in start([{"a": "b"}], goal="score").text
-    assert LanguageModel.objects.count() == 1
+    plan = client.post("/runs/new/", form.values | typed)
+    assert "plan" in plan.context, plan.context["form"].errors
+    started = client.post("/runs/new/yaml/", Shown(plan).values | {"start": plan.context["key"]})
+    run = empty.resume(Run.objects.get())
+    assert (run.status, run.verdict) == ("finished", verdict), run.reason
+    assert "held-out" in client.get(started.url).text

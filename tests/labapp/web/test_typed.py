@@ -24,8 +24,10 @@ def test_the_form_outlives_back_another_method_a_slow_redraw_and_its_session(
     older = str(Version.objects.get(name="older"))
     sign_in(page, account("runner").username)
     page.goto("/runs/new/")
+    page.get_by_text("Title and method").click()
+    page.get_by_text("Limits", exact=True).click()
     page.get_by_label("Question").fill("Which is best?")
-    page.get_by_label("Data set").select_option(older)
+    page.get_by_label("Cases", exact=True).select_option(older)
     page.get_by_label("Prompt files").fill(PROMPT_FILE)
     page.get_by_label("Method", exact=True).select_option("race")
     page.get_by_label("Methods", exact=True).fill("ace, fewshot")
@@ -34,7 +36,7 @@ def test_the_form_outlives_back_another_method_a_slow_redraw_and_its_session(
     page.route("**/runs/new/", held.append)
     page.get_by_label("Method", exact=True).select_option("ace")
     page.get_by_label("Question").fill("Which is best of all?")
-    page.get_by_label("Calls", exact=True).fill("4,000")
+    page.get_by_label("Calls, at most", exact=True).fill("4,000")
     held[0].continue_()
     page.unroute("**/runs/new/")
     page.get_by_label("Playbook", exact=True).wait_for()
@@ -43,11 +45,13 @@ def test_the_form_outlives_back_another_method_a_slow_redraw_and_its_session(
     expect(page.get_by_label("Methods", exact=True)).to_have_value("ace, fewshot")
 
     page.get_by_label("Dollars").fill("$5")
+    page.reload()
+    expect(page.locator("#unsent")).to_contain_text("has been put back", use_inner_text=True)
     press(page, "Show the plan")
     expect(page.get_by_text("The cases are")).to_contain_text(older)
     page.go_back()
     expect(page.get_by_label("Methods", exact=True)).to_have_value("ace, fewshot")
-    expect(page.get_by_label("Data set")).to_have_value(older)
+    expect(page.get_by_label("Cases", exact=True)).to_have_value(older)
 
     Session.objects.all().delete()
     press(page, "Show the plan")
@@ -60,6 +64,8 @@ def test_the_form_outlives_back_another_method_a_slow_redraw_and_its_session(
     run = Run.objects.get()
     assert (run.question, str(run.dataset)) == ("Which is best of all?", older) != newer
     assert (run.protocol.frozen.budget.calls, run.protocol.frozen.budget.usd) == (4000, 5)
+    expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+    assert "Which is best" not in page.evaluate("JSON.stringify(sessionStorage)")
 
 
 def test_a_file_for_an_option_is_uploaded_beside_it(project, account, page):

@@ -16,17 +16,17 @@ from tests.support.project import PROMPT_FILE
 
 def test_the_form_names_one_model_or_several_with_or_without_a_text(shop):
     def candidate(**given):
-        usual = {"question": "Cheaper?", "method": "compare", "target": "scripted"}
-        form = NewRunForm(usual | {"paths": PROMPT_FILE} | given, submitted=True)
-        form.fields["dataset"].required = False
+        usual = {"goal": "model", "repo": "app", "paths": PROMPT_FILE, "target": "scripted"}
+        form = NewRunForm(usual | given)
         assert form.is_valid(), form.errors
         found = parse_protocol(form.protocol()).candidate
         return found and (found.model, found.text)
 
-    assert candidate(other_models=["able", "tiny"]) == (["able", "tiny"], None)
-    assert candidate(other_models=["able"], draft="Hi") == (["able"], {PROMPT_FILE: "Hi"})
-    assert candidate(other_models=["able"], method="ace") == (["able"], None)
-    assert candidate(method="ace") is None
+    able = {"candidate-model": "able"}
+    assert candidate(other_models="able, tiny", draft="Left over") == (["able", "tiny"], None)
+    assert candidate(goal="edit", draft="Hi", **able) == (["able"], {PROMPT_FILE: "Hi"})
+    assert candidate(goal="improve", method="ace", **able) == (["able"], None)
+    assert candidate(goal="improve", other_models="able") is None
 
 
 def test_a_choice_among_models_is_shown_approved_and_exported(shop, client, account, tmp_path):

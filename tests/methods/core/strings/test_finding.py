@@ -96,7 +96,7 @@ def test_a_long_list_is_searched_and_paged(project, client, account, capsys):
     assert [each["address"] for each in client.get(route, {"q": "p39 POET"}).json()] == [
         "many.py#P39"
     ]
-    form = NewRunForm({"search": "p39", "found": ["many.py#P3"]}, submitted=False)
+    form = NewRunForm({"repo": "app", "search": "p39", "found": ["many.py#P3"]}, submitted=False)
     assert {value for value, _ in form.fields["found"].choices} == {"many.py#P3", "many.py#P39"}
 
 
@@ -112,7 +112,7 @@ def test_the_api_lists_them_and_runs_what_the_form_writes(app, account):
         "columns": {"input": "ticket"},
     }
     dataset = client.post(f"/api/v1/uploads/{upload(client, rows)}/split/", how).json()
-    given |= {"dataset": dataset["reference"], "request": "temperature: 0.5"}
+    given |= {"dataset": dataset["reference"], "request-temperature": "0.5", "repo": "app"}
     form = NewRunForm(given, submitted=True)
     assert form.is_valid(), form.errors
     started = client.post("/api/v1/runs/", {"protocol": yaml.safe_load(form.protocol())})
@@ -129,15 +129,13 @@ def test_the_api_lists_them_and_runs_what_the_form_writes(app, account):
 
 def test_the_form_takes_tools_and_the_models_name(app):
     def baseline(**given):
-        usual = {"question": "Better?", "method": "ace", "target": "scripted"}
-        form = NewRunForm(usual | given, submitted=True)
-        form.fields["dataset"].required = False
-        return form.is_valid() and parse_protocol(form.protocol()).baseline
+        form = NewRunForm({"repo": "app", "target": "scripted", "dataset": "any"} | given)
+        return form.is_valid() and form.is_complete() and parse_protocol(form.protocol()).baseline
 
     assert not baseline()
-    named = baseline(tools="t.json", model_name="a.py#MODEL")
+    named = baseline(**{"tools": "t.json", "baseline-model": "a.py#MODEL"})
     assert (named.prompts, named.tools, named.model) == ((), "t.json", "a.py#MODEL")
-    pasted = baseline(repo="", text="Hi", tools="[]")
+    pasted = baseline(repo="", text="Hi", tools_text="[]")
     assert (pasted.prompts, pasted.text[pasted.tools]) == (("prompt.md",), "[]")
 
 
@@ -152,6 +150,6 @@ def test_a_prompt_is_searched_for_and_its_request_shown_in_the_browser(project, 
     page.get_by_label("Search the prompts").fill("p39")
     expect(page.get_by_label("many.py#P")).to_have_count(1)
     page.get_by_label("many.py#P39").check()
-    page.get_by_label("Question").fill("Better?")
+    page.get_by_label("Cases", exact=True).select_option(index=1)
     page.get_by_role("button", name="Show the plan").click()
     expect(page.get_by_text(f"You are <b>poet</b> {spelled(39)}.")).to_be_visible()
