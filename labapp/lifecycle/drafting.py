@@ -34,7 +34,7 @@ class Dumper(yaml.SafeDumper):
 Dumper.add_representer(str, Dumper.represent_str)
 
 
-def as_yaml(protocol: dict[str, Json]) -> str:
+def as_yaml(protocol: dict[str, Json] | list[Json]) -> str:
     return yaml.dump(protocol, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 

@@ -25,6 +25,12 @@ def keep(file: Any) -> str:
     return f"uploaded/{sha}-{_signature(sha)}/{plain}"
 
 
+def let_go(written: str) -> None:
+    """Once a data set has its rows, so that deleting that leaves nothing of them."""
+    if found := NAME.fullmatch(written):
+        holds.Hold(holds.UPLOAD, found["sha"]).release()
+
+
 def read(written: str) -> bytes | None:
     """None if that is not the name of an upload."""
     found = NAME.fullmatch(written)

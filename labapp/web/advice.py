@@ -8,7 +8,9 @@ import re
 from contextlib import suppress
 from functools import cache, partial
 
-from labapp.datasets.reading import Reading
+from pydantic import BaseModel
+
+from labapp.datasets.columns import Columns
 from labapp.protocols.schema import Baseline, Data, Draft, Protocol
 from labapp.web.setting_names import KINDS, NAMES, label_of, title_of
 from methods.core.errors import AssayError
@@ -25,7 +27,7 @@ MODEL_FIELDS = {
     "seed": "Send seed",
     "json_schema": "JSON schema",
 }
-FLAG = r"--(?P<flag>[a-z-]+)(?P<value> [a-z\d][^` ]*)?"
+FLAG = r"--(?P<flag>[a-z-]+)(?P<value> [a-z\d](?:[^` ]*[^` .,])?)?"
 PHRASES = {
     r",? or with `assay (labels|inbox edit) [^`]*`|, or `assay inbox edit [^`]*`": "",
     r" `assay init` writes one to copy\.": "",
@@ -36,6 +38,7 @@ PHRASES = {
     rf"with `assay model edit \S+ {FLAG}[^`]*`": f"on {MODEL_PAGE} (FIELD)",
     r"with `assay model edit [^`]*`": f"on {MODEL_PAGE}",
     rf"`assay model edit \S+ {FLAG}[^`]*`": f"FIELD on {MODEL_PAGE}",
+    rf"(?<=called with ){FLAG}": "FIELD",
     r"(?<= )--(?P<flag>stream|concurrency)\b": "FIELD",
     r"`assay model check [^`]*`": f"“Save and check” on {MODEL_PAGE}",
     r"with `assay cap [^`]*`": "on the user's page under Admin",
@@ -47,12 +50,13 @@ PHRASES = {
     r" \(`--system-turns keep`\)| --json has the other \S+\.": "",
     r"in its --folder": "in its “Folder”",
     r"--require (\S+)": r"The \1 check",
+    r" \(`header_row: 0` under `data`\)": "",
     r" under `(data|columns)`( in the protocol)?": "",
     r":\n  columns: \{.*": " as the “Input column” and the “Expected column”.",
     r'write `expected: ""`, and ': "",
 }
 """For what has no word-for-word equal. FIELD stands for the field of the flag that was found."""
-SECTIONS = {
+SECTIONS: dict[str, type[BaseModel]] = {
     "": Protocol,
     "baseline.": Baseline,
     "candidate.": Draft,
@@ -99,7 +103,7 @@ def _reworded(found: re.Match[str]) -> str:
 
 
 @cache
-def _installed() -> list[tuple[str, str, type]]:
+def _installed() -> list[tuple[str, str, type[BaseModel]]]:
     found = []
     for section, kinds in KINDS.items():
         for name in kinds:
@@ -117,11 +121,11 @@ def _titles() -> dict[str, str]:
 def _labels() -> dict[str, str]:
     """By each key in full, and by its last part where that is no word of the user's own files."""
     keys = [*NAMES, *(at + name for at, model in SECTIONS.items() for name in model.model_fields)]
-    keys += [f"data.columns.{name}" for name in type(Reading().columns).model_fields]
+    keys += [f"data.columns.{name}" for name in Columns.model_fields]
     keys += [f"guardrails.{name}" for name in Guardrail.model_fields]
     for section, _, kind in _installed():
         at = "options" if section == "method" else section
-        keys += [f"{at}.{name}" for name in kind.model_fields]  # type: ignore[attr-defined]
+        keys += [f"{at}.{name}" for name in kind.model_fields]
     short = {key.rpartition(".")[2]: key for key in reversed(keys) if "columns." not in key}
     for word in ("name", "text", "file", "files", "model", "version", "pattern", *_titles()):
         short.pop(word, None)

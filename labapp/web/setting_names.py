@@ -1,5 +1,9 @@
 """What pages call each key of a protocol. The form's labels and the advice both come from here."""
 
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
 from methods.core.registry import METHODS, SCORERS, TASKS
 
 NAMES: dict[str, tuple[str, str]] = {
@@ -42,7 +46,7 @@ NAMES: dict[str, tuple[str, str]] = {
     "task.tools": ("Tool class", "One that an admin has registered. It answers the agent's calls."),
     "data": ("Cases", ""),
     "data.dataset": ("Cases", ""),
-    "data.file": ("A file of cases", "A spreadsheet or JSON Lines. It is saved as a data set."),
+    "data.file": ("A file of cases", "A spreadsheet or JSON Lines, with input and expected."),
     "data.protocol": ("An earlier run's cases", "The hash of its protocol."),
     "data.duplicates": ("Cases in two splits", ""),
     "data.unanswered": ("Unanswered cases", "Those with no expected answer."),
@@ -72,7 +76,11 @@ NAMES: dict[str, tuple[str, str]] = {
     "reuse": ("Reuse recorded replies", ""),
 }
 """A label and its help, by key. Any other key is called by its own words."""
-KINDS = {"method": METHODS, "scorer": SCORERS, "task": TASKS}
+KINDS: Mapping[str, Mapping[str, type[BaseModel]]] = {
+    "method": METHODS,
+    "scorer": SCORERS,
+    "task": TASKS,
+}
 
 
 def label_of(key: str) -> str:

@@ -12,6 +12,7 @@ from labapp.evidence.waiting import doing, waiting_of
 from labapp.runs.models import Run
 from labapp.web.advice import for_a_page
 from labapp.web.offers import why_not
+from labapp.web.setting_names import title_of
 from methods.core import spend, wording
 from methods.core.diff import FileDiff
 from methods.core.framework.method import Method
@@ -67,6 +68,11 @@ def badge(state: str) -> str:
 def advice(message: object) -> str:
     """For every error, warning and reason that Assay wrote."""
     return for_a_page(str(message))
+
+
+@register.filter
+def method_title(name: str) -> str:
+    return title_of(name, METHODS.get(name, Method))
 
 
 @register.filter

@@ -19,8 +19,6 @@ from labapp.web.admin.records import ReadOnly
 from labapp.web.advice import for_a_page
 from methods.core.canonical import canonical
 
-FOLDED: Any = {"classes": ["collapse"]}
-
 
 class LogsRules(admin.ModelAdmin):  # type: ignore[type-arg]
     """For a model that has `RULES`, whose changes belong in the audit log."""
@@ -104,12 +102,18 @@ class LanguageModelAdmin(LogsRules):
                 "fields": ["provider", "model", "api_key_env", "name"],
             },
         ),
-        ("Endpoint", {**FOLDED, "fields": ["base_url", "api", "application", "revision"]}),
-        ("Prices", {**FOLDED, "fields": ["in_effect", *PRICES, "long_prompt_prices"]}),
+        (
+            "Endpoint",
+            {"classes": ["collapse"], "fields": ["base_url", "api", "application", "revision"]},
+        ),
+        (
+            "Prices",
+            {"classes": ["collapse"], "fields": ["in_effect", *PRICES, "long_prompt_prices"]},
+        ),
         (
             "Generation",
             {
-                **FOLDED,
+                "classes": ["collapse"],
                 "description": "A change here makes a new fingerprint. Earlier runs keep theirs.",
                 "fields": [
                     *("max_output_tokens", "output_cap_parameter", "temperature", "send_seed"),
@@ -120,14 +124,20 @@ class LanguageModelAdmin(LogsRules):
         (
             "Calling",
             {
-                **FOLDED,
+                "classes": ["collapse"],
                 "fields": [
                     *("expected_name", "timeout", "stream", "retries"),
                     *("headers", "query", "check_prompt_tokens"),
                 ],
             },
         ),
-        ("Limits", {**FOLDED, "fields": ["concurrency", "requests_per_minute", "monthly_usd"]}),
+        (
+            "Limits",
+            {
+                "classes": ["collapse"],
+                "fields": ["concurrency", "requests_per_minute", "monthly_usd"],
+            },
+        ),
     ]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[LanguageModel]:

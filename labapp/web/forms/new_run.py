@@ -44,15 +44,19 @@ from methods.core.wording import first_few
 PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
 CASES_FROM = ("file", "heldout", "dataset", "protocol")
 MOST_GUARDRAILS = 50
-LEADING = ("repo", "search", "page", "found", "paths", "text", "tools", "tools_text", "draft")
-LEADING += ("dataset", "data-file", "target", "other_models", "scorer", "budget-usd")
+LEADING = (
+    *("repo", "search", "page", "found", "paths", "text", "tools", "tools_text", "draft"),
+    *("dataset", "data-file", "target", "other_models", "budget-usd", "scorer"),
+)
 IF_ASKED = {name for goal in GOALS.values() for name in goal.asks}
 FOLDS = {
     "Title and method": ("question", "method", "options-"),
     "Variables, tools and files": ("baseline-", "tools", "draft", "candidate-ref", "candidate-wh"),
     "Request settings": ("request-",),
     "Task": ("task",),
-    "Columns, splits and unanswered cases": ("data-",),
+    "Columns": ("data-columns",),
+    "Unanswered and repeated cases": ("data-unanswered", "data-duplicates", "data-similar"),
+    "Reading and splitting the cases": ("data-",),
     "Scorer options": ("scorer",),
     "Other models": ("models-", "candidate-model"),
     "Limits": ("budget-",),
@@ -155,7 +159,11 @@ class NewRunForm(forms.Form):
         """Each with whether it is open, as it is when it holds a choice or an error."""
         leading = {field.name for field in self.leading()}
         others = [field for field in self if field.name not in leading]
-        found = {t: [f for f in others if f.name.startswith(names)] for t, names in FOLDS.items()}
+        found: dict[str, list[forms.BoundField]] = {title: [] for title in FOLDS}
+        for field in others:
+            titles = (title for title, starts in FOLDS.items() if field.name.startswith(starts))
+            if title := next(titles, ""):
+                found[title].append(field)
         return [
             (title, fields, any(f.value() or f.errors for f in fields))
             for title, fields in found.items()
@@ -219,7 +227,8 @@ class NewRunForm(forms.Form):
         if "paths" not in self.settings:
             return []
         typed = map(str.strip, self.values.get("paths", "").split("\n"))
-        return list(dict.fromkeys(filter(None, [*self.values.get("found", ()), *typed])))
+        ticked = self.values.get("found", ()) if "found" in self.fields else ()
+        return list(dict.fromkeys(filter(None, [*ticked, *typed])))
 
     def _typed(self) -> Document:
         typed: Document = {}
@@ -244,7 +253,9 @@ class NewRunForm(forms.Form):
 
     def document(self) -> Document:
         said = merged(self._typed(), in_full(self.cleaned_data["rest"] or {}))
-        whole = merged(said, self.goal.fills_in(said, self.chosen, self.values.get("target", "")))
+        whole: Document = merged(
+            said, self.goal.fills_in(said, self.chosen, self.values.get("target", ""))
+        )
         for key in ("scorer", "task"):
             if isinstance(whole.get(key), dict) and set(whole[key]) == {"name"}:
                 whole[key] = whole[key]["name"]

@@ -173,7 +173,7 @@ def rule_fields(guardrails: int) -> Fields:
 
 
 def common_fields(method: Any) -> Fields:
-    method_roles = set()
+    method_roles: set[str] = set()
     with suppress(ValidationError, AssayError):  # One that needs options has no usual roles.
         method_roles = method().roles() if method else set()
     fields = {"question": TextField(widget=forms.TextInput({"class": "whole"}))}

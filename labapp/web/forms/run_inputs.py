@@ -76,6 +76,7 @@ def with_one_version(document: Document, user: User) -> Document:
     except AssayError as error:
         key = "data.columns.input" if "columns: {" in error.message else "data.file"
         raise AssayError(f"{key}: {error.message}") from None
+    uploaded.let_go(name)
     used = {"file", "split", *Reading.model_fields}
     others = {key: value for key, value in document["data"].items() if key not in used}
     return document | {"data": {"dataset": str(version), **others}}

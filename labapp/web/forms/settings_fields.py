@@ -148,7 +148,7 @@ class Choice(forms.Select):
     """It also offers the value that it is given, which a browser would otherwise replace."""
 
     def optgroups(self, name: str, value: list[str], attrs: Any = None) -> Any:
-        offered = dict(self.choices)  # type: ignore[arg-type]
+        offered = dict(self.choices)
         others = [(each, WORDS.get(each, each)) for each in value if each not in offered]
         self.choices = [*offered.items(), *others]
         return super().optgroups(name, value, attrs)
@@ -187,7 +187,7 @@ def field_for(info: FieldInfo) -> TextField:
     help_text = for_a_page(info.description or "")
     if kind is bool or get_origin(kind) is Literal:
         values = [written(value) for value in ((True, False) if kind is bool else get_args(kind))]
-        choices = [("", WORDS.get(default, default) or "as usual")]
+        choices = [("", WORDS.get(default, default) or "not set")]
         choices += [(value, WORDS.get(value, value)) for value in values if value != default]
         return YamlField(widget=Choice(choices=choices), help_text=help_text)
     field = FIELDS.get(get_origin(kind) or kind, YamlField)
@@ -198,5 +198,5 @@ def field_for(info: FieldInfo) -> TextField:
         widget = PathInput(widget.attrs)
         widget.several = field is ListField
     elif _is_nested(info.annotation):
-        widget = lines(2)
+        widget = lines(4)
     return field(widget=widget, help_text=help_text)

@@ -74,7 +74,7 @@ def test_unchosen_settings_adapt_within_an_exact_budget_and_are_kept(small, clie
     assert frozen.fingerprint == LanguageModel.objects.get().spec().fingerprint
     assert (Look.objects.count(), FrozenProtocol.objects.count()) == (1, 1)
     client.force_login(account("viewer"))
-    assert "called with --temperature none" in client.get(f"/runs/{run}/").text
+    assert "called with “Temperature” empty" in client.get(f"/runs/{run}/").text
 
     sent = len(small.provider.requests)
     assert small.run().usage.calls == len(small.provider.requests) - sent

@@ -72,3 +72,10 @@ def test_no_message_would_reach_a_page_in_the_command_lines_terms():
 )
 def test_keys_become_labels_and_a_users_own_words_stay(written, shown):
     assert for_a_page(written) == shown
+
+
+def test_each_page_rewords_the_advice_that_it_shows():
+    raw = re.compile(r"\{\{ (warning|message|finding\.message|(run|tried|summary)\.reason) \}\}")
+    templates = [*ROOT.glob("templates/**/*.html"), *ROOT.glob("labapp/**/*.html")]
+    # A notebook's reader writes Python, and an erased run's reason holds no advice.
+    assert {t.stem for t in templates if raw.search(t.read_text())} <= {"notebook", "erased"}
