@@ -1,5 +1,4 @@
 import asyncio
-import re
 
 import pytest
 
@@ -34,7 +33,7 @@ def test_a_few_large_groups_cannot_lose_their_cases_under_a_keep(project, client
     assert "130 held-out cases in 43 groups" in run.reason
     client.force_login(account("viewer"))
     page = client.get(f"/runs/{run.id}/").text
-    assert re.search(r"Broken cases</dt><dd><a[^>]*>90<", page)
+    assert ">worse on 90<" in page
     assert verify(run).recomputed_scores
 
 
