@@ -47,10 +47,11 @@ class TextField(forms.CharField):
 
     def spelled(self, value: Json) -> str | None:
         """What to type for exactly this value. None if nothing would give it."""
-        unfit = "\r" if isinstance(self.widget, forms.Textarea) else "\r\n"
+        # A browser changes line ends, and no page can hold half of a character.
+        unfit = "[\r\ud800-\udfff]" + ("" if isinstance(self.widget, forms.Textarea) else "|\n")
         with suppress(forms.ValidationError, ValueError):
             for text in self.spellings(value):
-                if text and not set(unfit) & set(text) and self.clean(text) == value:
+                if text and not re.search(unfit, text) and self.clean(text) == value:
                     return text
         return None
 

@@ -90,10 +90,11 @@ baseline:  # Two files.
   text: {system.md: "\n#1 rule\n", t.json: "[]", ask.md: "{{input}}\r\n"}
   tools: t.json
 candidate: {text: {system.md: New, ask.md: Ask}}
+request: {reasoning_effort: "\ud800"}
 task: {name: conversation, max_turns: 3}
 data: {protocol: abcdef12}
 not_carried_over: [{what: A hook, acknowledged: true}]
-""": ["baseline.text", "candidate.text", "not_carried_over"],
+""": ["baseline.text", "candidate.text", "request.reasoning_effort", "not_carried_over"],
     r"""
 method: nonesuch
 options: {depth: 2}
