@@ -97,7 +97,7 @@ class ConversationHarness:
         if played := [scene.scenario for scene in scenes if not scene.user_turns]:
             read = len(self.brief) + fmean(len(each.encode()) for each in played)
             read += likely / 2 * (USER_BYTES + AGENT_BYTES)
-            # One more call ends it.
+            # One more call ends it, and another asks how it stood.
             share = len(played) / len(cases)
-            sizes.append(TrialSize(USER, (likely + 1) * share, read, USER_BYTES, shared=share))
+            sizes.append(TrialSize(USER, (likely + 2) * share, read, USER_BYTES, shared=share))
         return sizes

@@ -24,6 +24,8 @@ BROKE_OFF = "the simulated user broke off"
 LEAKED = "the simulated user gave away its scenario"
 NEVER_ENDED = "the simulated user never ended the conversation"
 KEPT_WAITING = "the user was still waiting when the turns ran out"
+STILL_HERE = "Okay, I'll wait. Please go ahead."
+"""Said for a user who would leave while the agent is at work: an agent acts only when spoken to."""
 WHOLE_WORDS, PASSAGE_WORDS = 6, 8
 """The fewest words in a row that give away a whole scenario, or a passage that says "you"."""
 QUOTED = re.compile(r'"[^"]*"|“[^”]*”')
@@ -97,8 +99,11 @@ class SimulatedUser:
         if is_asked and text and has_room:
             self._has_left = True  # As in "Yes, do. ###STOP###", which the agent must still hear.
             return Move(text)
-        if is_asked and await self._how_it_stands(so_far) == "UNANSWERED":
+        state = await self._how_it_stands(so_far)
+        if is_asked and state == "UNANSWERED":
             return Move(text, "unknown", BROKE_OFF)
+        if state == "WAITING" and has_room and so_far[-1][0] != STILL_HERE:
+            return Move(STILL_HERE)
         return Move(text, "finished")
 
     async def _out_of_turns(self, text: str, so_far: Exchanges) -> Move:

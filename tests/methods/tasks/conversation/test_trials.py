@@ -44,6 +44,21 @@ def leaves(seen):
     return STOP if seen.last == "Which order?" else customer(seen)
 
 
+def announcing(seen):
+    """It says that it will act, and does so when it is next spoken to."""
+    turns = seen.body["messages"]
+    if len(turns) == 4:
+        return "Let me look into that."
+    seen.body["messages"] = turns[:4] + turns[6:]
+    return agent(seen)
+
+
+def hasty(seen):
+    if "The chat is over" in seen.last:
+        return "WAITING" if "look into" in seen.last or "One moment" in seen.last else "DONE"
+    return customer(seen)
+
+
 def looping(seen):
     return Say(None, tool_calls=[("look_up", {"order": 1})])
 
@@ -56,6 +71,7 @@ ENDINGS = [
     (agent, chatty("WAITING"), None, "went on though nothing was amiss"),
     (agent, chatty("What a day!"), None, "never ended"),
     (stalling, chatty("WAITING"), 0, "unfinished"),
+    (announcing, hasty, 1, ""),
     (looping, customer, 0, "tool_loop"),
     (lambda seen: "", customer, 0, "empty"),
     (agent, lambda seen: customer(seen) + (STOP if "Which" in seen.last else ""), 1, ""),
@@ -63,7 +79,7 @@ ENDINGS = [
 
 
 def test_only_the_agents_own_fault_is_its_failure(project):
-    items = [each["item"] for case in CASES[:10] for each in case["state"].values()]
+    items = [each["item"] for case in CASES[: len(ENDINGS)] for each in case["state"].values()]
 
     def script(seen):
         [(its_agent, its_user, *_)] = [
@@ -71,7 +87,7 @@ def test_only_the_agents_own_fault_is_its_failure(project):
         ]
         return playing(its_agent, its_user)(seen)
 
-    settings = shop(project, script, method="measure", task=TASK)
+    settings = shop(project, script, CASES[: len(ENDINGS)], method="measure", task=TASK)
     project.commit({"support.md": "Call look_up first."})
     run = project.run(**settings)
     found = run.trials.order_by("position").values_list("score", "flaw")
