@@ -28,7 +28,7 @@ def download(content: bytes | str, filename: str, content_type: str) -> HttpResp
 def report_download(run: Run, name: str, visitor: Visitor) -> HttpResponse:
     run.refuse_if_erased()
     if name == "cases.csv":
-        log(require(visitor, "view"), "exported", run.id, "The held-out cases")
+        log(require(visitor, "run"), "exported", run.id, "The held-out cases")
         open_tested_cases(run, visitor)
     write, content_type = DOWNLOADS[name]
     return download(write(run).encode(errors="replace"), f"assay-{run.id}-{name}", content_type)
@@ -43,6 +43,7 @@ def spend_download(month: str) -> HttpResponse:
 
 
 def export_download(run: Run, visitor: Visitor) -> FileResponse:
+    require(visitor, "run")  # It opens every held-out case, for the whole team.
     if "heldout" in run.protocol.frozen.cases and not run.has_looked:
         raise AssayError(
             f"Run {run} has not used its held-out cases, so they stay hidden. Only "

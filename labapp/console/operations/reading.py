@@ -139,7 +139,7 @@ def facts(caller: Caller, run: str) -> Facts:
     )
 
 
-@operation("view")
+@operation("run")
 def cases(caller: Caller, run: str) -> list[dict[str, Json]]:
     (found := find_run(run)).refuse_if_erased()
     open_tested_cases(found, caller.user)

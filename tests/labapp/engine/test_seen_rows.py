@@ -47,6 +47,8 @@ def test_lists_open_nothing_and_a_case_opens_only_itself(project, client, accoun
 def test_all_the_rows_of_a_run_are_set_aside_once_they_are_all_read(project, client, account, way):
     run = project.run()
     client.force_login(account("viewer"))
+    assert {client.get(f"/runs/{run}/{it}").status_code for it in ("cases.csv", "export/")} == {403}
+    client.force_login(account("runner"))
     if way == "command":
         assert assay("export", run.id, project.folder / "it.zip").returncode == 0
     elif way == "python":

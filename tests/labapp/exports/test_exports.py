@@ -162,7 +162,7 @@ def test_other_files_are_refused(tmp_path):
 
 
 def test_pages_export_only_cases_that_were_used(project, client, account):
-    client.force_login(account("viewer"))
+    client.force_login(account("runner"))
     used = project.run()
     project.write({f"draft/{PROMPT_FILE}": PROMPT})
     unused = project.run()

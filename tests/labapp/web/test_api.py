@@ -143,7 +143,7 @@ def test_downloads_keep_text_as_text(project, api):
     project.cases("heldout", [case | {"expected": "-1"} for case in tickets("=cmd() run", 12)])
     project.write({f"draft/{PROMPT_FILE}": f"```\n{markup}\n```\n"})
     project.provider.script = lambda seen: "@SUM(1) " + "long " * 2000
-    run, client = project.run(question=markup), api("viewer")
+    run, client = project.run(question=markup), api("runner")
     files = f"/api/v1/runs/{run.id}/files"
 
     row = next(

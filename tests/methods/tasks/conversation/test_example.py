@@ -92,7 +92,7 @@ def test_repeats_differ_give_pass_k_and_verify_without_the_tools(project, client
     assert run.metrics["pass_k"][1] == {"k": 2, "baseline": 0.3, "candidate": 1}
     first = [s.body for s in project.provider.requests if is_user(s) and "How can I" in s.last]
     assert len(first) == len({str(body["messages"]) for body in first}) == 20
-    client.force_login(account("viewer"))
+    client.force_login(account("runner"))
     assert_accounts_agree(run, client)
     assert "I have this" in client.get(f"/runs/{run.id}/cases.csv").getvalue().decode()
     (project.folder / "shop.py").unlink()
