@@ -50,6 +50,10 @@ class Approval(Reason):
     accept_personal_data = s.BooleanField(
         default=False, help_text="For a change whose `diff` lists personal data or secrets."
     )
+    accept_revert = s.BooleanField(
+        default=False,
+        help_text="For a draft that is meant to take back the latest commit.",
+    )
 
 
 class NewBranch(s.Serializer[Any]):

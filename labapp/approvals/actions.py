@@ -3,7 +3,6 @@
 from labapp.accounts.roles import Visitor
 from labapp.approvals.applying import apply, roll_back
 from labapp.approvals.models import Change, Push, State
-from labapp.approvals.overtaken import undone_commits
 from labapp.approvals.reviewing import approve, reject
 
 ACTIONS = ("approve", "reject", "apply", "rollback")
@@ -17,13 +16,14 @@ def act_on(
     branch: str = "",
     accept_unproven: bool = False,
     accept_personal_data: bool = False,
+    accept_revert: bool = False,
 ) -> str:
     """Do it, and say what happened."""
     how = "."
     if action == "approve":
         assert visitor, "a review needs a reviewer"
-        approve(change, visitor, reason, accept_unproven, accept_personal_data)
-        how = " ".join([", as unproven." if change.unproven else ".", *undone_commits(change)])
+        approve(change, visitor, reason, accept_unproven, accept_personal_data, accept_revert)
+        how = ", as unproven." if change.unproven else "."
     elif action == "reject":
         assert visitor, "a review needs a reviewer"
         reject(change, visitor, reason)

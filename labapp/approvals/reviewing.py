@@ -6,6 +6,7 @@ from django.db import transaction
 from labapp.accounts.roles import Visitor, require
 from labapp.approvals.corrections import check_sources
 from labapp.approvals.models import Change, State
+from labapp.approvals.overtaken import undone_commits
 from labapp.approvals.personal_data import in_words, personal_data_in
 from labapp.base.audit.models import log
 from labapp.catalog.models import Repository
@@ -67,6 +68,7 @@ def approve(
     reason: str,
     accept_unproven: bool = False,
     accept_personal_data: bool = False,
+    accept_revert: bool = False,
 ) -> None:
     reviewer = require(visitor, "review")
     change.refresh_from_db()
@@ -79,6 +81,8 @@ def approve(
     check_evidence(change, accept_unproven)
     unproven = bool(change.run and why_unproven(change.run))
     personal_data = check_personal_data(change, accept_personal_data)
+    if not accept_revert and (undone := undone_commits(change)):
+        raise AssayError(f"{undone[0]} If it is meant, accept the revert.", "conflict")
     _decide(change, reviewer, reason, APPROVABLE, State.APPROVED, unproven, personal_data)
 
 

@@ -36,9 +36,14 @@ class ChangeCommand(PlainCommand):
                 action="store_true",
                 help="for a change that adds personal data or secrets; without it, they are listed",
             )
+            parser.add_argument(
+                "--accept-revert",
+                action="store_true",
+                help="for a draft that is meant to take back the prompt's latest commit",
+            )
 
     def run(self, options: argparse.Namespace) -> None:
-        names = ("reason", "branch", "accept_unproven", "accept_personal_data")
+        names = ("reason", "branch", "accept_unproven", "accept_personal_data", "accept_revert")
         given = {name: value for name, value in vars(options).items() if name in names}
         say(connect(user=options.user).call(acting.review, options.run, self.name, **given))
 

@@ -72,10 +72,11 @@ def review(
     branch: str = "",
     accept_unproven: bool = False,
     accept_personal_data: bool = False,
+    accept_revert: bool = False,
 ) -> str:
     if not caller.user and verb in ("approve", "reject"):
         raise AssayError("A review is recorded with its author, so give --user NAME.")
-    choices = (reason, branch, accept_unproven, accept_personal_data)
+    choices = (reason, branch, accept_unproven, accept_personal_data, accept_revert)
     return act_on(find_change(change), verb, caller.user, *choices)
 
 

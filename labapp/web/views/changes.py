@@ -67,9 +67,8 @@ def act(request: HttpRequest, change_id: str, action: str) -> HttpResponse:
     change = find_change(change_id)
     with refusals_as_messages(request):
         reason, branch = request.POST.get("reason", ""), request.POST.get("branch", "").strip()
-        accepts = {
-            name: name in request.POST for name in ("accept_unproven", "accept_personal_data")
-        }
+        boxes = ("accept_unproven", "accept_personal_data", "accept_revert")
+        accepts = {name: name in request.POST for name in boxes}
         messages.success(request, act_on(change, action, request.user, reason, branch, **accepts))
         # What comes after an approval is in the same card, which a phone has far down the page.
         return redirect(change.get_absolute_url() + ("#decision" if action == "approve" else ""))

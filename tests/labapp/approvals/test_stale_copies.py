@@ -45,10 +45,12 @@ def test_a_clone_that_is_behind_is_neither_read_nor_applied_to(
     assert read(**in_repo).text(PROMPT_FILE) == PROMPT
 
 
-def test_a_reviewer_is_told_of_a_commit_that_an_older_draft_takes_back(project, reviewer):
+def test_a_draft_takes_back_a_commit_only_if_the_reviewer_means_it(project, reviewer):
     project.commit({PROMPT_FILE: "Be polite.\n" + PROMPT})
-    said = act_on(project.run().change, "approve", reviewer, "The gain is real.")
-    assert f"takes back the latest edit to {PROMPT_FILE}: commit {project.head[:7]}" in said
+    change = project.run().change
+    with pytest.raises(AssayError, match=f"edit to {PROMPT_FILE}: commit {project.head[:7]}"):
+        act_on(change, "approve", reviewer, "The gain is real.")
+    assert "approved" in act_on(change, "approve", reviewer, "It was rude.", accept_revert=True)
 
 
 def test_a_schedule_refuses_a_folder_that_it_would_never_read_again(project):
