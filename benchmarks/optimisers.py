@@ -4,7 +4,7 @@
     python -m benchmarks.optimisers DATA HOME --tasks banking --rows assay gepa --seeds 1
 
 DATA has a folder for each task, with train, validation and test as JSON Lines. HOME keeps each
-finished row, so the same command goes on after an interruption. Assay's runs resume in the middle.
+finished row and each reply, so the same command goes on after an interruption.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
@@ -19,6 +20,7 @@ from statistics import fmean
 
 import yaml
 
+from benchmarks.relay import relay
 from benchmarks.serving import local_model
 from labapp.demo.server import MODEL
 from methods.core.stats.decision import Decision
@@ -26,6 +28,7 @@ from methods.core.stats.pairs import Pair
 from methods.core.stats.verdict import measure, points
 
 ROOT = Path(__file__).parents[1]
+TARGET = "ibm-granite/granite-4.0-350m", "BF16"
 PROMPTS = {
     "banking": "Give the intent of the bank customer's message: {labels}. Reply with it alone.",
     "symptoms": "Name the patient's condition: {labels}. Reply with it alone.",
@@ -34,10 +37,11 @@ PROMPTS = {
 }
 METHODS = {
     "assay": {},
+    "assay-ace": {"method": "ace"},
     "assay-gepa": {"method": "gepa"},
     "few-shot": {"method": "fewshot", "options": {"select": ["fixed"], "k": [10]}},
 }
-PEERS = {"gepa": "gepa_optimize.py", "dspy": "dspy_optimize.py"}
+PEERS = {"gepa": "gepa_optimize.py", "dspy": "dspy_optimize.py", "capo": "capo_optimize.py"}
 ROWS = ["control", *METHODS, *PEERS]
 FILES = {"train": "train", "validation": "val", "heldout": "test"}
 SETTINGS = ["--concurrency", 1, "--timeout", 1800, "--max-output-tokens", 700, "--no-tools"]
@@ -104,9 +108,10 @@ def with_peer(script, folder, urls, calls):
     return json.loads(said.splitlines()[-1])
 
 
-def result_of(given, urls, task, row, seed):
+def result_of(given, address, task, row, seed):
     folder = given.home / task / (f"{row}-{given.calls}-{seed}" if seed else row)
     if not (saved := folder / "result.json").exists():
+        urls = {role: f"{address}/{task}-{folder.name}/{role}" for role in ("target", "optimizer")}
         protocol = write_task(task, given.data / task, folder) | {"seed": seed}
         heldout = len((folder / "heldout.jsonl").read_text().splitlines())
         protocol |= {"budget": {"calls": given.calls + 2 * heldout}}
@@ -152,26 +157,35 @@ def main():
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--calls", type=int, default=300, help="of each search")
-    parser.add_argument("--target", metavar="URL", help=f"by default, {MODEL} is served")
-    parser.add_argument("--optimizer", metavar="URL", help="by default, the target")
-    given, table = parser.parse_args(), []
-    with ExitStack() as stack:
-        target = given.target or stack.enter_context(local_model())
-        urls = {"target": target, "optimizer": given.optimizer or target}
-        print("| Task | Row | Calls of search | Baseline | Held-out | Gain, in points |")
-        for task, row in product(given.tasks, given.rows):
-            baseline = result_of(given, urls, task, "baseline", 0)["scores"]
-            seeds = [0] if row == "control" else given.seeds
-            results = [result_of(given, urls, task, row, seed) for seed in seeds]
-            calls, result = fmean(each["calls"] for each in results), gain(baseline, results)
-            table.append((task, row, calls, result))
-            interval = f"{points(result.lower)} to {points(result.upper)}"
-            scores = f"{result.baseline:.1%} | {result.candidate:.1%}"
-            print(
-                f"| {task} | {row} | {calls:.0f} | {scores} | {points(result.difference)} "
-                f"({interval}) |",
-                flush=True,
-            )
+    parser.add_argument("--at-once", type=int, default=4, help="how many searches run side by side")
+    parser.add_argument("--target", metavar="URL", help=f"by default, {TARGET[0]} is served")
+    parser.add_argument("--optimizer", metavar="URL", help=f"by default, {MODEL} is served")
+    given = parser.parse_args()
+    with ExitStack() as stack, ThreadPoolExecutor(given.at_once) as pool:
+        servers = {
+            "target": given.target or stack.enter_context(local_model(*TARGET)),
+            "optimizer": given.optimizer or stack.enter_context(local_model()),
+        }
+        address = stack.enter_context(relay(servers, given.home / "replies"))
+        jobs = [(task, "baseline", 0) for task in given.tasks] + [
+            (task, row, 0 if row == "control" else seed)
+            for seed, task, row in product(given.seeds, given.tasks, given.rows)
+        ]
+        started = {job: pool.submit(result_of, given, address, *job) for job in dict.fromkeys(jobs)}
+        print_table(given, {job: future.result() for job, future in started.items()})
+
+
+def print_table(given, done):
+    table = []
+    print("| Task | Row | Calls of search | Baseline | Held-out | Gain, in points |")
+    for task, row in product(given.tasks, given.rows):
+        results = [result for job, result in done.items() if job[:2] == (task, row)]
+        calls = fmean(each["calls"] for each in results)
+        result = gain(done[task, "baseline", 0]["scores"], results)
+        table.append((task, row, calls, result))
+        scores = f"{result.baseline:.1%} | {result.candidate:.1%}"
+        interval = f"{points(result.difference)} ({points(result.lower)} to {points(result.upper)})"
+        print(f"| {task} | {row} | {calls:.0f} | {scores} | {interval} |")
     plot(table, given.home / "gain.svg")
 
 

@@ -15,7 +15,7 @@ TINY = "HuggingFaceTB/SmolLM2-360M-Instruct", "Q8_0"
 
 def fetch(url, body=None):
     data = body and json.dumps(body).encode()
-    with build_opener(ProxyHandler({})).open(url, data, timeout=300) as response:
+    with build_opener(ProxyHandler({})).open(url, data, timeout=1800) as response:
         return response.read().decode()
 
 

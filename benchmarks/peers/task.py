@@ -1,9 +1,9 @@
-"""An example's prompt, cases and scorer, as the peers' optimisers are given them."""
+"""A task's prompt, cases, scorer and models, as the peers' optimisers are given them."""
 
-import csv
 import json
 import sys
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
 import yaml
 
@@ -11,15 +11,16 @@ from methods.core.cases import SPLITS
 from methods.core.scoring.documents import JsonMatch
 from methods.core.scoring.text import Choice
 
-url, folder, search_calls = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
-writer_url = sys.argv[4] if sys.argv[4:] else url
+WRITER_TOKENS = 700
+
+url, folder, search_calls, writer_url = sys.argv[1], Path(sys.argv[2]), *sys.argv[3:5]
+search_calls, calls = int(search_calls), []
 protocol = yaml.safe_load((folder / "protocol.yaml").read_text())
 prompt = (folder / protocol["baseline"]["files"][0]).read_text()
 
 
 def read(path):
-    lines = path.read_text().splitlines()
-    rows = csv.DictReader(lines) if path.suffix == ".csv" else map(json.loads, lines)
+    rows = map(json.loads, path.read_text().splitlines())
     return [{name: as_text(cell) for name, cell in row.items()} for row in rows]
 
 
@@ -29,10 +30,28 @@ def as_text(cell):
 
 cases = {split: read(folder / protocol["data"][split]) for split in SPLITS}
 named = protocol["scorer"]
-score = (JsonMatch(name=named) if named == "json" else Choice(**named)).score
-WRITER_TOKENS = 700
+labels = [] if named == "json" else named["labels"]
+score = (Choice(**named) if labels else JsonMatch(name=named)).score
 
 
-def report(scores, calls, found):
-    print(f"{found}\n\nHeld-out {sum(scores) / len(scores):.1%}, after {calls} calls of search.")
-    print(json.dumps({"scores": scores, "calls": calls, "found": found}))
+def turns(system, user):
+    return [{"role": "system", "content": system}, {"role": "user", "content": user}]
+
+
+def ask(address, **request):
+    calls.append(request)
+    body = json.dumps(request).encode()
+    with build_opener(ProxyHandler({})).open(f"{address}/chat/completions", body) as reply:
+        return json.load(reply)["choices"][0]["message"]["content"]
+
+
+def answer(messages):
+    return ask(url, messages=messages, **protocol["request"])
+
+
+def write(messages):
+    return ask(writer_url, messages=messages, max_tokens=WRITER_TOKENS)
+
+
+def report(scores, searched, found):
+    print(json.dumps({"scores": scores, "calls": searched, "found": found}))

@@ -64,7 +64,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("port", type=int)
     parser.add_argument("--model", default=MODEL)
-    parser.add_argument("--quantisation", default=QUANTISATION, choices=["Q8_0", "Q4_0"])
+    parser.add_argument("--quantisation", default=QUANTISATION, choices=["BF16", "Q8_0", "Q4_0"])
     parser.add_argument("--slots", type=int, default=SLOTS)
     parser.add_argument("--threads", type=int, default=min(8, os.cpu_count() or 1))
     serve(**vars(parser.parse_args()))
