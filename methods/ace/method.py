@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from methods.ace.block import playbook_file, read_playbook
 from methods.ace.curation import BYTES_PER_TOKEN, tidy
+from methods.ace.examples import bytes_of, chosen_examples, try_examples
 from methods.ace.learner import SHARE_RECHECKED, LeanLearner, Learner, Tally
 from methods.ace.options import AceOptions
 from methods.ace.playbook import Playbook, parse_playbook
@@ -52,17 +53,18 @@ class AceReport(Report):
 
 
 class Ace(AceOptions, NamesChanges, frozen=True):
-    """Learn a playbook of short rules from the model's mistakes, inside your prompt file."""
+    """Add examples to your prompt, and then short rules learned from the model's mistakes."""
 
     report_type = AceReport
 
     async def search(self, lab: Lab, baseline: Bundle) -> Bundle:
+        await lab.validate("baseline", baseline, note="Baseline")
+        baseline, train = await try_examples(self, lab, baseline)
         playbook = start = self.starting_playbook(baseline, lab.files)
         learner = self._learner(lab.train)(self, lab, baseline, Tally(lab, self.online))
-        await lab.validate("baseline", baseline, note="Baseline")
         parent = await learner.checkpoint("start", playbook, baseline, "Imported playbook")
 
-        batches = list(self.batches(lab.train, random.Random(lab.seed)))
+        batches = list(self.batches(train, random.Random(lab.seed)))
         due = {math.ceil(len(batches) * n / self.checkpoints) for n in range(self.checkpoints + 1)}
         for number, (key, cases) in enumerate(batches, 1):
             lab.progress(
@@ -122,17 +124,17 @@ class Ace(AceOptions, NamesChanges, frozen=True):
         answers = (1 + self.epochs) / 2 * len(train) * (1 + self.max_rounds / 2)
         rechecked = batches * min(self.batch_size, len(train)) * SHARE_RECHECKED * self.labels
         grown = min(self.max_tokens * BYTES_PER_TOKEN, batches * 600) / 2
-        case = mean_bytes(train)
-        learner = self._learner(train)
+        case, shown = mean_bytes(train), sum(map(bytes_of, chosen_examples(self, train, 0)))
+        learner, candidates = self._learner(train), bool(shown) + min(self.checkpoints, batches)
         calls = [
             TrialSize("reflector", answers * learner.share_reflected, 2000 + grown + case, 500),
             TrialSize("curator", batches, 2500 + grown + 400 * self.batch_size, 1000),
         ]
         return Work(
-            trials=answers + rechecked + validation * (1 + min(self.checkpoints, batches)),
+            trials=answers + rechecked + validation * (1 + candidates),
             calls=[call for call in calls if call.role in learner.roles],
-            added_bytes=grown,
-            first_added_bytes=min(grown, 600),
+            added_bytes=shown + grown,
+            first_added_bytes=shown or min(grown, 600),
             practised=self.epochs * len(train),
             practised_at_once=self.batch_size,
         )

@@ -5,31 +5,24 @@ GPT-3?" (arXiv 2101.06804), with BM25 in place of embeddings.
 """
 
 import random
-import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice, zip_longest
+from collections.abc import Callable, Mapping, Sequence
 from statistics import fmean
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from methods.core.bundle import Bundle
-from methods.core.cases import Case, normalise
+from methods.core.cases import Case
 from methods.core.errors import AssayError
 from methods.core.framework.lab import Lab
 from methods.core.framework.method import Method, Report, Work
 from methods.core.framework.optional import AuditsCases, Changes, NamesChanges
-from methods.core.images import image_urls
-from methods.core.rendering.examples import Example, as_example, with_examples
-from methods.core.rendering.inserting import prose_prompts, with_block
+from methods.core.rendering.examples import with_examples
+from methods.core.rendering.inserting import prose_prompts
 from methods.core.rendering.manifest import ExampleSetting
-from methods.core.rendering.prompt import whole_input
-from methods.core.rendering.templates.template import ROLE_MARKS
+from methods.core.rendering.showing import can_be_shown, spread_over_answers, with_inline_examples
 
 Way = Literal["nearest", "fixed", "inline"]
-MARKUP = re.compile(r"\{[{%#]|\{[\w.]+\}")
-"""A case's text is never evaluated, so one that a template would act on is passed over."""
 
 
 class FewShotReport(Report):
@@ -43,6 +36,7 @@ class FewShot(Method, AuditsCases, NamesChanges, frozen=True):
     """Show the model labelled examples: a fixed few, or those nearest to each input."""
 
     name = "fewshot"
+    title = "Add examples"
     shares_a_run = True
     report_type = FewShotReport
     writes = "examples"
@@ -83,7 +77,7 @@ class FewShot(Method, AuditsCases, NamesChanges, frozen=True):
             note = f"{k} {way} examples"
             lab.progress(f"Trying {note}", done, len(settings))
             if way == "inline":
-                candidate = with_inline_examples(baseline, examples, k)
+                candidate = with_inline_examples(baseline, prose_prompts(baseline)[0], examples, k)
             else:
                 carried = examples[: self.pool if way == "nearest" else k]
                 candidate = with_examples(baseline, carried, ExampleSetting(select=way, k=k))
@@ -109,39 +103,3 @@ class FewShot(Method, AuditsCases, NamesChanges, frozen=True):
             added_bytes=example_bytes * min(len(train), fmean(self.k)),
             first_added_bytes=example_bytes * min(len(train), *self.k),
         )
-
-
-def can_be_shown(case: Case, shown: Callable[[str], str]) -> bool:
-    """A bundle carries no images, and an expected value may only describe the right reply."""
-    return not image_urls(case.messages) and bool(shown(case.expected) or not case.expected)
-
-
-def spread_over_answers(
-    cases: Sequence[Case], rng: random.Random, shown: Callable[[str], str] = str
-) -> list[Example]:
-    """Shuffled so that the first few show as many different answers as they can."""
-    by_answer = defaultdict(list)
-    for case in rng.sample(list(cases), len(cases)):
-        by_answer[normalise(case.expected)].append(case)
-    return [
-        as_example(case, shown) for row in zip_longest(*by_answer.values()) for case in row if case
-    ]
-
-
-def with_inline_examples(bundle: Bundle, examples: Sequence[Example], k: int) -> Bundle:
-    path = prose_prompts(bundle)[0]
-    turn = ROLE_MARKS.get(bundle.form(path).syntax, MARKUP)
-    safe = (t for t in map(_written, examples) if not MARKUP.search(t) and not turn.search(t))
-    shown = list(islice(safe, k))
-    return with_block(bundle, path, "\n\n".join(["Examples:", *shown])) if shown else bundle
-
-
-def _written(example: Example) -> str:
-    def lines() -> Iterator[str]:
-        for name, value in example.variables.items():
-            if value not in (example.input, example.context):
-                yield f"{name}: {value}"
-        yield f"Input: {whole_input(example.input, example.context)}"
-        yield f"Answer: {example.answer}"
-
-    return "\n".join(lines())

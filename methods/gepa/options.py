@@ -9,6 +9,7 @@ from methods.core.framework.method import Method
 
 class GepaOptions(Method, frozen=True):
     name = "gepa"
+    title = "Rewrite by reflection"
     version = 3
     shares_a_run = True
 

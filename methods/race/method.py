@@ -135,6 +135,7 @@ class Race(Method, optional.HasEntrants, optional.AuditsCases, optional.NamesCha
     """Give several methods an equal share of one budget, and confirm the best on validation."""
 
     name = "race"
+    title = "Try several methods"
     version = 2
     report_type = RaceReport
 

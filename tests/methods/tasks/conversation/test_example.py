@@ -41,8 +41,8 @@ def test_from_a_failing_prompt_to_an_applied_keep_on_the_command_line(project, a
     assert project.git("show", "HEAD:support.md") == POLICY
     seen = project.provider.requests
     assert not any("You bought" in each.text for each in seen if not is_user(each))
-    # Both sides share the user's first two messages, and the third where they agree throughout.
-    assert sum(map(is_user, seen)) == 2 * 18 + 24
+    # Both sides share the user's first two messages, and its last two where they agree throughout.
+    assert sum(map(is_user, seen)) == 2 * 18 + 2 * 24
     assert 0.4 < run["usage"]["calls"] / Run.objects.get().plan["calls"] <= 1
     assert 0 <= again - run["usage"]["calls"] <= 4
 

@@ -1,0 +1,52 @@
+"""The examples that are tried before any rule, since they cost no call to write."""
+
+import random
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+
+from methods.ace.block import playbook_file
+from methods.ace.curation import BYTES_PER_TOKEN
+from methods.ace.options import AceOptions
+from methods.core.bundle import Bundle
+from methods.core.cases import Case
+from methods.core.framework.lab import Lab
+from methods.core.rendering.examples import Example
+from methods.core.rendering.showing import (
+    HEADING,
+    is_shown,
+    spread_over_answers,
+    with_inline_examples,
+)
+
+
+def chosen_examples(
+    options: AceOptions, train: Sequence[Case], seed: int, shown: Callable[[str], str] = str
+) -> list[Example]:
+    """Only single questions with a right reply. They get half as much room as the rules."""
+    cases = [case for case in train if case.expected and shown(case.expected) and not case.messages]
+    if len(cases) < 2 * options.examples or options.online or not options.labels:
+        return []
+    examples = spread_over_answers(cases, random.Random(seed), shown)[: options.examples]
+    room = options.max_tokens * BYTES_PER_TOKEN / 2
+    return examples[: sum(size <= room for size in accumulate(map(bytes_of, examples)))]
+
+
+def bytes_of(example: Example) -> int:
+    return len(example.model_dump_json(exclude_defaults=True).encode())
+
+
+async def try_examples(
+    options: AceOptions, lab: Lab, baseline: Bundle
+) -> tuple[Bundle, Sequence[Case]]:
+    """The prompt to add rules to, and the training cases whose answers it does not give away."""
+    path = playbook_file(baseline)
+    examples = chosen_examples(options, lab.train, lab.seed, lab.shown_answer)
+    # A later run must not pile its examples on those of an earlier one.
+    if examples and not baseline.tools and HEADING not in baseline.text(path).splitlines():
+        candidate = with_inline_examples(baseline, path, examples, len(examples))
+        if candidate != baseline and not lab.problems(candidate):
+            lab.progress("Trying examples")
+            await lab.validate("examples", candidate, parent=baseline, note="Examples")
+            baseline = candidate if lab.best == candidate else baseline
+    text = baseline.text(path)
+    return baseline, [case for case in lab.train if not is_shown(case, text)]
