@@ -37,7 +37,7 @@ PROMPTS = {
 }
 METHODS = {
     "assay": {},
-    "assay-ace": {"method": "ace"},
+    "assay-half": {},
     "assay-gepa": {"method": "gepa"},
     "few-shot": {"method": "fewshot", "options": {"select": ["fixed"], "k": [10]}},
 }
@@ -114,11 +114,12 @@ def result_of(given, address, task, row, seed):
         urls = {role: f"{address}/{task}-{folder.name}/{role}" for role in ("target", "optimizer")}
         protocol = write_task(task, given.data / task, folder) | {"seed": seed}
         heldout = len((folder / "heldout.jsonl").read_text().splitlines())
-        protocol |= {"budget": {"calls": given.calls + 2 * heldout}}
+        calls = given.calls // 2 if row == "assay-half" else given.calls
+        protocol |= {"budget": {"calls": calls + 2 * heldout}}
         protocol |= {"method": "measure"} if row == "baseline" else METHODS.get(row, {})
         (folder / "protocol.yaml").write_text(yaml.safe_dump(protocol))
         if script := {**PEERS, "control": "nearest_label.py"}.get(row):
-            found = with_peer(script, folder, urls, given.calls)
+            found = with_peer(script, folder, urls, calls)
         else:
             found = with_assay(folder, urls)
         saved.write_text(json.dumps(found))

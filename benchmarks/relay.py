@@ -23,7 +23,10 @@ def relay(upstreams, folder):
 
     def reply_to(search, role, request):
         request["model"] = role
-        if request.get("temperature") != 0:  # Asking again must draw again.
+        request.pop("seed", None)
+        if request.get("temperature") == 0:
+            request["temperature"] = 0  # Not 0.0, which has another digest.
+        else:  # Asking again must draw again.
             asked[key := digest([search, request])] += 1
             request["seed"] = derive_seed(asked[key], key) % 2**31
         if not (saved := folder / digest(request)).exists():
