@@ -63,7 +63,7 @@ def write_task(name, source, folder):
     return {
         "question": f"Can the prompt for {name} do better?",
         "models": {"target": "target", "optimizer": "optimizer"},
-        "baseline": {"dir": ".", "files": ["prompt.md"]},
+        "baseline": {"dir": ".", "files": ["prompt.md"], "template": "plain"},
         "request": {"temperature": 0, "max_tokens": 24 if labels else 80},
         "data": {**{s: f"{s}.jsonl" for s in FILES}, "duplicates": "drop", "similar": "separate"},
         "scorer": {"name": "choice", "labels": labels} if labels else "json",

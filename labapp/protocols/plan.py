@@ -146,7 +146,7 @@ def _warnings(experiment: Experiment, short_of: str | None, reached: int | None)
     if short_of and reached == 0:
         warnings.append(
             f"budget.{short_of} will likely end the search before it has learned from one batch "
-            "of training cases, and then there is no candidate."
+            "of training cases, so it may find no candidate."
         )
     elif short_of and experiment.has_cases:
         train = count(len(experiment.cases("train")), "training case")
