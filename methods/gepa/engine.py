@@ -9,12 +9,17 @@ from typing import Any, TypeVar
 
 from gepa import api
 from gepa.core.adapter import EvaluationBatch
+from gepa.proposer.reflective_mutation.reflection_lm import ReflectionProposal
+from gepa.strategies.proposal_sampling import IndependentSampling
+from gepa.strategies.proposal_selection import BestImprovement
 
-from methods.gepa.reflection import Example
 from methods.gepa.search import Search, Texts
 
 Result = TypeVar("Result")
-Batch = EvaluationBatch[Example, None]
+Ticket = Mapping[str, int]
+"""All that the engine is given of an iteration's trials: the number by which to ask for them."""
+Batch = EvaluationBatch[Ticket, None]
+Job = tuple[Texts, Mapping[str, Sequence[Ticket]], list[str]]
 
 
 class Abandoned(BaseException):
@@ -69,8 +74,11 @@ async def optimize(search: Search) -> None:
             adapter=adapter,
             candidate_selection_strategy=options.parents,
             batch_sampler=search.batches,
-            # Asked once before each iteration. Its own call limit overshoots; the meter does not.
-            stop_callbacks=lambda gepa_state: not bridge.call(search.begin_iteration),
+            sampling_strategy=adapter,
+            reflection_strategy=adapter,
+            selection_strategy=BestImprovement(),
+            # Asked once before each round. Its own call limit overshoots; the meter does not.
+            stop_callbacks=lambda gepa_state: not bridge.call(search.goes_on),
             # Its cache knows a case by position alone, and so mixes up training and validation.
             cache_evaluation=False,
             # Its merge draws random numbers in the order of a set of strings, which no replay has.
@@ -94,25 +102,35 @@ class Adapter:
     bridge: Bridge
     search: Search
 
+    propose_new_texts = None  # Or the engine would ask for one rewrite at a time.
+
+    def sample_tasks(self, *arguments: Any) -> list[Any]:
+        """Each has a batch of its own, by which the search knows it."""
+        drawn: list[Any] = IndependentSampling(self.search.room).sample_tasks(*arguments)
+        tasks = list({tuple(task.minibatch_ids): task for task in drawn}.values())
+        self.bridge.call(lambda: self.search.begin_round([task.minibatch for task in tasks]))
+        return tasks
+
     def evaluate(self, batch: list[Any], candidate: Texts, capture_traces: bool = False) -> Batch:
-        """A batch holds either training cases or the opaque ids of validation groups."""
-        if isinstance(batch[0], str):
-            scores = self.bridge.call(lambda: self.search.validate(candidate))
-            return Batch([None] * len(batch), [scores[group] for group in batch])
-        marks, examples = self.bridge.call(lambda: self.search.practise(candidate, batch))
-        return Batch([None] * len(batch), marks, examples)
+        """For the opaque ids of validation groups."""
+        scores = self.bridge.call(lambda: self.search.validate(candidate))
+        return Batch([None] * len(batch), [scores[group] for group in batch])
+
+    def batch_evaluate(self, items: list[tuple[Texts, list[Any]]]) -> list[Batch]:
+        if isinstance(items[0][1][0], str):
+            return [self.evaluate(batch, candidate) for candidate, batch in items]
+        return [
+            Batch([None] * len(scores), scores, [{"iteration": number}] if number else [])
+            for number, scores in self.bridge.call(lambda: self.search.practise(items))
+        ]
 
     def make_reflective_dataset(
         self, candidate: Texts, eval_batch: Batch, components_to_update: list[str]
-    ) -> Mapping[str, Sequence[Example]]:
+    ) -> Mapping[str, Sequence[Ticket]]:
         return dict.fromkeys(components_to_update, eval_batch.trajectories or ())
 
-    def propose_new_texts(
-        self,
-        candidate: Texts,
-        reflective_dataset: Mapping[str, Sequence[Example]],
-        components_to_update: list[str],
-    ) -> Texts:
-        """Given no text, the engine evaluates nothing and goes on to its next iteration."""
-        path = components_to_update[0]
-        return self.bridge.call(lambda: self.search.propose(path, reflective_dataset[path]))
+    def reflect_many(self, jobs: list[Job]) -> list[tuple[ReflectionProposal, "Adapter"]]:
+        """Given no text, the engine evaluates nothing for that job."""
+        paths = {tickets[path][0]["iteration"]: path for _, tickets, (path,) in jobs}
+        rewrites = self.bridge.call(lambda: self.search.propose(paths))
+        return [(ReflectionProposal(texts), self) for texts in rewrites]

@@ -1,5 +1,6 @@
 """`gepa`: the `gepa` package (Agrawal et al., arXiv 2507.19457), calling through the Lab."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from importlib import metadata
@@ -43,8 +44,9 @@ class Gepa(GepaOptions, frozen=True):
         installed_version()
 
     def work(self, train: Sequence[Case], validation: int) -> Work:
-        # Half of the rewrites are assumed to beat their parent, and so to be validated.
-        batch, validated = min(self.batch_size, len(train)), (self.iterations + 1) // 2
+        # Half of the rewrites are assumed to beat their parent, and a round validates one at most.
+        batch, at_once = min(self.batch_size, len(train)), self.at_once(validation)
+        validated = math.ceil(self.iterations / at_once * (1 - 0.5**at_once))
         case = mean_bytes(train)
         asked = 2000 + LIKELY_GROWTH_BYTES + batch * (case + 300)
         return Work(

@@ -1,8 +1,11 @@
+import asyncio
 import html
 
 import pytest
 from django.urls import reverse
 
+from labapp.evidence.verify import verify
+from methods.core.canonical import digest
 from tests.methods.gepa.scripts import fenced, instruction, is_reflection, learned
 from tests.support.project import PROMPT_FILE
 from tests.support.provider import Say
@@ -181,3 +184,19 @@ def test_the_run_page_shows_each_iteration_as_text(project, client, account):
     assert html.escape(hostile) in panel and hostile not in panel
     assert "Refused" in panel and "Accepted" in panel and "→ 100.0%" in panel
     assert reverse("candidate", args=[run.id, run.candidate["sha256"]]) in panel
+
+
+def test_a_round_asks_for_its_rewrites_at_once_and_validates_only_the_best(project):
+    together = asyncio.Barrier(3)
+
+    async def in_step(seen):
+        await asyncio.wait_for(together.wait(), 20)
+        return fenced(learned(seen) + f"Draft {digest(seen.last)[:8]}.")
+
+    reflect_with(project, in_step)
+    project.cases("train", [case for case in tickets("train", 24) if case["expected"] != "general"])
+    run = project.run("gepa", options={"batch_size": 2, "parallel": 3, "iterations": 3})
+    rounds = run.metrics["gepa"]["iterations"]
+    assert sorted(results(run)) == ["accepted", "no_gain", "no_gain"]
+    assert all(each["after"] > each["before"] for each in rounds) and run.candidates.count() == 2
+    assert verify(run)
