@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import assay
-from labapp.console.command_list import SUMMARIES
+from labapp.web.forms.run_fields import OF_A_TASK_SET_BY_ASSAY
 from labapp.web.forms.settings_fields import written
 from methods.core.registry import METHODS, SCORERS, TASKS
 
@@ -14,56 +14,43 @@ ROOT = Path(__file__).parent.parent
 INDEX = ROOT / "docs/README.md"
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 CODE_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-HEAD = """# Commands and options
+HEAD = """# Options
 
-Every command, and the settings of every method, task and scorer. Each command explains its own
-flags with `--help`. This page is written from the code by `tests/test_docs.py`.
+The settings of every method, task and scorer, with each default in parentheses. Put a method's
+under `options`. Put a task's or a scorer's beside its name, as in
+`scorer: {name: list, separator: ";"}`. This page is written from the code by `tests/test_docs.py`.
 """
+UNLISTED = {*OF_A_TASK_SET_BY_ASSAY, "pattern"}  # Every scorer has the last, and its page says so.
 
 
 def flat(text):
-    return " ".join((text or "").split()).replace("|", "\\|")
+    return " ".join((text or "").split())
 
 
 def row(key, field):
     default = "" if field.is_required() else written(field.get_default(call_default_factory=True))
-    shown = "required" if field.is_required() else f"`{flat(default)}`" if default else "none"
-    return f"| `{key}` | {shown} | {flat(field.description)} |\n"
+    shown = " (required)" if field.is_required() else f" (`{flat(default)}`)" if default else ""
+    return f"- `{key}`{shown}: {flat(field.description)}\n"
 
 
-def section(name, model, skip, explained):
+def section(name, model, explained):
     yield f"\n### `{name}`\n\n{flat(model.__doc__.split(chr(10) * 2)[0])}\n"
-    fields = {key: field for key, field in model.model_fields.items() if key not in skip}
+    fields = {key: field for key, field in model.model_fields.items() if key not in UNLISTED}
     firsts = {key: explained.setdefault(row(key, f), name) for key, f in fields.items()}
     for first in dict.fromkeys(first for first in firsts.values() if first != name):
         shared = ", ".join(f"`{key}`" for key in firsts if firsts[key] == first)
-        yield f"\nIt also takes {shared}, as [`{first}`](#{first}) does.\n"
-    fields = {key: field for key, field in fields.items() if firsts[key] == name}
-    if fields:
-        yield "\n| Setting | Default | Meaning |\n| --- | --- | --- |\n"
-    yield from (row(key, field) for key, field in fields.items())
+        yield f"It takes {shared}, as [`{first}`](#{first}) does.\n"
+    if own := [row(key, field) for key, field in fields.items() if firsts[key] == name]:
+        yield from ("\n", *own)
 
 
 def reference():
     explained = {}  # Each row stands once, under the first that has it.
-    yield HEAD + "\n## Commands\n\n| Command | Does |\n| --- | --- |\n"
-    yield from (f"| `assay {name}` | {summary} |\n" for name, summary in SUMMARIES.items())
-    for title, kinds, skip in (
-        ("Methods, under `options`", METHODS, ()),
-        (
-            "Tasks, under `task`",
-            TASKS,
-            ("name", "location", "source_sha256", "has_user", "closing_prompt"),
-        ),
-        (
-            "Scorers, under `scorer`",
-            SCORERS,
-            ("name", "version", "pattern", "location", "source_sha256"),
-        ),
-    ):
+    yield HEAD
+    for title, kinds in (("Methods", METHODS), ("Tasks", TASKS), ("Scorers", SCORERS)):
         yield f"\n## {title}\n"
         for name, model in kinds.items():
-            yield from section(name, model, skip, explained)
+            yield from section(name, model, explained)
 
 
 def test_the_reference_is_current():
@@ -90,7 +77,7 @@ def anchors(page):
 
 
 def test_links_lead_to_a_file_and_a_heading():
-    pages = [ROOT / "README.md", *MANUAL, *ROOT.glob("examples/**/README.md")]
+    pages = [*ROOT.glob("*.md"), *MANUAL, *ROOT.glob("examples/**/README.md")]
     found = [(page, *link) for page in pages for link in links(page)]
     assert sum(bool(anchor) for _, _, anchor in found) > 10
     broken = [
@@ -101,10 +88,8 @@ def test_links_lead_to_a_file_and_a_heading():
     assert broken == []
 
 
-def test_the_index_lists_every_page_and_the_readme_mirrors_it():
+def test_the_index_lists_every_page():
     assert {target for target, _ in links(INDEX)} == set(MANUAL) - {INDEX}
-    table = prose(INDEX).partition("\n\n")[2]
-    assert table.replace("](", "](docs/") in prose(ROOT / "README.md")
 
 
 def test_the_example_of_a_method_passes_its_own_test():

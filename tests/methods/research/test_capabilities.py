@@ -1,4 +1,4 @@
-"""Rule 7, on the example capability, and how an operator registers one."""
+"""Commissioning, on the example capability, and how an operator registers one."""
 
 import json
 import shutil
