@@ -61,6 +61,10 @@ class Reading(LogSettings, frozen=True, extra="forbid", coerce_numbers_to_str=Tr
     """Whether cases that differ only in numbers, ids or punctuation count as one."""
 
 
+class ReadingOfValues(Reading, frozen=True):
+    """Takes a workbook's numbers without their formats, and refuses none."""
+
+
 def check_kind(name: str) -> str:
     suffix = PurePath(name.lower().removesuffix(GZIP)).suffix
     if suffix not in SUFFIXES:
@@ -136,7 +140,8 @@ def _as_written(name: str, data: bytes, reading: Reading, narrow: Narrow) -> Tab
         if suffix == archive.ZIP:
             return _from_zip(name, file.read(), reading)
         if suffix == ".xlsx":
-            return read_workbook(name, file.read(), reading.sheet, header, narrow)
+            as_shown = not isinstance(reading, ReadingOfValues)
+            return read_workbook(name, file.read(), reading.sheet, header, narrow, as_shown)
         return read_parquet(name, file.read(), narrow)
     advice = "Save it as UTF-8, or name its encoding with the `encoding` setting (such as cp1252)."
     # Excel's "Unicode Text" is UTF-16, and says so with its first two bytes.

@@ -24,7 +24,14 @@ from labapp.datasets.images import Images
 from labapp.datasets.json_table import write_json_lines
 from labapp.datasets.models import Exposure, Upload, Version, find_version
 from labapp.datasets.ratio_splits import placed_before, remember, remember_if_sound, split_by_ratio
-from labapp.datasets.reading import Reading, check_kind, read_every_row, read_table, table_cases
+from labapp.datasets.reading import (
+    Reading,
+    ReadingOfValues,
+    check_kind,
+    read_every_row,
+    read_table,
+    table_cases,
+)
 from labapp.datasets.rows import Hashes, Rows, as_hashes, from_bytes, text_hash
 from labapp.datasets.splits import Audited, Ratios, Splits, audit, group_count, grouping_notes
 from labapp.datasets.table import Table, check_size
@@ -41,6 +48,8 @@ SAMPLE = 20
 PREVIEW = 8
 FIRST_SETTINGS = {"encoding", "sheet"}
 """The first release's. Later ones are in a version's hash only when they are used."""
+AS_SHOWN = "numbers_as_shown"
+"""In the stored reading of a workbook. One that was saved without it is read by its values."""
 
 
 @dataclass(frozen=True)
@@ -242,6 +251,8 @@ def version_facts(source: Source, splits: Splits) -> dict[str, Json]:
     reading = source.reading
     settings = reading.model_dump(mode="json", exclude_defaults=True, exclude={"log"})
     settings |= reading.model_dump(mode="json", include=FIRST_SETTINGS)
+    if check_kind(source.filename) in (".xlsx", ZIP) and not isinstance(reading, ReadingOfValues):
+        settings[AS_SHOWN] = True
     columns = {part: name for part, name in reading.columns if name or part not in ADDED_PARTS}
     return {
         "filename": source.filename,
@@ -283,7 +294,7 @@ def conversations_for(
 
 def reading_of(version: Version) -> Reading:
     stored = {**version.reading, "columns": _mapped(version.reading["columns"]), "log": False}
-    return Reading.model_validate(stored)
+    return (Reading if stored.pop(AS_SHOWN, False) else ReadingOfValues).model_validate(stored)
 
 
 def read_version(version: Version, variables: Collection[str]) -> Audited:

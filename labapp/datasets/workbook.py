@@ -4,13 +4,15 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from datetime import date, time
+from functools import partial
+from xml.parsers.expat import ExpatError
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from labapp.datasets.grid import Header, grid_table
+from labapp.datasets.shown_numbers import refusing_lost_digits, rewriter
 from labapp.datasets.table import MAX_BYTES, ErrorCell, Narrow, Table, check_unpacked
 from methods.core.errors import AssayError
 from methods.core.wording import first_few, suggest
@@ -20,13 +22,6 @@ FILLED_CELL = re.compile(rb"""\br=["']([A-Z]{1,3})(\d{1,7})["'][^<>/]{0,200}>"""
 SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 SHARING_CELL = re.compile(rb"""\bt=["']s["'][^<>]{0,200}>\s{0,200}<(?:\w+:)?v>\s*0*(\d{1,9})""")
 ERROR_TYPE = re.compile(rb"""(<(?:\w+:)?c\s[^<>]{0,200}?\bt=["'])e(?=["'])""")
-NOT_AS_SHOWN = {
-    re.compile(rb"""formatCode=["']00+["']"""): "shows some numbers with leading zeros, which are "
-    "not part of their values, and are not read",
-    re.compile(
-        rb"<v>-?(?:\d{16}|\d(?:\.\d{1,30})?[Ee]\+?(?:1[5-9]|[2-9]\d))"
-    ): "has numbers of more than 15 digits, whose last digits a spreadsheet does not keep",
-}
 
 
 def _check_shared_text(name: str, archive: zipfile.ZipFile, packed: int) -> None:
@@ -81,18 +76,25 @@ def _grid(sheet: CalamineSheet) -> Iterator[list[str]]:
     return ([*margin, *map(_text, row)] for row in sheet.iter_rows())
 
 
+def _rewritten(archive: zipfile.ZipFile, rewrite: Callable[[bytes], bytes]) -> bytes:
+    with zipfile.ZipFile(copy := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new:
+        for path in set(archive.namelist()):
+            new.writestr(path, rewrite(archive.read(path)))
+    return copy.getvalue()
+
+
+def _as_shown(data: bytes) -> bytes:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return _rewritten(archive, rewrite) if (rewrite := rewriter(archive)) else data
+
+
 def _with_errors(grid: Iterator[list[str]], data: bytes, title: str) -> Iterator[list[str]]:
     """The library reads an error as empty, so a copy that calls them text is read beside it."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if not any(ERROR_TYPE.search(archive.read(member)) for member in archive.infolist()):
             return grid
-        with zipfile.ZipFile(
-            copy := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
-        ) as new:
-            for path in set(archive.namelist()):
-                new.writestr(path, ERROR_TYPE.sub(rb"\1str", archive.read(path)))
-    copy.seek(0)
-    shown = _grid(CalamineWorkbook.from_filelike(copy).get_sheet_by_name(title))
+        copy = _rewritten(archive, partial(ERROR_TYPE.sub, rb"\1str"))
+    shown = _grid(CalamineWorkbook.from_filelike(io.BytesIO(copy)).get_sheet_by_name(title))
     return (list(map(_marked, *rows)) for rows in zip(grid, shown, strict=False))
 
 
@@ -104,29 +106,22 @@ def _marked(cell: str, shown: str) -> str:
     return error
 
 
-def _notes(name: str, data: bytes) -> Iterator[str]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        for sign, what in NOT_AS_SHOWN.items():
-            if any(sign.search(archive.read(member)) for member in archive.infolist()):
-                yield f"{name} {what}. If they are codes, enter them as text."
-
-
 def read_workbook(
-    name: str, data: bytes, sheet: str | None, wanted: Header, narrow: Narrow = iter
+    name: str, data: bytes, sheet: str | None, wanted: Header, narrow: Narrow, as_shown: bool
 ) -> Table:
     try:
         _check_extent(name, data)
+        data = _as_shown(data) if as_shown else data
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         if sheet and sheet not in book.sheet_names:
             raise AssayError(f"{name} has no sheet {sheet!r}. {suggest(sheet, book.sheet_names)}")
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         sheets = [book.get_sheet_by_name(title) for title in ([sheet] if sheet else visible)]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, RuntimeError) as error:
         raise AssayError(f"{name} is not a readable XLSX workbook: {error}.") from None
     filled = [each for each in sheets if each.height]
     if len(filled) > 1:
         titles = first_few([repr(each.name) for each in filled])
         raise AssayError(f"{name} has several sheets: {titles}. Name one with the `sheet` setting.")
-    grid = _with_errors(_grid(filled[0]), data, filled[0].name) if filled else []
-    table = grid_table(name, grid, wanted, narrow)
-    return replace(table, notes=[*table.notes, *_notes(name, data)])
+    grid = _with_errors(_grid(filled[0]), data, filled[0].name) if filled else iter(())
+    return grid_table(name, refusing_lost_digits(name, grid) if as_shown else grid, wanted, narrow)

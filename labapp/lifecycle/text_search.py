@@ -19,7 +19,7 @@ from labapp.base.artifacts import store
 from labapp.base.audit.models import Entry
 from labapp.catalog.models import Repository
 from labapp.datasets.models import Check, Upload, Version
-from labapp.datasets.reading import Reading, read_table
+from labapp.datasets.reading import Reading, ReadingOfValues, read_table
 from labapp.datasets.table import MAX_BYTES
 from labapp.datasets.versions import reading_of
 from labapp.fields import JsonText, Text
@@ -126,7 +126,9 @@ def _files(needle: Needle, in_blob: Callable[[str], bool]) -> Iterator[Holder]:
             yield Holder("data set", str(version), remedy, f"{page}delete/")
     for upload in Upload.objects.all():
         in_row = upload.id in uploads
-        if in_row or in_blob(upload.file_sha256) or in_cells(upload, Reading(log=False)):
+        # A workbook that is refused for one number still holds its other cells.
+        in_table = (in_cells(upload, kind(log=False)) for kind in (Reading, ReadingOfValues))
+        if in_row or in_blob(upload.file_sha256) or any(in_table):
             remedy, page = f"assay dataset delete {upload.name}", upload.get_absolute_url()
             yield Holder("upload", f"{upload}, by {upload.uploader}", remedy, f"{page}delete/")
 

@@ -19,7 +19,8 @@ AS_SHOWN = ("--export-type=Gnumeric_stf:stf_assistant", "--export-options")
 # What was typed, the cell's format, and what Assay reads from a workbook and from a CSV file.
 CELLS = [
     ("00123", "@", "00123", "00123"),
-    (123, "00000", "123", "00123"),
+    (123, "00000", "00123", "00123"),
+    (12345678, "000\\-00\\-0000", "012-34-5678", "012-34-5678"),
     ("12345678901234567890", "@", "12345678901234567890", "12345678901234567890"),
     (123456789012345, "0", "123456789012345", "123456789012345"),
     (date(2026, 3, 4), "dd/mm/yyyy", "2026-03-04", "04/03/2026"),
@@ -70,7 +71,6 @@ def test_cases_keep_their_dates_leading_zeros_and_long_numbers(
     options = (*AS_SHOWN, f"format=preserve separator={separator}") if separator else ()
     file = save_as(typed(tmp_path, CELLS), "cases.csv" if separator else "cases.xlsx", *options)
     page = upload(runner, file)
-    assert ("leading zeros" in page.text) == (not separator) and "15 digits" not in page.text
     form = {each.name: each.value() for each in page.context["form"] if each.value() is not None}
     runner.post(page.request["PATH_INFO"], form)
     splits = read_version(Version.objects.get(), ()).splits.values()
@@ -78,9 +78,9 @@ def test_cases_keep_their_dates_leading_zeros_and_long_numbers(
     assert [case.expected for case in cases] == [cell[3 if separator else 2] for cell in CELLS]
 
 
-def test_a_number_whose_last_digits_the_program_has_lost_is_pointed_out(save_as, runner, tmp_path):
+def test_a_number_whose_last_digits_the_program_has_lost_is_refused(save_as, runner, tmp_path):
     file = save_as(typed(tmp_path, [(12345678901234567890, "0")]), "cases.xlsx")
-    assert "more than 15 digits" in upload(runner, file).text
+    assert "cell B2: a spreadsheet keeps only 15 digits" in upload(runner, file).text
 
 
 def test_labels_come_back_from_it_as_a_workbook_and_as_csv(save_as, runner, project, tmp_path):
