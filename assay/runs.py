@@ -55,14 +55,17 @@ class Run:
 
         return str(ask("verified", self.id))
 
-    def resume(self, *functions: Callable[..., object], unchanged: bool = False) -> "Run":
+    def resume(
+        self, *functions: Callable[..., object], unchanged: bool = False, anyway: bool = False
+    ) -> "Run":
         """Go on, with the run's target and scorer if they were defined in a script or a cell.
 
         `unchanged` is your word that they, and all that they use, are as when the run started.
+        `anyway` goes on even if a colleague is still labelling.
         """
         from labapp.embedded.running import resume_run
 
-        return _work(partial(resume_run, self.id, functions, unchanged), functions)
+        return _work(partial(resume_run, self.id, functions, unchanged, anyway), functions)
 
     def extend(
         self,

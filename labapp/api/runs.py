@@ -29,7 +29,7 @@ from labapp.evidence.verify import verify
 from labapp.journal.inspection import StepObject
 from labapp.labels.labelling import Standing, give_labels, open_pairs
 from labapp.labels.models import BlindPair, Choice
-from labapp.lifecycle.controls import CONTROLS, propose, start
+from labapp.lifecycle.controls import CONTROLS, propose, resume, start
 from labapp.lifecycle.drafting import as_yaml, clone
 from labapp.protocols.first_request import plan_object
 from labapp.protocols.plan import Plan
@@ -151,10 +151,15 @@ class Runs(Reviewable, Labelled, GoesOn, Erasable):
     def pause(self, request: Request, pk: str) -> Response:
         return self._control(request, pk)
 
-    @extend_schema(request=None)
+    @extend_schema(
+        request=None,
+        parameters=[OpenApiParameter("anyway", bool, description="Even while others label.")],
+    )
     @action(**POST)
     def resume(self, request: Request, pk: str) -> Response:
-        return self._control(request, pk)
+        anyway = request.query_params.get("anyway", "").lower() in BooleanField.TRUE_VALUES
+        resume(find_run(pk), require(request.user, "run"), anyway)
+        return self.retrieve(request, pk)
 
     @extend_schema(request=None)
     @action(**POST)

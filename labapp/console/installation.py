@@ -12,6 +12,7 @@ from labapp.console.command import migrate_if_needed
 from labapp.console.foreground import take_over, work_until
 from labapp.console.operations.caller import NEEDS, Caller, LocalCaller
 from labapp.exports.writing import write_export
+from labapp.labels.labelling import check_nobody_is_cut_off
 from labapp.protocols.sources import Sources
 from labapp.runs.models import find_run
 
@@ -34,7 +35,7 @@ class Installation(ABC):
         """Show the progress of the run that was just started, until it stops."""
 
     @abstractmethod
-    def resume(self, run: str) -> bool:
+    def resume(self, run: str, anyway: bool = False) -> bool:
         """Whether there is anything to follow."""
 
     @abstractmethod
@@ -61,8 +62,11 @@ class Local(Installation):
         assert self._caller.lease
         work_until(self._caller.lease, interrupted)
 
-    def resume(self, run: str) -> bool:
-        self._caller.lease = lease = take_over(find_run(run))
+    def resume(self, run: str, anyway: bool = False) -> bool:
+        found = find_run(run)
+        if not anyway:
+            check_nobody_is_cut_off(found, self._caller.user)
+        self._caller.lease = lease = take_over(found)
         if lease:
             log(self._caller.user, "resumed", lease.run_id)
         return bool(lease)

@@ -14,6 +14,7 @@ from labapp.console.operations import reading, starting
 from labapp.console.output import note
 from labapp.console.terminal import describe_plan
 from labapp.embedded.protocol import Written
+from labapp.labels.labelling import check_nobody_is_cut_off
 from labapp.lifecycle.controls import propose, start_here
 from labapp.protocols.experiment import Experiment, freeze
 from labapp.providers.functions import has_function_results, takes
@@ -71,7 +72,7 @@ def _on_server(written: Written, resume: str | None, interrupted: threading.Even
             f"program. Name a registered model or scorer, or unset {SERVER}."
         )
     if resume is not None:
-        return resume_run(resume, (), False, interrupted)
+        return resume_run(resume, (), False, False, interrupted)
     lab = connect(written.sources)
     return see_through(lab, lab.call(starting.start, written.source, starting.How()), interrupted)
 
@@ -84,10 +85,14 @@ def see_through(lab: Installation, started: starting.Started, interrupted: threa
 
 
 def resume_run(
-    run_id: str, functions: Iterable[Function], unchanged: bool, interrupted: threading.Event
+    run_id: str,
+    functions: Iterable[Function],
+    unchanged: bool,
+    anyway: bool,
+    interrupted: threading.Event,
 ) -> str:
     if server_address():
-        (lab := connect()).resume(run_id)
+        (lab := connect()).resume(run_id, anyway)
         lab.follow(run_id, interrupted)
         return _ended(run_id)
     run, given = find_run(run_id), [Handed.of(function) for function in functions]
@@ -98,10 +103,12 @@ def resume_run(
         if each.label not in labels:
             raise AssayError(f"Run {run} was not frozen with this {each.name}.", "conflict")
     with at_hand(given), declared_unchanged(unchanged):
-        return _resume(run, interrupted)
+        return _resume(run, interrupted, anyway)
 
 
-def _resume(run: Run, interrupted: threading.Event) -> str:
+def _resume(run: Run, interrupted: threading.Event, anyway: bool = False) -> str:
+    if not anyway:
+        check_nobody_is_cut_off(run, None)
     if lease := take_over(run):
         log(None, "resumed", run.id)
         work_until(lease, interrupted)

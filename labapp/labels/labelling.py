@@ -11,14 +11,14 @@ from django.utils import timezone
 
 from labapp.accounts.roles import Visitor, require
 from labapp.datasets.columns import Columns, folded
-from labapp.datasets.reading import Reading, read_table
+from labapp.datasets.reading import ReadingOfValues, read_table
 from labapp.labels.models import STEP_KIND, BlindPair, Choice, Label
 from labapp.runs.models import Run, Status
 from methods.core.canonical import digest
 from methods.core.errors import AssayError
 from methods.core.scoring.human import Labelling
 from methods.core.text_files import WrongEncoding
-from methods.core.wording import shorten
+from methods.core.wording import first_few, shorten
 
 SHEET_COLUMNS = ("pair", "input", "left", "right", "choice")
 AT_WORK = timedelta(minutes=5)
@@ -86,12 +86,21 @@ def next_pair(
     return None
 
 
-def others_at_work(run: Run, user: User) -> list[str]:
+def others_at_work(run: Run, user: User | None) -> list[str]:
     """Colleagues who have just given a label, and have not labelled every pair."""
     labels, pairs = Label.objects.filter(pair__in=open_pairs(run)), open_pairs(run).count()
     lately = labels.filter(at__gte=timezone.now() - AT_WORK).exclude(author=user)
     names = sorted(set(lately.values_list("author__username", flat=True)))
     return [name for name in names if labels.filter(author__username=name).count() < pairs]
+
+
+def check_nobody_is_cut_off(run: Run, user: User | None) -> None:
+    if others := others_at_work(run, user):
+        raise AssayError(
+            f"{first_few(others)} gave a label in the last {AT_WORK.seconds // 60} minutes, and "
+            "may have more to give. Resuming would cut them off. Wait, or resume with --anyway.",
+            "conflict",
+        )
 
 
 @transaction.atomic
@@ -124,10 +133,10 @@ def read_sheet(name: str, data: bytes) -> dict[str, str]:
     """The choices by pair. A row with none is left for someone else."""
     columns = Columns(input="pair", expected="choice")
     try:
-        table = read_table(name, data, Reading(columns=columns))
+        table = read_table(name, data, ReadingOfValues(columns=columns))
     except WrongEncoding:
         # Excel saves in the computer's own encoding. The two columns that count are ASCII in any.
-        table = read_table(name, data, Reading(columns=columns, encoding="latin-1"))
+        table = read_table(name, data, ReadingOfValues(columns=columns, encoding="latin-1"))
     named, choices = columns.resolve(table), dict[str, str]()
     for row in table.rows:
         pair, choice = (folded(row.cells.get(named[part], "")) for part in ("input", "expected"))

@@ -17,6 +17,7 @@ from labapp.inboxes.models import Inbox
 from labapp.journal.failed_calls import excuse
 from labapp.kinds import KINDS
 from labapp.labels.calibration import labelled_files
+from labapp.labels.labelling import check_nobody_is_cut_off
 from labapp.lifecycle.deleting import locked_run
 from labapp.limits.caps import cap_warnings
 from labapp.limits.models import RunModel
@@ -201,9 +202,11 @@ def check_resumable(run: Run) -> None:
     check_same_target(run)
 
 
-def resume(run: Run, user: User | None = None) -> None:
-    """Queue a paused or failed run for the workers."""
+def resume(run: Run, user: User | None = None, anyway: bool = False) -> None:
+    """Queue a paused or failed run for the workers. `anyway` is for while colleagues label."""
     check_resumable(run)
+    if not anyway:
+        check_nobody_is_cut_off(run, user)
     stopped = Run.objects.filter(STOPPED, id=run.id)
     if stopped.update(status=Status.QUEUED, reason="", ended=None, queued_at=Now()):
         log(user, "resumed", run.id)

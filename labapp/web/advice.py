@@ -46,6 +46,7 @@ PHRASES = {
     r"Register the model with --api (\S+?)\.": rf"Set “API” to \1 on {MODEL_PAGE}.",
     r" \(--base-url\)| \(`--log`, [^)]*\)": "",
     r"with --accept-personal-data, the box on its review page, .*? API": "tick the box for it",
+    r"resume with --anyway": "get the verdict on the labelling page",
     r"resume with --excuse-failures": "press “Excuse the failed calls and resume”",
     r" \(`--system-turns keep`\)| --json has the other \S+\.": "",
     r"in its --folder": "in its “Folder”",

@@ -14,7 +14,7 @@ from labapp.labels import labelling
 from labapp.lifecycle import controls
 from labapp.runs.models import Status, find_run
 from methods.core.errors import AssayError
-from methods.core.wording import count
+from methods.core.wording import count, first_few
 
 
 @operation("run")
@@ -32,9 +32,9 @@ def excuse_failures(caller: Caller, run: str) -> None:
 
 
 @operation("run")
-def queue_again(caller: Caller, run: str) -> None:
+def queue_again(caller: Caller, run: str, anyway: bool = False) -> None:
     if (found := find_run(run)).status != Status.FINISHED:
-        controls.resume(found, caller.user)
+        controls.resume(found, caller.user, anyway)
 
 
 @operation("run")
@@ -58,6 +58,9 @@ def labels(caller: Caller, run: str, export_to: str | None, sheet: str | None) -
         lines.append(standing.so_far.summary)
     if standing.left:
         lines.append(f"Labels are missing on {standing.left:,} of {count(standing.pairs, 'pair')}.")
+    elif others := labelling.others_at_work(found, None):
+        wait = f"Once {first_few(others)} will give no more"
+        lines.append(f"Every pair has a label. {wait}: assay resume {found} --anyway")
     else:
         lines.append(f"Every pair has a label. Next: assay resume {found}")
     return Output(text="\n".join(lines), files=files)

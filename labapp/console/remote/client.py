@@ -88,8 +88,8 @@ class Remote(Installation):
             note(f"Run {run} goes on at the server. To follow it again: assay resume {run}")
             raise
 
-    def resume(self, run: str) -> bool:
-        self.call(acting.queue_again, run)
+    def resume(self, run: str, anyway: bool = False) -> bool:
+        self.call(acting.queue_again, run, anyway)
         return True
 
     def export(self, run: str, file: IO[bytes]) -> None:

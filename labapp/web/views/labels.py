@@ -70,7 +70,7 @@ def _finish(request: HttpRequest, run: Run, user: User) -> HttpResponse:
         messages.warning(request, f"The labelling stays open, for {first_few(others)}.")
         return redirect("labels", run.id)
     with refusals_as_messages(request):
-        resume(run, user)
+        resume(run, user, anyway=True)
     return redirect(run)
 
 

@@ -13,6 +13,7 @@ from labapp.evidence.run_object import run_object
 from labapp.evidence.verify import verify
 from labapp.labels.labelling import Standing, give_labels, next_pair, open_pairs, read_sheet
 from labapp.labels.marking import own_words
+from labapp.lifecycle.controls import pause
 from labapp.runs.models import find_run
 from methods.core.errors import AssayError
 from tests.labapp.engine.scripts import NEW, OLD, SIDES
@@ -136,9 +137,17 @@ def test_a_labeller_skips_withdraws_and_cuts_no_colleague_off(project, account, 
 
     give_labels(run, other, {first.name: "tie"})
     assert "would cut them off" in client.post(page, {"finish": 1}, follow=True).text
+    api = f"/api/v1/runs/{run.id}/resume/"
+    assert client.post(api).status_code == 409
+    assert "reviewer, runner gave a label" in assay("resume", run.id).stderr
     assert find_run(run.id).status == "paused"
     client.post(page, {"finish": "anyway"})
     assert find_run(run.id).status == "queued"
+    pause(run)
+    assert client.post(f"{api}?anyway=true").json()["status"] == "queued"
+    pause(run)
+    assert assay("resume", run.id, "--anyway").returncode == 0
+    assert find_run(run.id).status == "finished"
 
 
 def test_only_the_words_that_one_reply_lacks_are_highlighted():

@@ -27,12 +27,15 @@ class Command(PlainCommand):
             action="store_true",
             help="nothing that its Python function depends on has changed, so keep its replies",
         )
+        parser.add_argument(
+            "--anyway", action="store_true", help="even if a colleague is still labelling"
+        )
 
     def run(self, options: argparse.Namespace) -> int:
         lab = connect()
         if options.excuse_failures:
             lab.call(acting.excuse_failures, options.run)
         with declared_unchanged(options.unchanged):
-            if goes_on := lab.resume(options.run):
+            if goes_on := lab.resume(options.run, options.anyway):
                 follow(lab, options.run)
         return give_result(lab, options.run, options, notices=goes_on)
