@@ -26,7 +26,19 @@ function catchUp(old) {
   }
 }
 
+// A choice goes unheard if it is made before the scripts have loaded, and a search if the form is
+// redrawn while it waits for more letters.
+function redrawIfBehind() {
+  const isChanged = (field) => {
+    if (field.type === "radio") return field.checked !== field.defaultChecked;
+    return field.value !== (field.defaultValue ?? (field.querySelector("[selected]") ?? field.options[0])?.value);
+  };
+  const field = [...redrawn().querySelectorAll("[hx-post]")].find(isChanged);
+  if (field) htmx.trigger(field, field.type === "search" ? "input" : "change");
+}
+
 if (redrawn()) {
+  addEventListener("load", () => document.querySelector(".htmx-request") || redrawIfBehind());
   const on = (name, act) => document.addEventListener(name, (event) => {
     if (event.target.closest?.("form[data-redrawn]")) act(event);
   });
@@ -40,6 +52,7 @@ if (redrawn()) {
     touched.forEach(catchUp);
     for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
   });
+  on("htmx:afterSettle", redrawIfBehind);
   // Sent as a page, it shows what is wrong: that the session has ended, say.
   on("htmx:responseError", () => redrawn().requestSubmit(redrawn().elements.redraw));
 }

@@ -1,7 +1,10 @@
 // Keeps what was typed into a form until it is sent, over a reload, Back or a visit to another page.
 // It stays in this tab's storage. A form is known by its data-unsent, or else by its page, and a
 // field by its data-of, or else by its name.
-const TYPED = "textarea, select, input:is([type=text], [type=number], :not([type])):not([autocomplete])";
+const TICKED = "[type=checkbox], [type=radio]";
+// Consent is given anew each time. Such a box is named accept_…, or has autocomplete off.
+const CONSENT = "[name^=accept_], [autocomplete]";
+const TYPED = `textarea, select, input:is([type=text], [type=number], :not([type]), ${TICKED}):not(${CONSENT})`;
 const REFUSAL = "[role=alert].error, .errorlist, input[name=unsent]";
 const notice = document.getElementById("unsent");
 const STORE = `unsent/${notice.dataset.user}`;
@@ -22,19 +25,25 @@ const redrawn = () => document.querySelector("form[data-redrawn]");
 const isKept = (field) => field.name && field.matches?.(TYPED) && field.form?.matches("[method=post]:not([data-redrawn])");
 const fieldsIn = (root) => [...root.querySelectorAll(TYPED)].filter(isKept);
 const formKey = (form) => `${form.dataset.unsent ?? location.pathname + location.search}\n`;
-const keyOf = (field) => formKey(field.form) + (field.dataset.of ?? field.name);
-const served = (field) => field.defaultValue ?? (field.querySelector("[selected]") ?? field.options[0])?.value;
+const keyOf = (field) => formKey(field.form) + (field.dataset.of ?? field.name) + (field.type === "checkbox" ? `=${field.value}` : "");
+// The text of a checkbox, or of a group of radio buttons, is the value that is ticked.
+const group = (field) => (field.type === "radio" ? fieldsIn(field.form).filter((each) => each.name === field.name) : [field]);
+const ticked = (field, state) => group(field).find((each) => each[state])?.value ?? "";
+const textOf = (field) => (field.matches(TICKED) ? ticked(field, "checked") : field.value);
+const served = (field) =>
+  field.matches(TICKED) ? ticked(field, "defaultChecked") : field.defaultValue ?? (field.querySelector("[selected]") ?? field.options[0])?.value;
 
 function keep(field) {
   withKept((kept) => {
     const over = new Set([...(kept[keyOf(field)]?.over ?? []), served(field)]);
-    if (field.value === served(field)) delete kept[keyOf(field)];
-    else kept[keyOf(field)] = { text: field.value, over: [...over] };
+    if (textOf(field) === served(field)) delete kept[keyOf(field)];
+    else kept[keyOf(field)] = { text: textOf(field), over: [...over] };
   });
 }
 
 function keepWhole() {
-  const fields = [...new FormData(redrawn())].filter(([name, value]) => typeof value === "string" && name !== "csrfmiddlewaretoken");
+  const left = [...redrawn().querySelectorAll(`[name=csrfmiddlewaretoken], :is(${TICKED}):is(${CONSENT})`)].map((field) => field.name);
+  const fields = [...new FormData(redrawn())].filter(([name, value]) => typeof value === "string" && !left.includes(name));
   withKept((kept) => (kept[formKey(redrawn())] = { fields }));
 }
 
@@ -62,10 +71,12 @@ function restore(kept) {
   for (const field of fields) {
     const entry = kept[keyOf(field)];
     if (!entry || entry.text.trim() === served(field)?.trim()) continue;
+    if (field.type === "radio" && field.value !== entry.text) continue;
     // Put back over a newer text, it would undo that unseen.
     if (!entry.over.includes(served(field))) say("overtaken", `\n${entry.text}`);
     else if (!field.options || [...field.options].some((each) => each.value === entry.text)) {
-      field.value = entry.text;
+      if (field.matches(TICKED)) field.checked = entry.text === field.value;
+      else field.value = entry.text;
       field.closest("details")?.setAttribute("open", "");
       field.dispatchEvent(new Event("change", { bubbles: true }));
       say("restored");

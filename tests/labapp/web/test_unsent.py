@@ -73,3 +73,34 @@ def test_a_lopsided_split_does_not_stick_and_every_case_can_be_answered(account,
     assert "Saved as" in client.post(answers, {field: "billing"}, follow=True).text
     outdated = client.post(answers, {field: ""}, follow=True).text
     assert "Nothing was saved" in outdated and "Saved as" not in outdated
+
+
+def test_ticks_and_a_quick_choice_are_kept_but_never_consent(project, account, page):
+    others = (
+        '<input type="radio" name="side" value="a" checked><input type="radio" name="side" id="b"'
+        ' value="b"><input type="checkbox" name="accept_revert" id="consent">'
+    )
+
+    def with_others(route):
+        """No page has all of these in one form."""
+        response, mask = route.fetch(), '<input type="checkbox" name="mask"'
+        route.fulfill(response=response, body=response.text().replace(mask, others + mask))
+
+    sign_in(page, account("admin").username)
+    page.route("**/new-inbox/", with_others)
+    page.goto("/datasets/new-inbox/")
+    page.locator("#id_mask").uncheck()
+    page.locator("#b").check()
+    page.locator("#consent").check()
+    page.reload()
+    expect(page.locator("#unsent")).to_contain_text("has been put back", use_inner_text=True)
+    boxes = [page.locator(each).is_checked() for each in ("#id_mask", "#b", "#consent")]
+    assert boxes == [False, True, False]
+
+    held = []
+    page.route("**/htmx*.js", lambda route: held.append(route))
+    page.goto("/runs/new/", wait_until="commit")
+    page.get_by_text("Title and method").click()
+    page.get_by_label("Method", exact=True).select_option("ace")
+    held[0].continue_()
+    expect(page.get_by_label("Batch size")).to_be_visible()
