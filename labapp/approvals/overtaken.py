@@ -3,7 +3,7 @@
 from contextlib import suppress
 from difflib import get_close_matches
 
-from labapp.approvals.destinations import differing
+from labapp.approvals.destinations import differing, on_checkout
 from labapp.approvals.models import Change, State
 from labapp.catalog.git import Git
 from methods.core.address import file_of
@@ -21,6 +21,16 @@ def changed_since(change: Change) -> list[str]:
             git = change.repository.git_for_history
             return differing(git, git.head(), *change.bundles)
     return []
+
+
+def checkout_obstacle(change: Change) -> str:
+    """Why Apply would refuse the branch that is checked out. A new branch is still open to it."""
+    if change.repository and not change.repository.url:
+        try:
+            on_checkout(change.repository.git, *change.bundles)
+        except AssayError as error:
+            return error.message
+    return ""
 
 
 def undone_commits(change: Change) -> list[str]:

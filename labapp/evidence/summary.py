@@ -16,7 +16,7 @@ from labapp.protocols.models import Look
 from labapp.runs.models import Run, heldout_details
 from methods.core.bundle import Bundle
 from methods.core.diff import FileDiff, diff_bundles
-from methods.core.framework.measurements import Measurements
+from methods.core.framework.measurements import ControlScore, Measurements
 from methods.core.framework.optional import RunsAnAgent, render_call
 from methods.core.framework.task_reports import ReportsTrials
 from methods.core.registry import TASKS
@@ -61,6 +61,12 @@ class Summary:
     @cached_property
     def findings(self) -> list[Finding]:
         return self.run.findings
+
+    @property
+    def controls(self) -> list[ControlScore]:
+        """But for one that a finding gives already."""
+        said = " ".join(each.message for each in self.findings if each.code == "control_as_good")
+        return [each for each in self.measurements.controls if each.name not in said]
 
     @property
     def reason(self) -> str:

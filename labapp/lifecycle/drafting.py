@@ -65,15 +65,20 @@ def written_candidate(baseline: Bundle, draft: Bundle) -> dict[str, Json]:
 
 def clone(run: Run) -> str:
     """The same experiment, for a person to edit. Comments say what has moved on since."""
+    source, notes = clone_with_notes(run)
+    return "".join(f"# {note}\n" for note in notes) + source
+
+
+def clone_with_notes(run: Run) -> tuple[str, list[str]]:
     protocol = read_yaml(cloned_protocol(run), "The protocol")
     if run.dataset:
         protocol["data"]["dataset"] = str(run.dataset)
     if (found := run.measurements.failures) and found.has_slices:
         protocol["data"]["failure_kinds"] = run.id
-    comments = [f"# {undisguised(one_line(note))}\n" for note in _moved_on(run, protocol)]
+    notes = [undisguised(one_line(note)) for note in _moved_on(run, protocol)]
     with suppress(AssayError):  # The plan says what is wrong with the repository.
         _rebase_candidate(run, protocol)
-    return "".join(comments) + as_yaml(protocol)
+    return as_yaml(protocol), notes
 
 
 def at_head(source: str) -> str:

@@ -117,10 +117,11 @@ def power_warnings(experiment: Experiment, power: Power, unseen: Unseen) -> list
             f"as much as {power.effective_groups:,} equal ones would."
         )
     if not experiment.decision.saves and (power.detectable_gain or 1) > COARSE_GAIN:
-        when = f" at look {power.look}" if experiment.decision.sealed else ""
+        is_stricter = experiment.decision.sealed and power.look > 1
+        when = f" at look {power.look}" if is_stricter else ""
         warnings.append(
-            f"{power.groups} held-out groups are unlikely to prove a gain of 20 points or less"
-            f"{when}. Add fresh held-out cases to see smaller ones."
+            f"{power.groups} distinct held-out cases are unlikely to prove a gain of 20 points or "
+            f"less{when}. Add fresh held-out cases to see smaller ones."
         )
     return warnings
 

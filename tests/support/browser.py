@@ -76,7 +76,7 @@ def page(site, browser):
     tab.on("console", lambda m: "Content Security Policy" in m.text and errors.append(m.text))
     tab.on("response", lambda got: got.status >= 500 and errors.append(f"{got.status} {got.url}"))
     yield tab
-    assert not errors
+    assert not errors, errors
 
 
 def sign_in(page, name):

@@ -44,6 +44,7 @@ from methods.core.wording import first_few
 PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
 CASES_FROM = ("file", "heldout", "dataset", "protocol")
 MOST_GUARDRAILS = 50
+TICK_OR_WRITE = "Tick a prompt above, or write its path here."
 LEADING = (
     *("repo", "search", "page", "found", "paths", "text", "tools", "tools_text", "draft"),
     *("dataset", "data-file", "target", "other_models", "budget-usd", "scorer"),
@@ -280,7 +281,8 @@ class NewRunForm(forms.Form):
             needs[self.goal.asks[0]] = document.get("candidate") or document.get("options")
         for name in self.settings.keys() & needs:
             if not needs[name]:
-                self.add_error(name, "This is needed.")
+                can_tick = name == "paths" and "found" in self.fields
+                self.add_error(name, TICK_OR_WRITE if can_tick else "This is needed.")
         return not self.errors
 
 

@@ -42,7 +42,7 @@ SET_BY_ASSAY = ("name", "version", "location", "source_sha256")
 OF_A_TASK_SET_BY_ASSAY = (*SET_BY_ASSAY, "request", "has_user", "closing_prompt")
 # Changing one of these brings other fields, so the form is drawn again.
 REDRAWS = {"hx-post": ""}
-CHOOSE_SCORER = ("", "Choose from the cases")
+CHOOSE_SCORER = ("", "Let Assay choose")
 USUAL_ROLES = (roles.OPTIMIZER, "judge", roles.FALLBACK, roles.GATEWAY, roles.EMBEDDER)
 KEYS = {
     "target": "models.target",
@@ -121,7 +121,11 @@ def task_fields(name: str, offers_choice: bool) -> Fields:
 
 def prompt_fields(in_repository: bool) -> Fields:
     names = Repository.objects.values_list("name", flat=True)
-    fields = {"repo": _choice(*((name, f"In {name}") for name in names), ("", "I paste it"))}
+    fields = {
+        "repo": _choice(
+            *((name, f"In the repository {name}") for name in names), ("", "I paste it")
+        )
+    }
     if in_repository:
         fields |= {"paths": LinesField(), "tools": TextField()}
         fields |= some_of(Baseline, "baseline-", "ref", "model")

@@ -11,7 +11,7 @@ from labapp.approvals.actions import act_on
 from labapp.approvals.dependents import dependents_of
 from labapp.approvals.following import follow
 from labapp.approvals.models import Change, State, change_of, find_change
-from labapp.approvals.overtaken import changed_since, undone_commits
+from labapp.approvals.overtaken import changed_since, checkout_obstacle, undone_commits
 from labapp.approvals.personal_data import personal_data_in
 from labapp.approvals.reviewing import APPROVABLE, REJECTABLE, barred_approver
 from labapp.approvals.undoing import rollback_of
@@ -164,6 +164,7 @@ def change_context(change: Change) -> dict[str, Any]:
     return {
         "changed_since": stale,
         "can_apply": is_due and not is_refused,
+        "checkout_obstacle": is_due and not is_refused and checkout_obstacle(change),
         "rollback": rollback_of(change),
         "personal_data": personal_data,
         "why_unacceptable": unacceptable,

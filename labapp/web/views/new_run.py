@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from labapp.accounts.roles import require
 from labapp.catalog.models import Repository, listed_models
 from labapp.lifecycle.controls import PlanOutdated, propose, start
-from labapp.lifecycle.drafting import clone
+from labapp.lifecycle.drafting import clone_with_notes
 from labapp.protocols import uploaded
 from labapp.protocols.first_request import first_request
 from labapp.protocols.sources import Sources
@@ -29,10 +29,12 @@ WEB = Sources(None)
 def new_run(request: HttpRequest) -> HttpResponse:
     user = require(request.user, "run")
     if "protocol" in request.POST:
-        source = request.POST["protocol"].replace("\r\n", "\n")
-        with refusals_as_messages(request):
-            return _form_page(request, form_of(source))
-        return _yaml_page(request, source)
+        return _form_or_yaml(request, request.POST["protocol"].replace("\r\n", "\n"))
+    if request.method != "POST" and (earlier := request.GET.get("clone")):
+        source, notes = clone_with_notes(find_run(earlier))
+        for note in notes:
+            messages.info(request, note)
+        return _form_or_yaml(request, source)
     values = _values(request)
     if request.method != "POST" or "redraw" in request.POST:
         return _form_page(request, NewRunForm(values, submitted=False))
@@ -61,6 +63,12 @@ def _values(request: HttpRequest) -> dict[str, Any]:
     return values
 
 
+def _form_or_yaml(request: HttpRequest, source: str) -> HttpResponse:
+    with refusals_as_messages(request):
+        return _form_page(request, form_of(source))
+    return _yaml_page(request, source)
+
+
 def _form_page(request: HttpRequest, form: NewRunForm) -> HttpResponse:
     return render(request, "runs/new.html", {"form": form, "goals": GOALS})
 
@@ -81,8 +89,6 @@ def new_run_from_yaml(request: HttpRequest) -> HttpResponse:
             except PlanOutdated as outdated:
                 messages.warning(request, outdated.message)
                 return plan_page(request, source)
-    elif earlier := request.GET.get("clone"):
-        source = source or clone(find_run(earlier))
     return _yaml_page(request, source)
 
 

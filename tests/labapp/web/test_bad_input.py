@@ -100,7 +100,7 @@ def test_no_form_fails_with_a_field_empty(lab, client):
     file = SimpleUploadedFile("more.json", json.dumps(tickets("b", 100)).encode())
     pages = [
         *("/account/", "/datasets/", "/schedules/", "/spend/", "/runs/new/?method=ace"),
-        f"/runs/new/yaml/?clone={run.id}",
+        f"/runs/new/?clone={run.id}",
         f"/workbench/?run={run.id}",
         f"/corrections/new/?repository=app&path={PROMPT_FILE}",
         client.post("/datasets/", {"file": file}).url,

@@ -1,15 +1,20 @@
 """The whole job in real Chromium, on `assay serve` with its Celery worker."""
 
+from threading import Event
+
 import pytest
 from playwright.sync_api import expect
 
 from labapp.catalog.models import LanguageModel, Repository
 from labapp.runs.models import Run
+from labapp.web.forms.goals import GOALS
+from tests.support.accessibility import assert_accessible, serious_findings
 from tests.support.browser import sign_in
 from tests.support.project import PROMPT_FILE
 from tests.support.world import PROMPT, scripted_model, tickets
 
 MARKUP = "<img src=x id=planted><script>document.title='planted'</script>"
+FAULTY = "<p><input></p><p id=dim>Black in the dark too</p>"
 
 
 def press(page, name):
@@ -26,7 +31,14 @@ def test_from_an_empty_installation_to_an_applied_commit(project, account, page)
     Repository.objects.all().delete()
     account("reviewer")
     account("admin", "owner")
+    page.goto("/login/")
+    assert_accessible(page)
+    page.evaluate("(html) => document.forms[0].insertAdjacentHTML('afterbegin', html)", FAULTY)
+    page.locator("#dim").evaluate("(text) => (text.style.color = 'black')")
+    found = serious_findings(page)
+    assert len(found) == 2 and found[0].startswith("label") and "Dark, on a phone: col" in found[1]
     sign_in(page, "owner")
+    assert_accessible(page)
 
     follow(page, "Register a model")
     page.get_by_label("Name:", exact=True).fill("small")
@@ -37,7 +49,10 @@ def test_from_an_empty_installation_to_an_applied_commit(project, account, page)
     press(page, "Save and check")
     expect(page.get_by_text("Answers as 'scripted'")).to_be_visible()
     expect(page.get_by_text("Fingerprint history")).to_be_visible()
+    assert_accessible(page)
     project.provider.script = scripted_model
+    page.goto("/admin/catalog/languagemodel/")
+    assert_accessible(page)
     page.goto("/")
     follow(page, "Register the git repository")
     page.get_by_label("Name:", exact=True).fill("app")
@@ -56,8 +71,16 @@ def test_from_an_empty_installation_to_an_applied_commit(project, account, page)
     press(page, "Split and save")
     expect(page.locator("#looks")).to_have_text("0")
     dataset = page.url
+    assert_accessible(page)
 
     follow(page, "New run")
+    press(page, "Show the plan")
+    expect(page.get_by_text("Tick a prompt above")).to_be_visible()
+    assert_accessible(page)
+    for name in reversed(GOALS):
+        page.locator(f"#goal-{name}").check()
+        expect(page.locator(f"#goal-{name}[checked]")).to_be_visible()
+        assert_accessible(page)
     page.get_by_text("Title and method").click()
     page.get_by_label("Question").fill("Does a playbook help?")
     page.get_by_label("Method", exact=True).select_option("fewshot")
@@ -68,16 +91,22 @@ def test_from_an_empty_installation_to_an_applied_commit(project, account, page)
     press(page, "Show the plan")
     expect(page.get_by_text("about four times in five")).to_be_visible()
     assert not Run.objects.exists()
+    assert_accessible(page)
 
+    watched = Event()
+    project.provider.script = lambda seen: watched.wait(60) and scripted_model(seen)
     project.provider.delay = 0.5
     press(page, "Freeze and run")
     expect(page.get_by_role("progressbar", name="This stage")).to_be_visible()
+    assert_accessible(page)
+    watched.set()
     press(page, "Pause")
     expect(page.get_by_text("Paused on request.")).to_be_visible()
     project.provider.delay = 0
     press(page, "Resume")
     expect(page.locator("#verdict")).to_contain_text("The candidate is better")
     assert Run.objects.get().protocol.frozen.method.options["batch_size"] == 20
+    assert_accessible(page)
 
     follow(page, "Cases")
     page.get_by_role("link", name="Fixed").click()
@@ -85,14 +114,20 @@ def test_from_an_empty_installation_to_an_applied_commit(project, account, page)
     page.keyboard.press("Enter")
     page.wait_for_url("**show=fixed&q=amber")
     expect(page.locator("tbody")).not_to_contain_text("green")
+    assert_accessible(page)
     page.locator("tbody a").first.click()
     expect(page.get_by_text("Send amber tickets to billing.").first).to_be_visible()
+    assert_accessible(page)
 
     sign_in(page, "reviewer")
+    assert_accessible(page)
     follow(page, "Does a playbook help?")
     expect(page.locator("#change")).to_contain_text("Send amber tickets to billing.")
+    assert_accessible(page)
     page.get_by_label("Reason").fill("The rules are right.")
     press(page, "Approve")
+    expect(page.get_by_role("button", name="Apply")).to_be_visible()
+    assert_accessible(page)
     press(page, "Apply")
     expect(page.get_by_role("alert")).to_contain_text("is applied by commit")
     tested = Run.objects.get().change.bundles[1].text(PROMPT_FILE)
@@ -101,6 +136,12 @@ def test_from_an_empty_installation_to_an_applied_commit(project, account, page)
     expect(page.get_by_role("alert")).to_contain_text("is rolled back")
     assert (project.repo / PROMPT_FILE).read_text() == PROMPT
 
+    for path in ("/runs/", "/datasets/", "/claims/", "/prompts/"):
+        page.goto(path)
+        assert_accessible(page)
+    follow(page, PROMPT_FILE)
+    expect(page.get_by_role("heading", level=1)).to_contain_text(PROMPT_FILE)
+    assert_accessible(page)
     page.goto(dataset)
     expect(page.locator("#looks")).to_have_text("1")
     page.get_by_text("More", exact=True).click()
@@ -113,6 +154,7 @@ def test_a_fact_correction_and_a_clone(project, account, page):
     sign_in(page, account("reviewer").username)
     page.goto(run.get_absolute_url())
     follow(page, "Clone")
+    expect(page.get_by_label("Test my edit")).to_be_checked()
     press(page, "Show the plan")
     expect(page.get_by_text("2nd")).to_be_visible()
 

@@ -26,6 +26,7 @@ from tests.labapp.sandbox.support import needs_sandbox
 from tests.labapp.web.test_live import paused_after
 from tests.methods.test_every_pair import OPTIONS, on_prompts, teaching
 from tests.support.datasets import uploaded
+from tests.support.forms import Shown
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.services import needs
 from tests.support.world import PROMPT, tickets
@@ -118,7 +119,8 @@ def test_a_run_keeps_its_version_and_its_clone_says_what_has_moved(project, runn
     assert not clone(run).startswith("#")
     newest = uploaded("tickets", tickets("a", 120))
     project.commit({PROMPT_FILE: PROMPT + "Be brief.\n"})
-    cloned = runner.get("/runs/new/yaml/", {"clone": run.id}).context["source"]
+    form, cloned = runner.get("/runs/new/", {"clone": run.id}), clone(run)
+    assert Shown(form).values["dataset"] == str(first) and f"is {newest}" in form.text
     assert yaml.safe_load(cloned)["data"] == {"dataset": str(first)}
     assert f"newest version is {newest}" in cloned and f"{PROMPT_FILE} has changed" in cloned
     assert first.get_absolute_url() in runner.get(run.get_absolute_url()).text

@@ -63,6 +63,10 @@ def test_no_button_is_offered_that_must_fail(project, account, client):
     assert ">Approve<" in client.get(page).text
     act_on(change, "approve", reviewer, "Sound.")
     assert ">Apply<" in client.get(page).text
+    project.write({PROMPT_FILE: f"{PROMPT}Smile.\n"}, project.repo)
+    dirty = client.get(page).text
+    assert ">Apply<" not in dirty and "uncommitted changes" in dirty
+    assert ">Apply to a new branch<" in dirty
     project.commit({PROMPT_FILE: f"{PROMPT}Smile.\n"})
     stale = client.get(page).text
     assert ">Apply<" not in stale and "Test it again" in stale
