@@ -69,7 +69,7 @@ NAMES: dict[str, tuple[str, str]] = {
     "budget.minutes": ("Minutes, at most", ""),
     "decision": ("What counts as better", ""),
     "decision.confidence": ("Confidence", "0.95 is 95%."),
-    "decision.sealed": ("Sealed", "No for regression checks. Such a result cannot be applied."),
+    "decision.sealed": ("Sealed", "No for regression checks. Such a result counts as unproven."),
     "guardrails": ("Guardrails", ""),
     "aa": ("Test the baseline against itself", "True, false, or on how many training groups."),
     "stop_after": ("Stop after", ""),

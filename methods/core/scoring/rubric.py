@@ -54,7 +54,7 @@ class Rubric(Scorer, Judged, frozen=True):
     criteria: list[Criterion] = Field(min_length=1, max_length=50)
     """Each has a name, a check, a weight or `gate`, and for a judge a question and anchors."""
     calibration: str | list[Example | str] | None = None
-    """Examples, their file or `labels:RUN`. Without them the result cannot be applied."""
+    """Examples, their file or `labels:RUN`. Without them the result counts as unproven."""
     tolerance: float = Field(0.25, ge=0, lt=1)
     """How far apart a judge's two ratings may be, on a scale from 0 to 1."""
     retries: int = Field(1, ge=0, le=5)

@@ -17,7 +17,7 @@ class Decision(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=
     repeats: int = Field(1, ge=1, le=100)
     """Trials of each held-out case. They are averaged, and never add to the sample size."""
     sealed: bool = True
-    """False for regression checks and exploration. Such a result cannot be applied."""
+    """False for regression checks and exploration. Such a result counts as unproven."""
     objective: Literal["quality", "cost", "latency"] = "quality"
     """With `cost` or `latency`, the candidate must save on the target's calls."""
     loss_limit: float | None = Field(None, ge=0, le=1)
