@@ -1,7 +1,7 @@
-"""The methods and their peers on the demo's model, which has every role.
+"""The methods on the demo's model, which has every role.
 
     python -m benchmarks.real_methods helpdesk ace
-    python -m benchmarks.real_methods dispatch gepa gepa-package dspy
+    python -m benchmarks.real_methods dispatch gepa evolve
 
 The runs share a home, so each confirmation is a further look, with a wider interval. With --home
 it stays, for `assay show` and `assay serve`.
@@ -31,7 +31,6 @@ METHODS = {
     "fewshot": ("fewshot", {"k": [4]}),
     "mce": ("mce", {"iterations": 1, "no_skill": True, "turns": 5}),
 }
-PEERS = {"gepa-package": "gepa_optimize.py", "dspy": "dspy_optimize.py"}
 SETTINGS = ["--concurrency", 1, "--timeout", 1800, "--max-output-tokens", 700, "--no-tools"]
 
 
@@ -56,16 +55,10 @@ def run_method(name, example, url, home):
     assay("run", file)  # Its exit code is the verdict.
 
 
-def run_peer(name, example, url):
-    script = ROOT / "benchmarks" / "peers" / PEERS[name]
-    command = ["uv", "run", "--quiet", "--script", script, url, example, str(SEARCH_CALLS)]
-    subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", choices=["helpdesk", "dispatch"])
-    parser.add_argument("methods", nargs="+", choices=[*METHODS, *PEERS])
+    parser.add_argument("methods", nargs="+", choices=METHODS)
     parser.add_argument("--url", help="a server that has the model already")
     parser.add_argument("--home")
     given = parser.parse_args()
@@ -75,8 +68,5 @@ if __name__ == "__main__":
         example = ROOT / "examples" / given.task
         for name in given.methods:
             started = time.monotonic()
-            if name in PEERS:
-                run_peer(name, example, url)
-            else:
-                run_method(name, example, url, home)
+            run_method(name, example, url, home)
             print(f"{name} took {time.monotonic() - started:.0f} s.\n", flush=True)

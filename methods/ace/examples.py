@@ -43,7 +43,9 @@ async def try_examples(
     examples = chosen_examples(options, lab.train, lab.seed, lab.shown_answer)
     # A later run must not pile its examples on those of an earlier one.
     if examples and not baseline.tools and HEADING not in baseline.text(path).splitlines():
-        candidate = with_inline_examples(baseline, path, examples, len(examples))
+        candidate = with_inline_examples(
+            baseline, path, examples, len(examples), below_opening=True
+        )
         if candidate != baseline and not lab.problems(candidate):
             lab.progress("Trying examples")
             await lab.validate("examples", candidate, parent=baseline, note="Examples")

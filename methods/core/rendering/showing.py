@@ -36,11 +36,14 @@ def spread_over_answers(
     ]
 
 
-def with_inline_examples(bundle: Bundle, path: str, examples: Sequence[Example], k: int) -> Bundle:
+def with_inline_examples(
+    bundle: Bundle, path: str, examples: Sequence[Example], k: int, below_opening: bool = False
+) -> Bundle:
     turn = ROLE_MARKS.get(bundle.form(path).syntax, MARKUP)
     safe = (t for t in map(_written, examples) if not MARKUP.search(t) and not turn.search(t))
     shown = list(islice(safe, k))
-    return with_block(bundle, path, "\n\n".join([HEADING, *shown])) if shown else bundle
+    block = "\n\n".join([HEADING, *shown])
+    return with_block(bundle, path, block, below_opening) if shown else bundle
 
 
 def _written(example: Example) -> str:
