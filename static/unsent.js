@@ -24,7 +24,8 @@ function withKept(change) {
 const redrawn = () => document.querySelector("form[data-redrawn]");
 const isKept = (field) => field.name && field.matches?.(TYPED) && field.form?.matches("[method=post]:not([data-redrawn])");
 const fieldsIn = (root) => [...root.querySelectorAll(TYPED)].filter(isKept);
-const formKey = (form) => `${form.dataset.unsent ?? location.pathname + location.search}\n`;
+// A form's fields hide its properties of the same name, and one is called "dataset".
+const formKey = (form) => `${form.getAttribute("data-unsent") ?? location.pathname + location.search}\n`;
 const keyOf = (field) => formKey(field.form) + (field.dataset.of ?? field.name) + (field.type === "checkbox" ? `=${field.value}` : "");
 // The text of a checkbox, or of a group of radio buttons, is the value that is ticked.
 const group = (field) => (field.type === "radio" ? fieldsIn(field.form).filter((each) => each.name === field.name) : [field]);
@@ -51,7 +52,7 @@ function keepWhole() {
 function restoreWhole(kept) {
   const [{ type }] = performance.getEntriesByType("navigation");
   // A form that has just come back from the server is newer than what was kept.
-  if (redrawn().dataset.redrawn === "sent" && type === "navigate") return queueMicrotask(keepWhole);
+  if (redrawn().matches("[data-redrawn=sent]") && type === "navigate") return queueMicrotask(keepWhole);
   const entry = kept[formKey(redrawn())];
   if (!entry) return;
   const values = new FormData();

@@ -47,6 +47,11 @@ def test_the_form_outlives_back_another_method_a_slow_redraw_and_its_session(
     page.get_by_label("Dollars").fill("$5")
     page.reload()
     expect(page.locator("#unsent")).to_contain_text("has been put back", use_inner_text=True)
+    page.get_by_label("Dollars").fill("five")
+    press(page, "Show the plan")
+    page.wait_for_load_state("networkidle")  # The refusal is not drawn over by what was kept.
+    expect(page.locator(".errorlist")).to_contain_text("Give a number")
+    page.get_by_label("Dollars").fill("$5")
     press(page, "Show the plan")
     expect(page.get_by_text("The cases are")).to_contain_text(older)
     page.go_back()
