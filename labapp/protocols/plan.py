@@ -50,6 +50,10 @@ class Plan(BaseModel, frozen=True):
     dataset: str = ""
     """The version that `data.dataset` stands for."""
 
+    @property
+    def cases_tested(self) -> int:
+        return self.cases.get("heldout", 0) - (self.power.cases_left_out if self.power else 0)
+
 
 @dataclass(frozen=True)
 class Outlook:

@@ -37,6 +37,8 @@ class Power(BaseModel, frozen=True):
     """The held-out cases that earlier confirmations have met."""
     cases_that_count: int
     """The held-out cases on which a gain still proves something."""
+    cases_left_out: int = 0
+    """The held-out cases that are not tested, since they were trained on or read."""
     detectable_loss: float | None = None
     """What `--require no-harm` stops nine times in ten. This and the next two are for gates."""
     harmless_passes: float | None = None
@@ -51,11 +53,11 @@ class Power(BaseModel, frozen=True):
         said = []
         if self.harmless_passes is not None:
             said.append(
-                "If a rewording flips one answer in ten, a harmless edit stays within the loss "
-                f"limit {self.harmless_passes:.0%} of the time."
+                "If one answer in ten flips by chance, an equally good version stays within the "
+                f"loss limit {self.harmless_passes:.0%} of the time."
             )
         if self.groups_enough and (self.harmless_passes or 0) < OFTEN_PASSES:
-            said.append(f"About {self.groups_enough:,} groups would make that 19 times in 20.")
+            said.append(f"About {self.groups_enough:,} distinct cases would make that 95%.")
         if self.detectable_loss:
             said.append(
                 "--require no-harm passes a harmless edit, and stops a loss of "
@@ -92,6 +94,7 @@ def power_of(experiment: Experiment, unseen: Unseen) -> Power:
         look=look,
         cases_met=looks.cases_met,
         cases_that_count=counting,
+        cases_left_out=len(left_out),
         detectable_gain=gain if gain and gain <= 1 else None,
         smallest_loss_limit=smallest_loss_limit(groups, alpha) if limits_loss else None,
         detectable_loss=harm,
@@ -108,8 +111,8 @@ def power_warnings(experiment: Experiment, power: Power, unseen: Unseen) -> list
     warnings += power.too_few
     if (power.smallest_loss_limit or 0) > (experiment.decision.loss_limit or 0):
         warnings.append(
-            "Even the very same answers would not pass this loss_limit. These cases need one "
-            f"of at least {power.shown_loss_limit}."
+            "Even the very same answers would not pass this `loss_limit`. These cases need one "
+            f"of at least {power.shown_loss_limit} ({power.shown_loss_limit * 100:.1f} points)."
         )
     if power.effective_groups < power.groups / 2:
         warnings.append(

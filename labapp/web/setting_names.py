@@ -24,7 +24,7 @@ NAMES: dict[str, tuple[str, str]] = {
     "baseline.text": ("Prompt", "As your application sends it. Write a variable as {{name}}."),
     "baseline.files": ("Prompt files", "Paths, or addresses such as app.py#SYSTEM, one a line."),
     "baseline.change": ("Files that may change", "If not all of them, one a line."),
-    "baseline.tools": ("Tools", "The file of function definitions, with their descriptions."),
+    "baseline.tools": ("Tools", "The path of a JSON file that defines them, such as tools.json."),
     "baseline.model": ("Where the model is named", "Such as settings.py#MODEL. Apply changes it."),
     "baseline.template": ("Template syntax", "How your application fills in variables."),
     "baseline.roles": ("Roles", "Each file's, one a line, such as ask.md: user"),
@@ -58,7 +58,13 @@ NAMES: dict[str, tuple[str, str]] = {
     "data.split.validation": ("Validation share", ""),
     "data.split.heldout": ("Held-out share", ""),
     "data.split.seed": ("Split seed", ""),
-    "data.log": ("Is it a log?", ""),
+    "data.log": ("Is it a log?", "A file of logged requests to a model."),
+    "data.with_prompt": ("With prompt", "Of a log, only requests whose system prompt has this."),
+    "data.sample": ("Sample", "Of a log, how many requests to take."),
+    "data.encoding": ("Encoding", "If not UTF-8. Excel on Windows often saves CSV as cp1252."),
+    "data.sheet": ("Sheet", "Its name, if the workbook has several."),
+    "data.header_row": ("Header row", "Rows count from 1. Give 0 if there is no header."),
+    "data.system_turns": ("System turns", "Those that a case's own messages start with."),
     "data.similar": ("Similar cases", "Those that differ only in numbers, ids or punctuation."),
     "scorer": ("Scorer", "How a reply is graded. For free text or lists, choose one."),
     "budget": ("Limits", ""),
@@ -96,5 +102,7 @@ def help_of(key: str) -> str:
 
 
 def title_of(name: str, kind: type) -> str:
-    """The plain name of a method, scorer or task. A subclass does not inherit one."""
-    return str(vars(kind).get("title") or name.replace("_", " ").capitalize())
+    """The plain name of a method, scorer or task. One under a new name does not inherit it."""
+    named = (vars(each) for each in kind.__mro__ if vars(each).keys() & {"name", "title"})
+    title = next((each.get("title") for each in named), None)
+    return str(title or name.replace("_", " ").capitalize())

@@ -8,6 +8,7 @@ from labapp.protocols.schema import read_protocol_keys
 from labapp.web.forms.documents import Document, at, comments_in, remove
 from labapp.web.forms.goals import goal_of
 from labapp.web.forms.new_run import NewRunForm, in_full
+from methods.core.cases import SPLITS
 from methods.core.registry import MEASURING_METHOD, WRITTEN_METHOD
 from methods.core.roles import OPTIMIZER, USER
 
@@ -32,9 +33,11 @@ def form_of(source: str) -> NewRunForm:
         remove(rest, ("baseline", "tools"))
     values["rest"] = comments_in(source) + (as_yaml(rest) if rest else "")
     # What the goal would fill in is left to it, so that it follows a change of model or goal.
-    for name in ("question", f"models-{OPTIMIZER}", f"models-{USER}"):
-        if name in values and _document(values | {name: ""}) == _document(values):
-            del values[name]
+    shares = [f"data-split-{split}" for split in SPLITS]
+    for names in (["question"], [f"models-{OPTIMIZER}"], [f"models-{USER}"], shares):
+        without = {name: value for name, value in values.items() if name not in names}
+        if without != values and _document(without) == _document(values):
+            values = without
     return NewRunForm(values, submitted=False)
 
 

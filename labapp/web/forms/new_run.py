@@ -103,6 +103,8 @@ class NewRunForm(forms.Form):
         )
         if self.is_agent and "draft" in fields:
             fields["draft"].help_text = "The whole text. Leave it empty to measure today's."
+        if self.is_agent and "data-file" in fields:
+            fields["data-file"].help_text = "JSON Lines, with a scenario as input, and checks."
 
     def _experiment_fields(self, takes_draft: bool) -> run_fields.Fields:
         given, in_repository = self.values.get, bool(self.values.get("repo"))

@@ -226,9 +226,8 @@ class ConversationTask(Conversing, RendersPrompts, RunsPython, frozen=True):
         """A misspelt tool is never called, which would pass each check that forbids it."""
         checks, named = _checks(scorer, case), {c.name for c in Scene.of(case).tool_results}
         for name in sorted(named.union(*(check.tools for check in checks)) - offered):
-            raise AssayError(
-                f"{case.origin} names {name}, which is not a tool. {suggest(name, offered)}"
-            )
+            hint = suggest(name, offered) if offered else "Define the tools in baseline.tools."
+            raise AssayError(f"{case.origin} names {name}, which is not a tool. {hint}")
         if not self.tools and any(check.action == "state" for check in checks):
             raise AssayError(f"{case.origin} checks the state, which needs a class as task.tools.")
 

@@ -91,7 +91,7 @@ def test_the_plan_says_which_loss_limit_could_pass(project, share, passes):
 
     warnings = project.propose(decision=decision).plan.warnings
 
-    assert any("would not pass this loss_limit" in warning for warning in warnings) != passes
+    assert any("would not pass this `loss_limit`" in warning for warning in warnings) != passes
     assert check(project.run(decision=decision), "no-regression").met == passes
 
 

@@ -28,7 +28,7 @@ def test_the_plan_says_how_often_a_harmless_edit_passes(project):
     enough = groups_to_pass([1] * 40, 0.025, 0.05)
     assert gate_rates(enough, 0, draws=200).no_regression == pytest.approx(0.95, abs=0.04)
     said = project.propose(decision=UNSEALED | {"loss_limit": 0.05}).plan.power.as_a_gate
-    assert f"About {enough} groups" in said[1] and "no-harm" in said[2]
+    assert f"About {enough} distinct cases" in said[1] and "no-harm" in said[2]
 
 
 def test_no_harm_fails_only_on_a_loss_and_says_what_it_could_miss(project):

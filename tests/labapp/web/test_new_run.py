@@ -3,12 +3,16 @@
 import pytest
 import yaml
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.template.loader import render_to_string
 
 from labapp.protocols.schema import Baseline, Data, Draft, Protocol, parse_protocol
+from labapp.web.forms.from_yaml import form_of
+from labapp.web.forms.goals import SHARES_TO_SEARCH
 from labapp.web.forms.new_run import NewRunForm
 from labapp.web.forms.run_fields import key_of
 from methods.core.registry import METHODS, SCORERS
 from tests.support.forms import Shown, lines
+from tests.support.project import PROMPT_FILE
 from tests.support.world import PROMPT, tickets
 
 
@@ -26,6 +30,8 @@ def test_every_method_and_scorer_has_a_form_with_its_options(db):
         assert "scorer-pattern" in NewRunForm({"scorer": name}).fields
     offered = dict(NewRunForm({}).fields["scorer"].widget.choices)
     assert offered["f1"].startswith("Shared words (f1) – The overlap of words")
+    methods = dict(NewRunForm({}).fields["method"].widget.choices)
+    assert methods["ace"].startswith("Learn from the cases (ace)")
 
 
 def test_every_key_has_a_field_but_those_that_need_a_shell(db):
@@ -150,3 +156,18 @@ def test_a_refused_protocol_is_shown_again_with_the_cause(project, runner):
     assert "path on the host" in page
     assert "Does it route better?" in page
     assert runner.post("/runs/new/", {"protocol": "a: ["}).context["source"] == "a: ["
+
+
+def test_shares_that_the_goal_gave_follow_another_goal_after_the_yaml(project):
+    form = NewRunForm({"goal": "edit", "text": "Go.", "draft": "Run.", "data-file": "a.csv"})
+    assert form.is_valid() and form.document()["data"]["split"] == {"heldout": 1}
+    form = NewRunForm(form_of(form.protocol()).values | {"goal": "improve"})
+    assert form.is_valid() and form.document()["data"]["split"] == SHARES_TO_SEARCH
+
+
+def test_the_plan_counts_only_the_cases_that_it_will_test(project, runner):
+    runner.get(f"/runs/{project.run()}/cases.csv")
+    project.cases("heldout", tickets("heldout", 40) + tickets("fresh", 20))
+    plan = project.propose(candidate={"text": {PROMPT_FILE: PROMPT + "Be sure.\n"}}).plan
+    page = render_to_string("runs/plan.html", {"plan": plan, "question": "Q"})
+    assert "20 held-out cases, which" in page and "are alike" not in page
