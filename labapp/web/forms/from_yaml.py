@@ -34,8 +34,8 @@ def form_of(source: str) -> NewRunForm:
     values["rest"] = comments_in(source) + (as_yaml(rest) if rest else "")
     # What the goal would fill in is left to it, so that it follows a change of model or goal.
     shares = [f"data-split-{split}" for split in SPLITS]
-    for names in (["question"], [f"models-{OPTIMIZER}"], [f"models-{USER}"], shares):
-        without = {name: value for name, value in values.items() if name not in names}
+    for filled in (["question"], [f"models-{OPTIMIZER}"], [f"models-{USER}"], shares):
+        without = {name: value for name, value in values.items() if name not in filled}
         if without != values and _document(without) == _document(values):
             values = without
     return NewRunForm(values, submitted=False)
