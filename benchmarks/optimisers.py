@@ -12,6 +12,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import product
@@ -44,6 +45,7 @@ METHODS = {
 PEERS = {"gepa": "gepa_optimize.py", "dspy": "dspy_optimize.py", "capo": "capo_optimize.py"}
 ROWS = ["control", *METHODS, *PEERS]
 FILES = {"train": "train", "validation": "val", "heldout": "test"}
+LEASE_SECONDS = 30
 SETTINGS = ["--concurrency", 1, "--timeout", 1800, "--max-output-tokens", 700, "--no-tools"]
 
 
@@ -73,19 +75,26 @@ def write_task(name, source, folder):
 def with_assay(folder, urls):
     """The held-out scores of a run's candidate, or else of its baseline, and its search's calls."""
     env = os.environ | {"ASSAY_HOME": str(folder / "home"), "DATABASE_URL": "", "ASSAY_SERVER": ""}
+    env["ASSAY_LEASE_SECONDS"] = str(LEASE_SECONDS)
 
-    def run(*arguments):
+    def run(*arguments, check=True):
         command = [sys.executable, *map(str, arguments)]
-        return subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout
+        return subprocess.run(command, env=env, stdout=subprocess.PIPE, check=check).stdout
 
-    earlier = json.loads(run("-m", "labapp", "runs", "--json"))
     known = run("-m", "labapp", "model", "list").decode()
     for name, url in urls.items():
         verb = "edit" if name in known else "add"
         run("-m", "labapp", "model", verb, name, "--base-url", url, "--model", name, *SETTINGS)
-    how = ["resume", earlier[0]["id"]] if earlier else ["run", folder / "protocol.yaml"]
-    done = json.loads(run("-m", "labapp", *how, "--json"))
-    return json.loads(run("-c", READ_SCORES, done["id"]))
+    # It pauses once if the baseline's first replies are cut off, and those are simply wrong here.
+    for _ in range(4):
+        latest, *_ = json.loads(run("-m", "labapp", "runs", "--json")) or [{}]
+        if latest.get("status") == "finished":
+            return json.loads(run("-c", READ_SCORES, latest["id"]))
+        if latest.get("status") == "running":  # It was killed, and still holds its lease.
+            time.sleep(LEASE_SECONDS)
+        how = ["resume", latest["id"]] if latest else ["run", folder / "protocol.yaml"]
+        run("-m", "labapp", *how, check=False)
+    raise RuntimeError(f"The run in {folder} does not finish: {latest}")
 
 
 READ_SCORES = """

@@ -6,6 +6,7 @@
 Its guide advises that one for 50 examples or more, and MIPROv2 from 200 examples and 40 trials.
 """
 
+import json
 import os
 import random
 from typing import Literal
@@ -21,20 +22,24 @@ settings = {"model_type": "chat", "api_key": "none", "cache": False, "timeout": 
 # Its markers around the answer need room too.
 tokens = task.protocol["request"]["max_tokens"] + 24
 target = dspy.LM("openai/local", temperature=0, max_tokens=tokens, api_base=task.url, **settings)
-dspy.configure(lm=target, max_errors=10**6)
+# A small model seldom follows its usual format, and each miss would cost a second call.
+dspy.configure(lm=target, adapter=dspy.JSONAdapter(), max_errors=10**6)
+read, write = (str, str) if task.labels else (json.loads, json.dumps)
 cases = {
-    split: [dspy.Example(text=r["input"], answer=r["expected"]).with_inputs("text") for r in rows]
+    split: [
+        dspy.Example(text=r["input"], answer=read(r["expected"])).with_inputs("text") for r in rows
+    ]
     for split, rows in task.cases.items()
 }
 random.Random(task.protocol["seed"]).shuffle(cases["train"])  # It takes no seed.
 
 
 def metric(case, given, trace=None):
-    score = task.score(given.answer, case.answer).value
+    score = task.score(write(given.answer), write(case.answer)).value
     return score if trace is None else score == 1
 
 
-answer = Literal[tuple(task.labels)] if task.labels else str
+answer = Literal[tuple(task.labels)] if task.labels else dict[str, str]
 fields = {"text": (str, dspy.InputField()), "answer": (answer, dspy.OutputField())}
 programs = task.search_calls // len(cases["validation"]) - 1  # Bootstrapping takes the rest.
 optimizer = dspy.BootstrapFewShotWithRandomSearch(
