@@ -17,6 +17,7 @@ from methods.core.cases import Case
 from methods.core.errors import AssayError
 from methods.core.framework.harness import Outcome
 from methods.core.images import image_urls
+from methods.core.rendering.prompt_files.settings import request_of
 from methods.core.roles import GATEWAY, TARGET, USER, is_target
 from methods.core.scoring.human import DRAW
 from methods.core.scoring.judges.criteria import ANSWERED, SCORE
@@ -91,7 +92,7 @@ class Evaluator:
                     f"The baseline itself fails. {outcome.feedback} Mend that, and start a new run."
                 )
             if target and (bundle.model or bundle.sha256 == self._experiment.baseline.sha256):
-                await self._watch_first_replies(outcome, target, bundle.model)
+                await self._watch_first_replies(outcome, target, bundle)
             costs = counted.total, counted.judging + counted.simulating, counted.simulating
             return FinishedTrial(key, stage, bundle, position, case, outcome, *costs)
 
@@ -135,8 +136,11 @@ class Evaluator:
         )
         self._steps.journal.writer.add(row)
 
-    async def _watch_first_replies(self, outcome: Outcome, model: ModelSpec, other: str) -> None:
+    async def _watch_first_replies(
+        self, outcome: Outcome, model: ModelSpec, bundle: Bundle
+    ) -> None:
         """A cap too small for a model's reasoning would score a whole run 0, at full price."""
+        other = bundle.model
         if len(flaws := self._first_flaws[other]) == FIRST_REPLIES:
             return
         flaws.append(outcome.flaw)
@@ -149,14 +153,20 @@ class Evaluator:
         async def pause() -> Json:
             journal.stop_signal.pause(
                 f"{lost} of {other or 'the baseline'}'s first {FIRST_REPLIES} replies were empty, "
-                f"cut off or too long. The output cap of {model.name} (max output tokens) is "
-                f"{model.generation.max_output_tokens:,}. Raise that, or the server's context "
-                "window or the account's rate limit if the prompts were too long, and start a new "
-                "run. Or resume, to go on without their answers."
+                f"cut off or too long. {self._cap(model, bundle)}. Raise that, or the server's "
+                "context window or the account's rate limit if the prompts were too long, and "
+                "start a new run. Or resume, to go on without their answers."
             )
             return lost
 
         await journal.record(notice, None, pause)
+
+    def _cap(self, model: ModelSpec, bundle: Bundle) -> str:
+        stated = request_of(bundle, getattr(self._experiment.task, "request", None))
+        if stated and stated.max_tokens:
+            return f"The output cap, request.max_tokens, is {stated.max_tokens:,}"
+        cap = model.generation.max_output_tokens
+        return f"The output cap of {model.name} (max output tokens) is {cap:,}"
 
 
 @dataclass(slots=True)

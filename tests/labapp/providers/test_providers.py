@@ -116,6 +116,8 @@ def test_a_cap_that_eats_the_first_replies_pauses_once(small):
     run = small.run()
     assert (run.status, "4,096" in run.reason) == ("paused", True)
     assert small.resume(run).status == "finished"
+    stated = small.run(request={"max_tokens": 24}, decision={"sealed": False})
+    assert "request.max_tokens, is 24" in stated.reason
 
 
 def test_missing_usage_stays_charged_at_the_reservation(small):
