@@ -20,11 +20,14 @@ from methods.core.framework.measurements import ControlScore, Measurements
 from methods.core.framework.optional import RunsAnAgent, render_call
 from methods.core.framework.task_reports import ReportsTrials
 from methods.core.registry import TASKS
+from methods.core.rendering.checks import prompt_text
 from methods.core.spend import Limits, in_money
 from methods.core.stats.findings import Finding
 from methods.core.stats.verdict import Confirmation
 from methods.core.wording import count, first_few
 
+NOTABLE_GROWTH = 400
+"""In characters, or about 100 tokens."""
 LABELS = {"usd": "Dollars", "tool_calls": "Tool calls"}
 
 
@@ -156,6 +159,7 @@ class Summary:
             *(stage.summary for stage in stages if stage),
             *self.frozen.method_class.notes(run.reported),
             self.stopped_early,
+            self.growth,
             self.spent_look,
             *model_notes(run),
             *map(str, found.checks),
@@ -213,11 +217,23 @@ class Summary:
         ]
 
     @cached_property
-    def diffs(self) -> list[FileDiff]:
+    def _bundles(self) -> tuple[Bundle, Bundle] | None:
         baseline, sealed = self.frozen.baseline, self.run.sealed
         if not baseline or not sealed or self.run.erased:
-            return []
-        return diff_bundles(store.get_bundle(baseline.sha256), store.get_bundle(sealed.sha256))
+            return None
+        return store.get_bundle(baseline.sha256), store.get_bundle(sealed.sha256)
+
+    @cached_property
+    def diffs(self) -> list[FileDiff]:
+        return diff_bundles(*self._bundles) if self._bundles else []
+
+    @property
+    def growth(self) -> str:
+        """A verdict on quality does not weigh what a longer prompt costs, so a reviewer must."""
+        before, after = (len(prompt_text(b)) for b in self._bundles) if self._bundles else (0, 0)
+        if after - before < max(NOTABLE_GROWTH, before / 4):
+            return ""
+        return f"The prompt grows from {before:,} to {after:,} characters, so each call costs more."
 
     def render_call(self, candidate: Bundle | None = None) -> str:
         """The lines that an application needs for the run's candidate, if it needs any."""

@@ -124,8 +124,8 @@ def basis(experiment: Experiment) -> str:
         )
     return (
         f"This plan is guessing how often the agent calls {model}, since none of its trials is "
-        "recorded. The run corrects that from its first trials, and spends no look if the "
-        "budget then falls short."
+        "recorded. The run corrects that from its first trials, and stops before the held-out "
+        "cases if the budget then falls short."
     )
 
 

@@ -179,7 +179,7 @@ def of_sample_size(sizes: Sequence[float], decision: Decision, alpha: float) -> 
         enough = math.ceil(math.log(alpha, 1 - MOST_UNSEEN))
         yield Finding(
             code="too_few_for_saving",
-            message=f"These cases could miss a costly kind that is {MOST_UNSEEN:.0%} of your "
-            f"traffic. A saving needs {enough} independent cases, or more in uneven groups.",
+            message=f"These cases could miss expensive requests that make up {MOST_UNSEEN:.0%} of "
+            f"your traffic. A saving needs {enough} independent cases, or more in uneven groups.",
             effect="inconclusive",
         )

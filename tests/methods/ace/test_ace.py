@@ -150,6 +150,7 @@ def test_examples_come_first_and_stay_only_if_they_help(project, reads_examples)
     assert run.verdict == "keep" and run.candidate["changed_paths"] == [PROMPT_FILE]
     assert text.count("Answer: ") == 8 * reads_examples
     assert ("Send amber" in text) != reads_examples
+    assert ("each call costs more" in " ".join(Summary(run).notes)) == reads_examples
     shown = {case["input"] for case in train if case["input"] in text}
     asked = {seen.last for seen in project.provider.requests}
     assert {case["input"] for case in train} - asked == shown
