@@ -15,7 +15,9 @@ from django.core.paginator import Paginator
 from labapp.catalog.models import find_repository, listed_models
 from labapp.catalog.prompts import PAGE, likely_prompts, matching
 from labapp.lifecycle.drafting import as_yaml
-from labapp.protocols.schema import Protocol
+from labapp.protocols.bundles import load_baseline
+from labapp.protocols.schema import Baseline, Protocol
+from labapp.protocols.sources import Sources
 from labapp.web.advice import for_a_page
 from labapp.web.forms import run_fields
 from labapp.web.forms.documents import (
@@ -39,6 +41,7 @@ from methods.core.registry import (
     WRITTEN_METHOD,
 )
 from methods.core.roles import OPTIMIZER, TARGET
+from methods.core.settings import validate
 from methods.core.wording import first_few
 
 PASTED_FILE, PASTED_TOOLS = "prompt.md", "tools.json"
@@ -194,6 +197,16 @@ class NewRunForm(forms.Form):
                     for inner in (value if isinstance(value, dict) and value else [""])
                 ]
         return []
+
+    def todays_text(self) -> str:
+        """Of the prompt that the draft replaces."""
+        if "paths" not in self.settings:
+            return str(self.values.get("text", ""))
+        if not (files := self._files()):
+            raise AssayError(TICK_OR_WRITE)
+        where = {"repo": self.values["repo"], "ref": self.values.get("baseline-ref") or None}
+        bundle = load_baseline(validate(Baseline, where | {"files": files}), Sources(None))
+        return bundle.text(bundle.prompts[0])
 
     def refuse(self, message: str) -> None:
         """Put each line of a refusal beside the field of the key that it starts with."""

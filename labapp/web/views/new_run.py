@@ -36,6 +36,9 @@ def new_run(request: HttpRequest) -> HttpResponse:
             messages.info(request, note)
         return _form_or_yaml(request, source)
     values = _values(request)
+    if values.get("redraw") == "copy" and not values.get("draft"):
+        with refusals_as_messages(request):
+            values["draft"] = NewRunForm(values).todays_text()
     if request.method != "POST" or "redraw" in request.POST:
         return _form_page(request, NewRunForm(values, submitted=False))
     problems = register_models(values, NewRunForm(values).settings, user)

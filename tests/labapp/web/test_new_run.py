@@ -171,3 +171,13 @@ def test_the_plan_counts_only_the_cases_that_it_will_test(project, runner):
     plan = project.propose(candidate={"text": {PROMPT_FILE: PROMPT + "Be sure.\n"}}).plan
     page = render_to_string("runs/plan.html", {"plan": plan, "question": "Q"})
     assert "20 held-out cases, which" in page and "are alike" not in page
+
+
+def test_an_edit_can_start_from_todays_prompt_and_is_never_overwritten(runner):
+    def draft(**typed):
+        page = runner.post("/runs/new/", {"goal": "edit", "redraw": "copy", **typed})
+        return page.context["form"]["draft"].value()
+
+    assert draft(repo="app", paths=PROMPT_FILE) == draft(text=PROMPT) == PROMPT
+    assert draft(text=PROMPT, draft="Mine.") == "Mine."
+    assert not draft(repo="app", paths="missing.md")
