@@ -41,13 +41,14 @@ def undone_commits(change: Change) -> list[str]:
         with suppress(AssayError):  # Apply says what is wrong with the repository.
             git = change.repository.git_for_history
             paths = [path for path in before.changed_paths(after) if path in before.prompts]
-            found = [_undone(git, path, before, after) for path in paths]
+            own = set(change.commits.values_list("sha", flat=True))  # Such as its rollback.
+            found = [_undone(git, path, before, after, own) for path in paths]
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _undone(git: Git, path: str, before: Bundle, after: Bundle) -> str:
+def _undone(git: Git, path: str, before: Bundle, after: Bundle, own: set[str]) -> str:
     latest = git.line("log", "-1", "--first-parent", "--format=%H %P", "--", file_of(path)).split()
-    if len(latest) < 2:
+    if len(latest) < 2 or latest[0] in own:
         return ""
     now, then = (held(before, git.files(c, files_of(before))).get(path) for c in latest[:2])
     if then is None or now != before.files[path]:
