@@ -48,7 +48,9 @@ async def try_examples(
         )
         if candidate != baseline and not lab.problems(candidate):
             lab.progress("Trying examples")
-            await lab.validate("examples", candidate, parent=baseline, note="Examples")
+            scored = await lab.validate("examples", candidate, parent=baseline, note="Examples")
+            if scored.mean == 1:  # No rule could do better.
+                return lab.best, []
             baseline = candidate if lab.best == candidate else baseline
     text = baseline.text(path)
     return baseline, [case for case in lab.train if not is_shown(case, text)]
