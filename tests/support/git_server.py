@@ -171,7 +171,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def _answer(self, status, headers, content=b""):
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(content)}).items():
+        for name, value in (
+            headers | {"Content-Length": len(content), "Connection": "close"}
+        ).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)

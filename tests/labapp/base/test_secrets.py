@@ -145,7 +145,7 @@ def test_no_planted_secret_is_shown(project, account, client, settings, monkeypa
     except RuntimeError:
         logging.getLogger("labapp").exception("Sent %s", KNOWN_FORM)
 
-    client.force_login(account("viewer"))
+    client.force_login(account("runner"))
     shown = dict(all_that_is_shown(client))
     assert any("${D}" in text for path, text in shown.items() if "export" in path)
     assert "RuntimeError: Tried [key]" in log.getvalue()

@@ -43,7 +43,7 @@ def test_the_plan_says_how_much_of_the_training_set_the_budget_reaches(project):
     project.cases("train", tickets("train", TRAINING))
     plan = project.propose("ace", budget={"calls": 130}).plan
     assert plan.training_reached == 0 and "may find no candidate" in " ".join(plan.warnings)
-    settings = {"budget": {"calls": 400}, "options": {"lean": False}}
+    settings = {"budget": {"calls": 400}, "options": {"lean": False, "examples": 0}}
     plan = project.propose("ace", **settings).plan
     assert f"after about {plan.training_reached} of its 2,000 training" in " ".join(plan.warnings)
     project.provider.script = teaching(on_prompts(project)[1])

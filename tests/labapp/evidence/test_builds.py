@@ -99,7 +99,7 @@ def test_the_loss_limit_on_the_plans_page_could_pass(project):
     project.cases("heldout", tickets("heldout", 41))  # Its limit is nearer the thousandth below.
     plan = project.propose(decision={"loss_limit": 0}).plan
     page = render_to_string("runs/plan.html", {"plan": plan})
-    shown = round(float(re.search(r"no more than <strong>([\d.]+)%", page)[1]) / 100, 3)
+    shown = round(float(re.search(r"no more than <strong>([\d.]+) points", page)[1]) / 100, 3)
     assert round(plan.power.smallest_loss_limit, 3) < plan.power.smallest_loss_limit <= shown
 
 
