@@ -15,6 +15,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from labapp.base.database import closing_connection
 from labapp.base.process import tune_for_runs
 from labapp.console.output import note, printable
+from labapp.console.pace import Pace
 from labapp.evidence.waiting import doing
 from labapp.journal.stopping import Halt
 from labapp.lifecycle.controls import STOPPED, check_resumable
@@ -71,9 +72,12 @@ def show_progress(progress: Iterable[tuple[str, float]]) -> None:
 
 def progress_of(run_id: str, wait: Callable[[float], bool]) -> Iterator[tuple[str, float]]:
     """Until `wait(seconds)` says that the run is no longer being worked on."""
+    run = Run.objects.get(id=run_id)
+    pace = Pace(run.plan.get("calls", 0), run.calls.count)
     while wait(0.25):
         progress = Run.objects.values_list("progress", flat=True).get(id=run_id)
-        yield doing(progress), progress.get("share") or 0
+        time_left = "" if "holdup" in progress else pace.time_left()
+        yield doing(progress) + time_left, progress.get("share") or 0
 
 
 def work_until(lease: Lease, interrupted: threading.Event) -> None:
