@@ -171,9 +171,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def _answer(self, status, headers, content=b""):
         self.send_response(status)
-        for name, value in (
-            headers | {"Content-Length": len(content), "Connection": "close"}
-        ).items():
+        # Unless it is told, git may send its next request just as the connection is closed.
+        ending = {"Content-Length": len(content), "Connection": "close"}
+        for name, value in (headers | ending).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(content)
