@@ -13,7 +13,7 @@ import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
@@ -117,9 +117,13 @@ def with_peer(script, folder, urls, calls):
     return json.loads(said.splitlines()[-1])
 
 
-def result_of(given, address, task, row, seed):
-    folder = given.home / task / (f"{row}-{given.calls}-{seed}" if seed else row)
-    if not (saved := folder / "result.json").exists():
+def result_file(given, task, row, seed):
+    return given.home / task / (f"{row}-{given.calls}-{seed}" if seed else row) / "result.json"
+
+
+def search(given, address, task, row, seed):
+    if not (saved := result_file(given, task, row, seed)).exists():
+        folder = saved.parent
         urls = {role: f"{address}/{task}-{folder.name}/{role}" for role in ("target", "optimizer")}
         protocol = write_task(task, given.data / task, folder) | {"seed": seed}
         heldout = len((folder / "heldout.jsonl").read_text().splitlines())
@@ -132,7 +136,6 @@ def result_of(given, address, task, row, seed):
         else:
             found = with_assay(folder, urls)
         saved.write_text(json.dumps(found))
-    return json.loads(saved.read_text())
 
 
 def gain(baseline, results):
@@ -153,9 +156,10 @@ def plot(table, path):
     for task, row, calls, result in table:
         axis, mean = axes[0][tasks.index(task)], 100 * result.difference
         spread = [[mean - 100 * result.lower], [100 * result.upper - mean]]
-        axis.errorbar(calls, mean, spread, fmt="o", label=row)
+        axis.errorbar(calls, mean, spread, fmt="o", label=row, color=f"C{ROWS.index(row)}")
         axis.set(title=task, xlabel="Calls of search", ylabel="Held-out gain, in points")
-    axes[0][0].legend()
+    names = axes[0][0].get_legend_handles_labels()
+    figure.legend(*names, loc="center left", bbox_to_anchor=(0.9, 0.5))
     figure.savefig(path, bbox_inches="tight")
 
 
@@ -170,32 +174,43 @@ def main():
     parser.add_argument("--at-once", type=int, default=4, help="how many searches run side by side")
     parser.add_argument("--target", metavar="URL", help=f"by default, {TARGET[0]} is served")
     parser.add_argument("--optimizer", metavar="URL", help=f"by default, {MODEL} is served")
+    parser.add_argument("--report", action="store_true", help="only show what is finished")
     given = parser.parse_args()
+    jobs = [(task, "baseline", 0) for task in given.tasks] + [
+        (task, row, 0 if row == "control" else seed)
+        for seed, task, row in product(given.seeds, given.tasks, given.rows)
+    ]
+    files = {job: result_file(given, *job) for job in jobs}
+    if not given.report:
+        search_all(given, files)
+    print_table(given, {job: json.loads(f.read_text()) for job, f in files.items() if f.exists()})
+
+
+def search_all(given, jobs):
     with ExitStack() as stack, ThreadPoolExecutor(given.at_once) as pool:
         servers = {
             "target": given.target or stack.enter_context(local_model(*TARGET)),
             "optimizer": given.optimizer or stack.enter_context(local_model()),
         }
         address = stack.enter_context(relay(servers, given.home / "replies"))
-        jobs = [(task, "baseline", 0) for task in given.tasks] + [
-            (task, row, 0 if row == "control" else seed)
-            for seed, task, row in product(given.seeds, given.tasks, given.rows)
-        ]
-        started = {job: pool.submit(result_of, given, address, *job) for job in dict.fromkeys(jobs)}
-        print_table(given, {job: future.result() for job, future in started.items()})
+        started = {pool.submit(search, given, address, *job): job for job in jobs}
+        for each in as_completed(started):
+            print(*started[each], each.exception() or "is done", file=sys.stderr)
 
 
 def print_table(given, done):
     table = []
-    print("| Task | Row | Calls of search | Baseline | Held-out | Gain, in points |")
+    print("| Task | Row | Seeds | Calls of search | Baseline | Held-out | Gain, in points |")
     for task, row in product(given.tasks, given.rows):
         results = [result for job, result in done.items() if job[:2] == (task, row)]
+        if not results or (task, "baseline", 0) not in done:
+            continue
         calls = fmean(each["calls"] for each in results)
         result = gain(done[task, "baseline", 0]["scores"], results)
         table.append((task, row, calls, result))
         scores = f"{result.baseline:.1%} | {result.candidate:.1%}"
         interval = f"{points(result.difference)} ({points(result.lower)} to {points(result.upper)})"
-        print(f"| {task} | {row} | {calls:.0f} | {scores} | {interval} |")
+        print(f"| {task} | {row} | {len(results)} | {calls:.0f} | {scores} | {interval} |")
     plot(table, given.home / "gain.svg")
 
 

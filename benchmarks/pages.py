@@ -36,7 +36,7 @@ HELD_OUT = 25_000
 REPEATS = 7
 TRIAL = "confirm/case/5/0/candidate"
 PAGES = [
-    *("/", "/runs/", "/runs/?verdict=keep&q=route", "/runs/new/", "/runs/new/yaml/?clone={run}"),
+    *("/", "/runs/", "/runs/?verdict=keep&q=route", "/runs/new/", "/runs/new/?clone={run}"),
     *("/changes/", "/claims/", "/claims/?q=beats", "/log/", "/workers/"),
     *("/datasets/", "/datasets/{dataset}/"),
     *("/runs/{run}/", "/runs/{run}/review/", "/runs/{run}/report/", "/runs/{run}/ledger/"),
