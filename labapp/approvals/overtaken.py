@@ -41,14 +41,14 @@ def undone_commits(change: Change) -> list[str]:
         with suppress(AssayError):  # Apply says what is wrong with the repository.
             git = change.repository.git_for_history
             paths = [path for path in before.changed_paths(after) if path in before.prompts]
-            own = set(change.commits.values_list("sha", flat=True))  # Such as its rollback.
-            found = [_undone(git, path, before, after, own) for path in paths]
+            made = set(change.commits.values_list("sha", flat=True))  # Such as its rollback.
+            found = [_undone(git, path, before, after, made) for path in paths]
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _undone(git: Git, path: str, before: Bundle, after: Bundle, own: set[str]) -> str:
+def _undone(git: Git, path: str, before: Bundle, after: Bundle, made: set[str]) -> str:
     latest = git.line("log", "-1", "--first-parent", "--format=%H %P", "--", file_of(path)).split()
-    if len(latest) < 2 or latest[0] in own:
+    if len(latest) < 2 or latest[0] in made:
         return ""
     now, then = (held(before, git.files(c, files_of(before))).get(path) for c in latest[:2])
     if then is None or now != before.files[path]:
