@@ -98,6 +98,9 @@ class Design:
         # Costs have no upper bound, so one untested case could still undo a saving.
         if result.groups < FEWEST_GROUPS or (decision.saves and ruling.verdict == "keep"):
             return None
+        # One stage may hold too few of the real cases to show a loss that generated ones outvote.
+        if ruling.verdict == "keep" and len({bool(c.generated) for c in self.cases.values()}) > 1:
+            return None
         is_open = ruling.verdict == "inconclusive"
         if is_open and not self._keep_is_out_of_reach(result, stage, alpha):
             return None

@@ -31,6 +31,11 @@ def test_a_gain_that_is_an_artefact_is_never_kept(project, name, seed):
     assert not is_kept(run), run.reason
 
 
+def test_stopping_early_does_not_let_generated_cases_outvote_the_real_ones(project):
+    stage = Stage(project, BY_DESIGN["Generated cases gain, and the real ones are lost"], 2)
+    assert stage.stops_early and not any(map(is_kept, stage.looks(3)))
+
+
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(BY_CHANCE)))
 def test_running_again_does_not_turn_chance_into_a_keep(project, name, seed):
     runs = list(Stage(project, BY_CHANCE[name], seed).looks(3))
