@@ -13,7 +13,7 @@ from methods.core.framework.lab import Lab
 from methods.core.rendering.examples import Example
 from methods.core.rendering.showing import (
     HEADING,
-    is_shown,
+    not_shown,
     spread_over_answers,
     with_inline_examples,
 )
@@ -52,5 +52,4 @@ async def try_examples(
             if scored.mean == 1:  # No rule could do better.
                 return lab.best, []
             baseline = candidate if lab.best == candidate else baseline
-    text = baseline.text(path)
-    return baseline, [case for case in lab.train if not is_shown(case, text)]
+    return baseline, not_shown(lab.train, baseline.text(path))

@@ -57,5 +57,7 @@ def _written(example: Example) -> str:
     return "\n".join(lines())
 
 
-def is_shown(case: Case, text: str) -> bool:
-    return f"Input: {whole_input(case.input, case.context)}\nAnswer: " in text.replace("\r\n", "\n")
+def not_shown(cases: Sequence[Case], text: str) -> list[Case]:
+    """Those that the text does not hold as examples."""
+    text = text.replace("\r\n", "\n")
+    return [c for c in cases if f"Input: {whole_input(c.input, c.context)}\nAnswer: " not in text]
