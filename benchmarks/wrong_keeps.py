@@ -21,7 +21,8 @@ django.setup()
 from labapp.datasets.models import Exposure
 from labapp.protocols.models import FrozenProtocol, InputSet, Look
 from labapp.runs.models import Run
-from tests.labapp.engine.worlds import BY_CHANCE, BY_DESIGN, Stage, World, label
+from tests.labapp.engine.stage import Stage
+from tests.labapp.engine.worlds import BY_CHANCE, BY_DESIGN, World, label
 from tests.support.project import Project
 from tests.support.provider import ScriptedProvider
 

@@ -10,7 +10,8 @@ from labapp.evidence.manifest import seal_evidence
 from labapp.evidence.requirements import check
 from labapp.evidence.verify import differences, verify
 from tests.labapp.engine.scripts import codes, compare, planted
-from tests.labapp.engine.worlds import BY_DESIGN, ON_COST, Stage, World, fixed, label, with_costs
+from tests.labapp.engine.stage import Stage
+from tests.labapp.engine.worlds import BY_DESIGN, ON_COST, World, fixed, label, with_costs
 from tests.methods.core.scoring.judges.scripts import RUBRIC
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Say

@@ -10,7 +10,8 @@ import pytest
 
 from labapp.evidence.requirements import check, why_unproven
 from labapp.evidence.verify import verify
-from tests.labapp.engine.worlds import BY_CHANCE, BY_DESIGN, Stage, World, label
+from tests.labapp.engine.stage import Stage
+from tests.labapp.engine.worlds import BY_CHANCE, BY_DESIGN, World, label
 from tests.methods.tasks.conversation import shop
 from tests.support.provider import Http
 
