@@ -60,7 +60,8 @@ class MemoryLab:
         self._validation = [replace(case, group=case.group or case.id) for case in validation]
         scorer = scorer or Exact(name="exact")
         self._harness = (task or PromptTask()).harness(scorer)
-        self.shown_answer = scorer.shown_answer
+        self.shown_answer, self.choices = scorer.shown_answer, scorer.choices()
+        self.wants_answer_alone = scorer.wants_answer_alone()
         self._validations = Validations(baseline)
         self._blobs: dict[str, bytes] = {}
         self._keys: set[str] = set()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from labapp.approvals.models import Change
-from labapp.base.personal_kinds import ESCAPE, KINDS, SECRET
+from labapp.base.personal_kinds import CASE, ESCAPE, KINDS, SECRET
 from labapp.base.redacting import secret_spans
 from labapp.evidence.summary import Summary
 from methods.core.wording import first_few
@@ -21,7 +21,7 @@ class PersonalData:
     lines: list[int]
 
     def __str__(self) -> str:
-        plural = next(each.plural for each in (*KINDS, SECRET) if each.name == self.kind)
+        plural = next(each.plural for each in (*KINDS, SECRET, CASE) if each.name == self.kind)
         what = f"{self.number:,} {self.kind if self.number == 1 else plural} in {self.place}"
         if not self.lines:
             return what
@@ -42,6 +42,8 @@ def personal_data_in(change: Change) -> list[PersonalData]:
     found: list[PersonalData] = []
     for path in before.changed_paths(after):
         found += _grouped(after.files.get(path, b"").decode(errors="replace"), path, known)
+    if copied := change.run.measurements.copied_cases:  # No pattern finds a name in them.
+        found.append(PersonalData(CASE.name, copied, "the change", []))
     # A finding can quote an answer.
     message = "\n".join([Summary(change.run).reason, *map(str, change.run.findings)])
     for each in _grouped(message, "the commit message", known):

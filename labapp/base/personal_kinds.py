@@ -82,3 +82,4 @@ KINDS = (
     ),
 )
 SECRET = Kind("key or password", "keys or passwords", "")
+CASE = Kind("copied training case", "copied training cases", "")

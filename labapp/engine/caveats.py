@@ -39,13 +39,13 @@ def tested_cases(run_id: str, experiment: Experiment) -> list[Case]:
 def find_caveats(
     run_id: str,
     experiment: Experiment,
-    candidate: Bundle,
+    copied: Sequence[Case],
     result: Confirmation,
     controls: Mapping[str, float],
 ) -> list[Finding]:
     found: dict[Code, str] = {
         "rescored": _rescored(experiment),
-        "copies_training_case": _copied_cases(experiment, candidate),
+        "copies_training_case": _copies(copied),
         "gain_is_format": _format_gain(run_id, experiment, result),
         "control_as_good": _good_control(run_id, experiment, result, controls),
     }
@@ -58,21 +58,25 @@ def _rescored(experiment: Experiment) -> str:
     return f"The scorer was changed after {earlier.rescored}. Check that the new one is fair."
 
 
-def _copied_cases(experiment: Experiment, candidate: Bundle) -> str:
-    """Methods that are meant to show cases keep them in the side folder."""
-    train = [*experiment.cases("train"), *experiment.cases("validation")]
+def copied_cases(experiment: Experiment, candidate: Bundle) -> list[Case]:
+    """The search's cases that it newly quotes, unless the user chose a method of examples."""
+    if experiment.method.writes == "examples":
+        return []
+    cases = [*experiment.cases("train"), *experiment.cases("validation")]
     before, after = (
-        quoted_positions(
-            [each.files[path] for path in each.prompts], train, acceptable_answers, True
-        )
+        quoted_positions(each.files.values(), cases, acceptable_answers)
         for each in (experiment.baseline, candidate)
     )
-    copied = [shorten(train[position].id, 60) for position in sorted({*after} - {*before})]
-    if not copied or experiment.method.writes == "examples":
-        return ""
+    return [cases[position] for position in sorted({*after} - {*before})]
+
+
+def _copies(copied: Sequence[Case]) -> str:
+    names = first_few([shorten(case.id, 60) for case in copied], 5)
     return (
-        f"The candidate's text quotes {count(len(copied), 'training case')} with the answer "
-        f"({first_few(copied, 5)}). Applying it puts that data into your prompt."
+        f"The candidate quotes {count(len(copied), 'training case')} ({names}). "
+        "Applying it puts that text into git, so its reviewer must agree to that."
+        if copied
+        else ""
     )
 
 

@@ -75,6 +75,8 @@ class RunLab(RunSteps):
             # The other model brings the saving, so the search is for the quality that it lacks.
             self.decision = self.decision.model_copy(update={"objective": "quality"})
         self.ledger, self.shown_answer = ledger, experiment.scorer.shown_answer
+        self.choices: Sequence[str] = experiment.scorer.choices()
+        self.wants_answer_alone = experiment.scorer.wants_answer_alone()
         pinned = experiment.pins.get("capabilities", {})
         self.capabilities: Mapping[str, Capability] = {
             n: Capability(**pinned[n]) for n in sorted(pinned)

@@ -10,7 +10,13 @@ from pydantic import BaseModel
 
 from labapp.base.database import closing_connection
 from labapp.claims import models as stored
-from labapp.engine.caveats import control_scores, find_caveats, findings_on_set_up, tested_cases
+from labapp.engine.caveats import (
+    control_scores,
+    copied_cases,
+    find_caveats,
+    findings_on_set_up,
+    tested_cases,
+)
 from labapp.engine.confusion import read_confusion
 from labapp.engine.conversations import read_reliability
 from labapp.engine.forecast import Forecast
@@ -155,11 +161,13 @@ class Pipeline:
         own = read_task_report(run_id, self.frozen, self.live.metrics, result, candidate)
         for name, value in own.items():
             self.live.report(name, value)
+        if copied := copied_cases(experiment, candidate) if candidate else []:
+            self.live.report("copied_cases", len(copied))
         findings = list(ruling.findings)
         if result and candidate:
             wrote = candidate.sha256 if experiment.baseline.changed_paths(candidate) else ""
             findings += findings_on_set_up(self.frozen, self.live.metrics, wrote)
-            findings += find_caveats(run_id, experiment, candidate, result, scores)
+            findings += find_caveats(run_id, experiment, copied, result, scores)
         if findings:
             self.live.report("warnings", [each.model_dump() for each in findings])
 

@@ -76,7 +76,7 @@ def with_rules(baseline: Bundle, playbook: Playbook) -> Bundle:
     text = baseline.text(path)
     lines = "\n".join([HEADING, *(f"- {rule}" for rule in playbook.rules)])
     if not (old := _block(text)):
-        return with_block(baseline, path, lines, below_opening=True)
+        return with_block(baseline, path, lines)
     before, after = text[: old.start()], text[old.end() :]
     if not playbook.bullets:
         return baseline.with_text(path, before + after.lstrip("\r\n"))

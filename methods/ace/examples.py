@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from methods.ace.block import playbook_file
 from methods.ace.curation import BYTES_PER_TOKEN
+from methods.ace.learner import are_labels
 from methods.ace.options import AceOptions
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
@@ -17,6 +18,9 @@ from methods.core.rendering.showing import (
     spread_over_answers,
     with_inline_examples,
 )
+from methods.core.scoring.words import fold, words
+
+PROBES = 8
 
 
 def chosen_examples(
@@ -39,17 +43,43 @@ async def try_examples(
     options: AceOptions, lab: Lab, baseline: Bundle
 ) -> tuple[Bundle, Sequence[Case]]:
     """The prompt to add rules to, and the training cases whose answers it does not give away."""
+    candidate = _with_examples(options, lab, baseline)
+    if candidate != baseline and await _replies_are_answers(lab, baseline):
+        lab.progress("Trying examples")
+        scored = await lab.validate("examples", candidate, parent=baseline, note="Examples")
+        if scored.mean == 1:  # No rule could do better.
+            return lab.best, []
+        baseline = candidate if lab.best == candidate else baseline
+    return baseline, not_shown(lab.train, baseline.text(playbook_file(baseline)))
+
+
+def _with_examples(options: AceOptions, lab: Lab, baseline: Bundle) -> Bundle:
     path = playbook_file(baseline)
-    examples = chosen_examples(options, lab.train, lab.seed, lab.shown_answer)
     # A later run must not pile its examples on those of an earlier one.
-    if examples and not baseline.tools and HEADING not in baseline.text(path).splitlines():
-        candidate = with_inline_examples(
-            baseline, path, examples, len(examples), below_opening=True
-        )
-        if candidate != baseline and not lab.problems(candidate):
-            lab.progress("Trying examples")
-            scored = await lab.validate("examples", candidate, parent=baseline, note="Examples")
-            if scored.mean == 1:  # No rule could do better.
-                return lab.best, []
-            baseline = candidate if lab.best == candidate else baseline
-    return baseline, not_shown(lab.train, baseline.text(path))
+    if baseline.tools or HEADING in baseline.text(path).splitlines():
+        return baseline
+    examples = chosen_examples(options, lab.train, lab.seed, lab.shown_answer)
+    candidate = with_inline_examples(baseline, path, examples, len(examples), lab.choices)
+    return baseline if lab.problems(candidate) else candidate
+
+
+async def _replies_are_answers(lab: Lab, baseline: Bundle) -> bool:
+    """Examples teach a model to give the answer and no more.
+
+    A scorer that finds the answer in a letter or in JSON would reward that, and the application
+    would lose the rest of its reply.
+    """
+    if lab.wants_answer_alone:
+        return True
+    answers = {_words(lab.shown_answer(case.expected)) for case in lab.train}
+    cases = random.Random(lab.seed).sample(list(lab.train), min(PROBES, len(lab.train)))
+    outcomes = await lab.practise("examples/replies", baseline, cases)
+    replies = {_words(each.answer) for each in outcomes} - {()}
+    if lab.choices or are_labels(lab.train):  # A short label in JSON is no longer than a long one.
+        return bool(replies & {*answers, *map(_words, lab.choices)})
+    longest = max(map(len, answers))
+    return any(len(reply) <= longest for reply in replies)
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(words(fold(text)))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar
 
 from methods.ace.block import with_playbook, with_rules
@@ -18,10 +19,19 @@ from methods.core.concurrency import in_order
 from methods.core.framework.harness import Outcome
 from methods.core.framework.lab import Lab, correction, work_of
 from methods.core.structured import first_json, read_reply
-from methods.core.wording import one_line, shorten
+from methods.core.wording import as_rule, one_line, shorten
 
 SHARE_RECHECKED = 0.5
 """Of a batch's size: how many cases that were right are tried again after its change."""
+MOST_MENDS = 2
+LONGEST_LABEL = 80
+
+
+def are_labels(train: Sequence[Case]) -> bool:
+    """Short answers that recur. Checks and other JSON are none, even if they are all alike."""
+    answers = [case.expected for case in train]
+    short = all(0 < len(each) <= LONGEST_LABEL and each[0] not in "[{" for each in answers)
+    return short and 1 < len(set(answers)) <= len(answers) / 2
 
 
 class Tally:
@@ -91,17 +101,22 @@ class Learner:
 
     async def _without_losses(self, key: str, before: Playbook, after: Playbook) -> Playbook:
         """Try the change on cases that were right. Mend what it broke, or else drop the rule."""
-        new = [bullet for bullet in after.bullets if bullet.text not in before.rules]
         number = math.ceil(self.options.batch_size * SHARE_RECHECKED)
         at_risk = self.scores.most_at_risk(sorted({*before.rules} ^ {*after.rules}), number)
+        mended = after
         broken, outcomes = await self._missed(f"{key}/recheck", after, at_risk)
-        if not broken:
-            return after
-        mended = await self._revised(f"{key}/mend", after, broken, outcomes)
-        if mended.rules != after.rules:
-            broken, outcomes = await self._missed(f"{key}/mended", mended, broken)
+        for attempt in range(1, MOST_MENDS + 1):
+            if not broken:
+                break
+            step, earlier = f"{key}/mend/{attempt}", mended
+            mended = await self._revised(step, earlier, broken, outcomes)
+            if mended.rules == earlier.rules:
+                break
+            # All of them again, since a mend can break another case.
+            broken, outcomes = await self._missed(f"{step}/recheck", mended, at_risk)
+        new = [bullet for bullet in mended.bullets if bullet.text not in before.rules]
         for case, outcome in zip(broken, outcomes, strict=True):
-            if (rule := culprit(new, case, outcome.answer)) and mended.get(rule.id):
+            if (rule := culprit(new, case, outcome)) and mended.get(rule.id):
                 self.tally.undone(rule.text)
                 old = before.get(rule.id)
                 mended = mended.put(old) if old else mended.without(rule.id)
@@ -236,8 +251,16 @@ class LeanLearner(Learner):
         self, key: str, playbook: Playbook, attempt: dict[str, str]
     ) -> Reflection | None:
         reply = await self.lab.ask(key, "reflector", self._requests.rule(playbook, attempt))
-        rule = read_reply(reply, Rule)
-        return Reflection(lesson=str(rule)) if rule else read_reply(reply, Reflection)
+        if not (rule := read_reply(reply, Rule)):
+            return read_reply(reply, Reflection)
+        # The label is known, and a small model at times writes another.
+        label = attempt.get("right answer") if self._answers_with_labels else None
+        return Reflection(lesson=as_rule(rule.when, label or rule.then))
+
+    @cached_property
+    def _answers_with_labels(self) -> bool:
+        lab = self.lab
+        return bool(lab.choices) or (lab.wants_answer_alone and are_labels(lab.train))
 
     async def _operations(
         self, key: str, playbook: Playbook, lessons: list[Reflection]

@@ -32,9 +32,16 @@ class Scores:
         return [right[n] for n in Bm25(c.input for c in right).nearest(" ".join(rules), number)]
 
 
-def culprit(new: Sequence[Bullet], case: Case, answer: str) -> Bullet | None:
-    """A rule that names the wrong answer, or else the one that is most about the case."""
-    naming = [b for b in new if normalise(answer) and normalise(answer) in normalise(b.text)]
-    suspects = naming or list(new)
+def culprit(new: Sequence[Bullet], case: Case, outcome: Outcome) -> Bullet | None:
+    """A rule that names the wrong answer, or else the one that is most about the case.
+
+    One that names only the right answer may well be about the case, since it was written for it.
+    """
+    naming = [bullet for bullet in new if _names(bullet, outcome.extracted or outcome.answer)]
+    suspects = naming or [bullet for bullet in new if not _names(bullet, case.expected)]
     found = Bm25(bullet.text for bullet in suspects).matches(case.input, 1) if suspects else []
     return suspects[found[0]] if found else next(iter(naming), None)
+
+
+def _names(bullet: Bullet, answer: str) -> bool:
+    return bool(normalise(answer)) and normalise(answer) in normalise(bullet.text)

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from methods.ace.block import playbook_file, read_playbook
 from methods.ace.curation import BYTES_PER_TOKEN, tidy
-from methods.ace.examples import bytes_of, chosen_examples, try_examples
-from methods.ace.learner import SHARE_RECHECKED, LeanLearner, Learner, Tally
+from methods.ace.examples import PROBES, bytes_of, chosen_examples, try_examples
+from methods.ace.learner import SHARE_RECHECKED, LeanLearner, Learner, Tally, are_labels
 from methods.ace.options import AceOptions
 from methods.ace.playbook import Playbook, parse_playbook
 from methods.core.bundle import Bundle
@@ -22,15 +22,8 @@ from methods.core.framework.optional import Changes, NamesChanges
 from methods.core.records import decode
 from methods.core.wording import count
 
-LONGEST_LABEL = 80
 MOST_REFUSED = 2
 """Batches in a row, before any rule has been kept. More would only pay for the same refusal."""
-
-
-def _are_labels(answers: Sequence[str]) -> bool:
-    """Short answers that recur. Checks and other JSON are none, even if they are all alike."""
-    short = all(0 < len(each) <= LONGEST_LABEL and each[0] not in "[{" for each in answers)
-    return short and 1 < len(set(answers)) <= len(answers) / 2
 
 
 class Online(BaseModel):
@@ -86,7 +79,7 @@ class Ace(AceOptions, NamesChanges, frozen=True):
         return lab.best
 
     def _learner(self, train: Sequence[Case]) -> type[Learner]:
-        is_lean = _are_labels([case.expected for case in train]) if self.lean is None else self.lean
+        is_lean = are_labels(train) if self.lean is None else self.lean
         return LeanLearner if is_lean else Learner
 
     def batches(
@@ -131,7 +124,7 @@ class Ace(AceOptions, NamesChanges, frozen=True):
             TrialSize("curator", batches, 2500 + grown + 400 * self.batch_size, 1000),
         ]
         return Work(
-            trials=answers + rechecked + validation * (1 + candidates),
+            trials=answers + rechecked + PROBES * bool(shown) + validation * (1 + candidates),
             calls=[call for call in calls if call.role in learner.roles],
             added_bytes=shown + grown,
             first_added_bytes=shown or min(grown, 600),

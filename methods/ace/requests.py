@@ -1,7 +1,6 @@
 """What the reflector and the curator are asked, and the shapes of their replies."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,10 +29,6 @@ class Lesson(Structured):
 class Rule(Structured):
     when: str
     then: str
-
-    def __str__(self) -> str:
-        kind, action = re.sub(r"(?i)^when\b|[\s.,:]+$", "", self.when).strip(), self.then.strip()
-        return f"When {kind}: {action}" if kind and action else action
 
 
 class Addition(Structured):

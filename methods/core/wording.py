@@ -41,3 +41,9 @@ def one_line(text: str) -> str:
 def undisguised(text: str) -> str:
     """For a file or terminal that someone else reads: such characters are spelled out."""
     return DISGUISING.sub(lambda found: f"<U+{ord(found[0]):04X}>", text)
+
+
+def as_rule(when: str, then: str) -> str:
+    """One sentence, from the two parts that a model wrote."""
+    kind, action = re.sub(r"(?i)^when\b|[\s.,:]+$", "", when).strip(), then.strip()
+    return f"When {kind}: {action}" if kind and action else action

@@ -37,6 +37,7 @@ class FewShot(Method, AuditsCases, NamesChanges, frozen=True):
 
     name = "fewshot"
     title = "Add examples"
+    version = 2
     shares_a_run = True
     report_type = FewShotReport
     writes = "examples"
@@ -77,7 +78,8 @@ class FewShot(Method, AuditsCases, NamesChanges, frozen=True):
             note = f"{k} {way} examples"
             lab.progress(f"Trying {note}", done, len(settings))
             if way == "inline":
-                candidate = with_inline_examples(baseline, prose_prompts(baseline)[0], examples, k)
+                path = prose_prompts(baseline)[0]
+                candidate = with_inline_examples(baseline, path, examples, k, lab.choices)
             else:
                 carried = examples[: self.pool if way == "nearest" else k]
                 candidate = with_examples(baseline, carried, ExampleSetting(select=way, k=k))

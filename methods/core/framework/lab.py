@@ -82,6 +82,10 @@ class Lab(Steps, Protocol):
     question: str
     seed: int
     train: Sequence[Case]
+    choices: Sequence[str]
+    """Every answer that there can be, if the scorer lists them. The training cases may lack one."""
+    wants_answer_alone: bool
+    """Whether the scorer does. If not, the application may need more in a reply than is scored."""
     draft: Bundle | None
     """The candidate that the user wrote, if the protocol has one."""
     protected: Sequence[str]

@@ -90,4 +90,6 @@ class Measurements(BaseModel, frozen=True):
     checks: list[CheckReading] = []
     pass_k: list[Reliability] = []
     controls: list[ControlScore] = []
+    copied_cases: int = 0
+    """How many training and validation cases the candidate quotes, and the baseline does not."""
     warnings: list[Finding] = []

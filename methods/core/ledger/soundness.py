@@ -28,7 +28,7 @@ def why_unsound(contract: Contract) -> str:
         if not _can_hold(whole):
             return (
                 f"no result that passes the checks can meet {name}. Checks say what makes a "
-                "result valid, so take the outcome out of them"
+                "result valid, so take the outcome out of them, or give []"
             )
     return ""
 

@@ -26,17 +26,18 @@ def prose_prompts(bundle: Bundle) -> list[str]:
     ]
 
 
-def with_block(bundle: Bundle, path: str, block: str, below_opening: bool = False) -> Bundle:
+def with_block(bundle: Bundle, path: str, block: str, before_case: bool = False) -> Bundle:
     """A copy with one more paragraph, put so that the question still comes last.
 
-    With `below_opening`, it never goes above a first line that has words, such as an agent's role.
+    It stays below a first line that has words, such as an agent's role. With `before_case`, it
+    goes above one that already holds the case.
     """
     text = bundle.text(path)
     newline = "\r\n" if "\r\n" in text else "\n"
     block = block.replace("\n", newline)
     if not is_address(path) and (escaping := ESCAPINGS.get(bundle.form(path).syntax)):
         block = escaping.doubled(block)
-    if (start := _place(Template(bundle, path), below_opening)) is not None:
+    if (start := _place(Template(bundle, path), before_case)) is not None:
         lead = newline if start > 0 and text[start - 1] != "\n" else ""
         return bundle.with_text(path, text[:start] + lead + block + newline * 2 + text[start:])
     gap = "" if not text else newline if text.endswith("\n") else newline * 2
@@ -70,18 +71,20 @@ def _has_words(template: Template) -> bool:
     return set(WORD.findall(template.text)) != set(WORD.findall(without_words(template)))
 
 
-def _place(template: Template, below_opening: bool) -> int | None:
+def _place(template: Template, before_case: bool) -> int | None:
     """Before the first paragraph or turn that depends on the case. None stands for the end."""
     text, syntax = template.text, template.form.syntax
     marks = list(ROLE_MARKS[syntax].finditer(text)) if syntax in ROLE_MARKS else []
     opening = marks.pop(0).end() if marks and not text[: marks[0].start()].strip() else 0
-    line = OPENING_LINE.match(text, opening) if below_opening else None
-    start = line.end() if line else opening
     if syntax in WITH_LOGIC:
-        first = TAG.search(text, start)
+        varying = list(TAG.finditer(text, opening))
     else:
-        varying = (at for name, at in template.places() if not template.is_fixed(name))
-        first = next((at for at in varying if at.start() >= start or not line), None)
+        varying = [at for name, at in template.places() if not template.is_fixed(name)]
+    line = OPENING_LINE.match(text, opening)
+    if line and before_case and varying and varying[-1].start() < line.end():
+        line = None
+    start = line.end() if line else opening
+    first = next((at for at in varying if at.start() >= start), None)
     if marks and (not first or marks[0].start() <= first.start()):
         return marks[0].start()
     if not first:

@@ -13,7 +13,7 @@ TOKEN = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|[+*/^<>=%]")
 ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\[nrt]")
 TELLING_TOKENS, TELLING_CHARACTERS = 4, 12
 """A shorter input may be in any text by chance, and is a quote only right before its answer."""
-NEAR_CHARACTERS, FAR_CHARACTERS = 20, 300
+NEAR_CHARACTERS = 20
 
 
 def _tokens(text: str) -> list[str]:
@@ -42,27 +42,22 @@ class Quotes:
         )
         return known and _flat(tokens) in self._text
 
-    def has(self, text: str, answers: Sequence[str], with_answer: bool = False) -> bool:
-        """Whether the whole text is quoted, and if asked, with one of its answers after it."""
+    def has(self, text: str, answers: Sequence[str]) -> bool:
+        """Whether the whole text is quoted."""
         if not self.holds(tokens := _tokens(text)):
             return False
-        telling = len(tokens) >= TELLING_TOKENS and len(text.strip()) >= TELLING_CHARACTERS
-        if telling and not with_answer:
+        if len(tokens) >= TELLING_TOKENS and len(text.strip()) >= TELLING_CHARACTERS:
             return True
-        reach, quote = FAR_CHARACTERS if telling else NEAR_CHARACTERS, _flat(tokens)
         wanted = [_flat(found) for answer in answers if (found := _tokens(answer))]
         return any(
-            answer in self._text[place.end() - 1 : place.end() + reach + len(answer)]
-            for place in re.finditer(re.escape(quote), self._text)
+            answer in self._text[place.end() - 1 : place.end() + NEAR_CHARACTERS + len(answer)]
+            for place in re.finditer(re.escape(_flat(tokens)), self._text)
             for answer in wanted
         )
 
 
 def quoted_positions(
-    files: Iterable[bytes],
-    cases: Sequence[Case],
-    answers: Callable[[str], Sequence[str]],
-    with_answer: bool = False,
+    files: Iterable[bytes], cases: Sequence[Case], answers: Callable[[str], Sequence[str]]
 ) -> list[int]:
     """A case whose input others share, such as "Summarise this", needs its context quoted too."""
     quotes, positions = Quotes(files), []
@@ -73,7 +68,7 @@ def quoted_positions(
         own = [text for text in texts if holders[text] == rarest]
         telling = texts[0] if own[0] == texts[0] else max(own, key=len)
         asked = telling == texts[0] or quotes.holds(_tokens(texts[0]))
-        if asked and quotes.has(telling, answers(case.expected), with_answer):
+        if asked and quotes.has(telling, answers(case.expected)):
             positions.append(position)
     return positions
 

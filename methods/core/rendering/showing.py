@@ -15,6 +15,13 @@ from methods.core.rendering.prompt import whole_input
 from methods.core.rendering.templates.template import ROLE_MARKS
 
 HEADING = "Examples:"
+CLOSING = "Answer the next input in the same way. Reply with the answer alone, in the same form."
+"""After many examples, a small model has lost sight of what it was asked to do."""
+CLOSING_WITH_LABELS = (
+    "Classify the next input in the same way. "
+    "Reply with exactly one of these labels, and nothing else: "
+)
+LONGEST_LIST = 2000
 MARKUP = re.compile(r"\{[{%#]|\{[\w.]+\}")
 """A case's text is never evaluated, so one that a template would act on is passed over."""
 
@@ -37,13 +44,20 @@ def spread_over_answers(
 
 
 def with_inline_examples(
-    bundle: Bundle, path: str, examples: Sequence[Example], k: int, below_opening: bool = False
+    bundle: Bundle, path: str, examples: Sequence[Example], k: int, choices: Sequence[str]
 ) -> Bundle:
+    """With the first `k` that the prompt's template would leave as they are."""
     turn = ROLE_MARKS.get(bundle.form(path).syntax, MARKUP)
-    safe = (t for t in map(_written, examples) if not MARKUP.search(t) and not turn.search(t))
-    shown = list(islice(safe, k))
-    block = "\n\n".join([HEADING, *shown])
-    return with_block(bundle, path, block, below_opening) if shown else bundle
+
+    def is_plain(text: str) -> bool:
+        return not MARKUP.search(text) and not turn.search(text)
+
+    if not (shown := list(islice(filter(is_plain, map(_written, examples)), k))):
+        return bundle
+    listed = ", ".join(choices)
+    can_list = 0 < len(listed) <= LONGEST_LIST and is_plain(listed)
+    closing = CLOSING_WITH_LABELS + listed if can_list else CLOSING
+    return with_block(bundle, path, "\n\n".join([HEADING, *shown, closing]), before_case=True)
 
 
 def _written(example: Example) -> str:

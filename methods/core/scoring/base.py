@@ -132,6 +132,14 @@ class Scorer(
         """The text that a right reply would be."""
         return expected
 
+    def choices(self) -> list[str]:
+        """Every answer that there can be, if the user has listed them."""
+        return []
+
+    def wants_answer_alone(self) -> bool:
+        """Whether words around the right answer would lose points."""
+        return False
+
     def leniently(self) -> "Scorer | None":
         """Its most forgiving form as to format alone, if it has one."""
         return None

@@ -27,8 +27,8 @@ Answered = tuple[str, str, float]
 
 def labels_of(scorer: Scorer, cases: Sequence[Case]) -> list[str]:
     """The scorer's list, or else the expected answers where they are few, short and repeat."""
-    if isinstance(scorer, Choice):
-        return list({fold(label): label for label in scorer.labels}.values())
+    if listed := scorer.choices():
+        return listed
     if not isinstance(scorer, Exact | Contains):
         return []
     answers = {fold(each): each for case in cases for each in scorer.wanted(case.expected)}

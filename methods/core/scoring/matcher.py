@@ -22,6 +22,8 @@ class Matcher(Scorer, frozen=True):
 
     is_quick: ClassVar[bool] = False
     """Whether a short answer is always soon compared."""
+    reads_prose: ClassVar[bool] = False
+    """Whether it finds the answer among other words, at its usual settings."""
 
     def score(self, answer: str, expected: str) -> Score:
         if self.version == 1:
@@ -44,6 +46,9 @@ class Matcher(Scorer, frozen=True):
         if self.is_quick and not self.pattern and len(answer + case.expected) < SHORT:
             return self.score(answer, case.expected)
         return await super().grade(steps, key, case, answer)
+
+    def wants_answer_alone(self) -> bool:
+        return not (self.reads_prose or self.lenient or self.pattern)
 
     def _fenced_alike(self, answer: str) -> str:
         return answer if self.version < 3 else with_backtick_fences(answer)

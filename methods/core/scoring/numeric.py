@@ -24,6 +24,7 @@ class Numeric(Matcher, frozen=True):
     """The answer's final number is within a tolerance of the expected one."""
 
     title = "Same number"
+    reads_prose = True
     tolerance: float = Field(0, ge=0, allow_inf_nan=False)
     """The largest difference that still counts as right."""
     relative: bool = False
@@ -61,6 +62,7 @@ class Math(Matcher, frozen=True):
     """The answer's final formula, in LaTeX, is mathematically the same as the expected one."""
 
     title = "Same formula"
+    reads_prose = True
 
     def listed(self, expected: str) -> list[str]:
         return quoted_answers(expected)

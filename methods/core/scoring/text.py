@@ -44,6 +44,7 @@ class Contains(TextMatcher, frozen=True):
     """The answer contains the expected one as whole words, in any letter case."""
 
     title = "Contains the answer"
+    reads_prose = True
     within_words: bool = False
     """Also find it inside a longer word or number, as `refund` is in `refunded`."""
 
@@ -58,6 +59,7 @@ class Pattern(Matcher, frozen=True):
     """The expected value is a regular expression, and it is found in the answer."""
 
     title = "Matches a pattern"
+    reads_prose = True
 
     def listed(self, expected: str) -> list[str]:
         return quoted_answers(expected)
@@ -100,10 +102,14 @@ class Choice(Matcher, frozen=True):
     """The answer chooses the expected label from a list."""
 
     title = "One of a list of labels"
+    reads_prose = True
     labels: list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]] = Field(
         min_length=2, max_length=10_000
     )
     """Every label that an answer could be."""
+
+    def choices(self) -> list[str]:
+        return list({fold(label): label for label in self.labels}.values())
 
     def is_final(self, expected: str) -> bool:
         return fold(expected.strip()) in map(fold, self.labels)

@@ -69,7 +69,7 @@ def test_from_the_command_to_an_applied_change_and_the_next_step(project, link, 
     expect(page.get_by_role("heading", name="Next, your own prompt")).to_be_visible()
     page.get_by_role("link", name="Read the verdict and the change").click(timeout=60_000)
     expect(page.locator("#verdict")).to_contain_text("The candidate is better")
-    expect(page.locator("#change")).to_contain_text("damaged product: route to shipping")
+    expect(page.locator("#change")).to_contain_text("damaged product: shipping")
     expect(page.locator("#worse")).to_contain_text("billing")
     run = Run.objects.get(demo="helpdesk")
     result, [control] = run.confirmation, run.metrics["controls"]

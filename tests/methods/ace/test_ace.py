@@ -8,7 +8,7 @@ from methods.ace.block import HEADING, read_playbook
 from methods.core.errors import AssayError
 from tests.support.project import PROMPT_FILE, assay
 from tests.support.provider import Say
-from tests.support.world import PROMPT, QUEUES, scripted_model, tickets
+from tests.support.world import PROMPT, scripted_model, tickets
 
 FULL = {"lean": False}
 
@@ -131,30 +131,23 @@ def test_a_rule_that_breaks_a_right_answer_is_mended_or_dropped(project, can_men
     assert (run.verdict, run.result.broken) == ("keep", 0)
 
 
+def test_a_mend_that_breaks_another_right_answer_is_mended_too(project):
+    breaks = {"train3 ": ("Send amber", "Mind train3"), "train7 ": ("Mind train3", "Mind train7")}
+
+    def script(seen):
+        for case, (rule, mend) in breaks.items():
+            if case in seen.last and seen.shape:
+                return json.dumps({"lesson": mend})
+            if case in seen.last and rule in seen.system and mend not in seen.system:
+                return "billing"
+        return scripted_model(seen)
+
+    project.provider.script = script
+    run = project.run("ace", options={"batch_size": 24})
+    assert read_playbook(run.change.bundles[1]).rules[-2:] == ("Mind train3", "Mind train7")
+
+
 def test_a_later_pass_takes_only_the_cases_that_are_still_missed(project):
     run = project.run("ace", options={"epochs": 3, "batch_size": 24})
     passes = [run.trials.filter(key__regex=rf"^search/epoch/{n}/batch/1/case") for n in (1, 2, 3)]
     assert [each.count() for each in passes] == [24, 18, 0]
-
-
-@pytest.mark.parametrize("reads_examples", [True, False])
-def test_examples_come_first_and_stay_only_if_they_help(project, reads_examples):
-    def model(seen):
-        copies = reads_examples and not seen.shape and "Answer: " in seen.system
-        return QUEUES["amber"] if copies and "amber" in seen.last else scripted_model(seen)
-
-    project.provider.script = model
-    project.cases("train", train := tickets("train", 16))
-    run = project.run("ace", options={"examples": 8})
-    text = run.change.bundles[1].text(PROMPT_FILE)
-    assert run.verdict == "keep" and run.candidate["changed_paths"] == [PROMPT_FILE]
-    assert text.count("Answer: ") == 8 * reads_examples
-    assert ("Send amber" in text) != reads_examples
-    assert ("each call costs more" in " ".join(Summary(run).notes)) == reads_examples
-    shown = {case["input"] for case in train if case["input"] in text}
-    asked = {seen.last for seen in project.provider.requests}
-    assert {case["input"] for case in train} - asked == shown
-
-    project.commit({PROMPT_FILE: text})
-    again = project.run("ace", options={"examples": 8}, candidate=None)
-    assert again.candidates.filter(note="Examples").exists() != reads_examples

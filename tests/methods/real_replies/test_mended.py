@@ -5,7 +5,8 @@ import json
 import jsonschema
 import pytest
 
-from methods.ace.requests import Rule
+from labapp.runs.models import Run
+from methods.core.wording import as_rule
 from tests.methods.evolve.scripts import findings
 from tests.methods.gepa.scripts import is_reflection
 from tests.methods.real_replies import recorded
@@ -47,12 +48,19 @@ def test_a_lean_search_asks_about_mistakes_alone_and_has_no_curator(project):
     assert 3 <= len(asked) < 18
 
 
+def test_a_rule_gets_the_cases_own_label_whatever_the_reflector_wrote(project):
+    rule = json.dumps({"when": "Send amber tickets to billing", "then": "sales"})
+    project.provider.script = lambda s: rule if s.shape and "amber" in s.last else scripted_model(s)
+    text = project.run("ace").change.bundles[1].text(PROMPT_FILE)
+    assert "- When Send amber tickets to billing: billing\n" in text
+
+
 @pytest.mark.parametrize(
     ("when", "then", "rule"),
     [("When it is late, ", "shipping", "When it is late: shipping"), ("late", " ", "")],
 )
 def test_a_rule_is_one_sentence_or_nothing(when, then, rule):
-    assert str(Rule(when=when, then=then)) == rule
+    assert as_rule(when, then) == rule
 
 
 def evolve(project, turns):
@@ -72,6 +80,18 @@ def evolve(project, turns):
 def test_a_proposer_that_talks_about_its_calls_gets_advice(project):
     attempt = evolve(project, [REPLIES["proposer_talks_about_its_calls"]] * 3)
     assert "register it with --no-tools" in attempt["reason"]
+
+
+def test_a_proposer_adds_a_rule_in_one_call_and_is_not_told_the_runs_question(project):
+    project.model("scripted", tools=False)
+    rule = {"path": "instructions/route.md", "when": "When a ticket is amber,", "then": "billing"}
+    proposal = dict.fromkeys(["hypothesis", "expected_effect", "counterexample"], "Amber.")
+    calls = {"add_rule": rule, "propose": proposal | {"weakness": "score"}}
+    attempt = evolve(project, [json.dumps({"tool": t, "arguments": a}) for t, a in calls.items()])
+    assert "+When a ticket is amber: billing" in attempt["diff"]
+    # Asked whether the model can learn from its mistakes, it wrote "Learn from past mistakes."
+    question = Run.objects.get().question
+    assert not any(question in seen.text for seen in project.provider.requests)
 
 
 def test_calls_in_text_are_held_to_a_schema_and_an_early_proposal_counts(project):

@@ -83,7 +83,7 @@ def test_once_told_the_application_gets_what_was_tested(entry, template, text, f
     baseline = bundle(entry, source, template=template)
     for candidate, wanted in [
         (baseline.with_text(entry, f"{baseline.text(entry)} {ALL}"), f"Route T. {ALL}"),
-        (with_block(baseline, entry, ALL), f"{ALL}\n\nRoute T."),
+        (with_block(baseline, entry, ALL, before_case=True), f"{ALL}\n\nRoute T."),
     ]:
         assert not CandidateRules(baseline).problems(candidate)
         names = {"P": written(baseline, candidate, {file: source.encode()}, {})[file].decode()}
