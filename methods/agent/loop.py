@@ -21,6 +21,7 @@ from methods.core.workspace import Workspace, is_under, is_workspace_path
 
 IDLE_REPLIES = 3
 NOT_DONE = "Not done: your work had already ended."
+AGAIN = "\nYou have had this error before. The same call will fail again, so do something else."
 FEW_TURNS = LIKELY_CALLS_A_TURN = 3
 Reason = Literal["finished", "turns", "tool_calls", "time", "stalled", "too_long"]
 
@@ -115,6 +116,7 @@ class AgentLoop:
     _images: dict[str, bytes] = field(default_factory=dict, init=False)
     _unseen: list[Part] = field(default_factory=list, init=False)
     _first_status: str = field(default="", init=False)
+    _errors: set[tuple[str, str]] = field(default_factory=set, init=False)
     _squeezed: bool = field(default=False, init=False)
 
     async def run(self, task: str) -> Ending:
@@ -261,7 +263,9 @@ class AgentLoop:
         except AssayError as error:
             if error.code == "conflict":  # The run's records are at fault, not the model.
                 raise
-            return {"output": f"Error: {error.message}", "error": True}
+            is_again = (call.name, error.message) in self._errors and not is_target(self.role)
+            self._errors.add((call.name, error.message))
+            return {"output": f"Error: {error.message}{AGAIN if is_again else ''}", "error": True}
         if isinstance(result, Finish):
             return {"output": "Finished.", "answer": result.answer}
         return {"output": result}

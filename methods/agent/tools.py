@@ -1,6 +1,7 @@
 """The tools that every agent has."""
 
 import re
+from difflib import get_close_matches
 from typing import Any
 
 from pydantic import Field
@@ -9,7 +10,7 @@ from methods.agent.loop import AgentLoop, Arguments, Finish, Tool, workspace_pat
 from methods.core.errors import AssayError
 from methods.core.images import media_type
 from methods.core.sandbox import INPUTS, CommandResult
-from methods.core.wording import count, first_few
+from methods.core.wording import count, first_few, shorten
 from methods.core.workspace import Workspace, is_under
 
 PAGE_CHARACTERS = 20_000
@@ -80,7 +81,8 @@ async def write_file(agent: AgentLoop, key: str, given: WriteFile) -> str:
 
 
 async def replace_text(agent: AgentLoop, key: str, given: ReplaceText) -> str | Finish:
-    agent.check_writable(given.path)
+    if agent.check_writable(given.path) not in agent.workspace.files:
+        raise AssayError(f"There is no file {given.path}. To make it, use write_file.")
     try:
         text = _load(agent, given.path).decode()
     except UnicodeDecodeError:
@@ -93,7 +95,7 @@ async def replace_text(agent: AgentLoop, key: str, given: ReplaceText) -> str | 
     elif old not in text:
         raise AssayError(
             f"{given.path} does not have that passage. Copy `old` from the file exactly, or give "
-            '"" to add to its end.'
+            f'"" to add to its end.{_nearest_line(text, old)}'
         )
     elif text.find(old) != text.rfind(old):
         raise AssayError(f"{given.path} has that passage more than once. Give a longer one.")
@@ -101,6 +103,12 @@ async def replace_text(agent: AgentLoop, key: str, given: ReplaceText) -> str | 
         text = text.replace(old, new)
     # Through the agent's own write_file, which may keep a record of where files came from.
     return await agent.tool("write_file").run(agent, key, WriteFile(path=given.path, content=text))
+
+
+def _nearest_line(text: str, old: str) -> str:
+    """Told only that it is wrong, a model sends the same passage again."""
+    near = get_close_matches(old.strip().partition("\n")[0], text.splitlines(), 1)
+    return f" Its nearest line is:\n{shorten(near[0], 500)}" if near else ""
 
 
 async def view_image(agent: AgentLoop, key: str, given: ViewImage) -> str:

@@ -132,7 +132,6 @@ class Search:
         attempt = Attempt(number=number, parent=parent.sha256)
         brief = self.options.prompt(
             "proposer",
-            question=lab.question,
             goal=Evolve.prompt("cost" if self.on_cost else "quality"),
             protected="\n".join(f"- {rule}" for rule in lab.protected) or "(none)",
         )

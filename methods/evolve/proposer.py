@@ -6,7 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from methods.agent import COMMON_TOOLS, REPLACE_TEXT, Agent, AgentBudget, Finish, Tool, what_is_left
+from methods.agent import (
+    COMMON_TOOLS,
+    REPLACE_TEXT,
+    Agent,
+    AgentBudget,
+    Arguments,
+    Finish,
+    Tool,
+    what_is_left,
+)
+from methods.agent.tools import ReplaceText, replace_text
 from methods.core.bundle import Bundle, with_typed
 from methods.core.canonical import Json
 from methods.core.cases import Case
@@ -16,7 +26,7 @@ from methods.core.framework.harness import Outcome
 from methods.core.framework.lab import work_of
 from methods.core.rendering.skill_files import with_pages
 from methods.core.steps import Steps
-from methods.core.wording import shorten, suggest
+from methods.core.wording import as_rule, shorten, suggest
 from methods.core.workspace import Workspace
 from methods.evolve.attempts import Attempt, Proposal, citing
 
@@ -27,6 +37,20 @@ SHOWN_FILE_BYTES = 4000
 WRITES_CALLS = " (if it writes its tool calls as text, register it with --no-tools)"
 # It edits text, so it runs no code, and `evolve` on prompts needs no sandbox.
 TOOLS = [tool for tool in COMMON_TOOLS if tool.name != "run_python"]
+
+
+class AddRule(Arguments, frozen=True):
+    path: str
+    when: str
+    """The kind of input that the failed cases are, in a few plain words."""
+    then: str
+    """Exactly what to answer or do for that kind."""
+
+
+async def add_rule(agent: Agent, key: str, given: AddRule) -> str | Finish:
+    """With `replace_text` alone, a small model only rewords what is there."""
+    edit = ReplaceText(path=given.path, old="", new=as_rule(given.when, given.then))
+    return await replace_text(agent, key, edit)
 
 
 @dataclass(frozen=True)
@@ -131,6 +155,7 @@ async def propose(
         [
             *TOOLS,
             REPLACE_TEXT,
+            Tool("add_rule", "Add a rule at the end of a file.", AddRule, add_rule),
             Tool(
                 "propose",
                 "Submit the edit that you have made.",

@@ -31,6 +31,7 @@ SKILL_FOLDER = "skills/learning-context"
 SKILL = f"{SKILL_FOLDER}/SKILL.md"
 LEARNED = ("context", "interfaces")
 ATTEMPTS = 3
+OPENED_CHARACTERS = 2500
 MODEL_CALLS_A_COMMAND = 200
 COMMAND_SECONDS = 120
 
@@ -63,7 +64,8 @@ class Agents:
         agent = await self._agent(
             f"{iteration.key}/meta", "meta", self.options.prompt("meta"), files, [SKILL_FOLDER]
         )
-        task = f"Write the skill for iteration {iteration.iteration}."
+        opened = self._opened(files, "task.md", "data/train.jsonl", "history/summary.json")
+        task = f"{opened}Write the skill for iteration {iteration.iteration} to {SKILL}."
         await self._see_through(iteration, "Meta agent", agent, task, check)
         return agent.workspace.read(self.lab.load, SKILL_FOLDER)
 
@@ -94,14 +96,22 @@ class Agents:
         agent = await self._agent(key, "base", self._base_brief(bool(skill)), files, LEARNED)
         right = sum(outcome.score or 0 for _, outcome in results)
         task = f"The target scored {right:g} of {len(results)} on this batch. Improve the context."
+        task = self._opened(files, "task.md", SKILL, "data/batch.jsonl") + task
         await self._see_through(iteration, f"Base agent, batch {batch}", agent, task, check)
         return candidate(agent.workspace)
 
+    def _opened(self, files: Files, *paths: str) -> str:
+        """What every agent reads first. A small one would spend all its turns on that."""
+        known = {**self.briefing, **files}
+        texts = {path: known[path].decode(errors="replace") for path in paths if path in known}
+        return "".join(f"{p}:\n{shorten(text, OPENED_CHARACTERS)}\n\n" for p, text in texts.items())
+
     def _base_brief(self, has_skill: bool) -> str:
         embed = " `embed(texts)`, from the same module, gives a vector for each text."
+        follow = f"Follow `{SKILL}`. If you are shown it shortened, first read all of it."
         return self.options.prompt(
             "base",
-            skill=f"First read `{SKILL}`, and follow it." if has_skill else "Choose your own way.",
+            skill=follow if has_skill else "Choose your own way.",
             embed=embed if self.options.embeddings else "",
             seconds=str(calls.CALL_SECONDS),
             bytes=f"{calls.MOST_BYTES:,}",

@@ -10,6 +10,8 @@ from methods.agent import COMMON_TOOLS, Agent, Arguments, Tool
 from methods.agent.tools import RunPython, WriteFile
 from methods.core.canonical import digest
 from methods.core.errors import AssayError
+from methods.core.ledger.conditions import paths_of
+from methods.core.ledger.results import results_of
 from methods.core.wording import first_few
 from methods.research.bench import Bench
 from methods.research.inputs import GUIDE
@@ -59,11 +61,11 @@ class BenchTools:
         tools: list[Tool[Any]] = [
             Tool("write_file", common["write_file"], WriteFile, self.write),
             Tool("run_python", common["run_python"], RunForClaim, self.run_python),
-            Tool("list_skills", "List the skills and their files.", Arguments, self.list_skills),
         ]
         if self.bench.library.skills:
             reads, copies = "Read a file of a skill.", "Copy a file of a skill to the workspace."
             tools += [
+                Tool("list_skills", "List skills and their files.", Arguments, self.list_skills),
                 Tool("read_skill", reads, ReadSkill, self.read_skill),
                 Tool("copy_skill_resource", copies, CopySkillResource, self.copy_resource),
             ]
@@ -80,7 +82,22 @@ class BenchTools:
         return f"Wrote {path}."
 
     async def run_python(self, agent: Agent, key: str, given: RunForClaim) -> str:
-        return await self.bench.run_python(agent, key, given.argv, given.claim_id or None)
+        said = await self.bench.run_python(agent, key, given.argv, given.claim_id or None)
+        return f"{said}\n{self._what_follows(given.claim_id)}" if given.claim_id else said
+
+    def _what_follows(self, claim_id: str) -> str:
+        """A model that sees its answer printed takes the work for done."""
+        claim = self.bench.lab.ledger[claim_id]
+        if not claim.contracts:
+            return f"This is no evidence, since {claim.id} has no contract. Register one first."
+        if results := results_of(claim, self.bench.lab.load):
+            return f"The latest result for {claim.id} is in {results[-1].path}. Link it."
+        contract = claim.contracts[-1]
+        wanted = first_few(sorted(paths_of([*contract.supports_if, *contract.checks])))
+        return (
+            f"There is no evidence yet. The program itself must write a JSON file that has {wanted}"
+            ", as with json.dump(values, open('result.json', 'w'))."
+        )
 
     async def run_capability(self, agent: Agent, key: str, given: RunCapability) -> str:
         if given.stage == "evidence" and not given.claim_id:
@@ -104,7 +121,7 @@ class BenchTools:
             f"  Files: {first_few(sorted(skill.files), 100)}"
             for skill in self.bench.library.skills.values()
         ]
-        return "\n".join(lines) or "This campaign has no skills."
+        return "\n".join(lines)
 
     async def read_skill(self, agent: Agent, key: str, given: ReadSkill) -> str:
         return self.bench.library.open(given.skill, given.path)

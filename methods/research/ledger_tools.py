@@ -47,7 +47,12 @@ class RegisterContract(Arguments, frozen=True):
     supports_if: Sequence[Requirement] = Field(min_length=1, max_length=50)
     falsifies_if: Sequence[Requirement] = Field(min_length=1, max_length=50)
     checks: Sequence[Requirement] = Field([], max_length=200)
-    """What makes a result valid at all, whichever way it points."""
+    """What makes a result valid at all, whichever way it points. Often there is none: []."""
+
+
+class RegisterBoundContract(RegisterContract, frozen=True):
+    """Only where there are capabilities, or a small model makes one up."""
+
     bindings: list[Binding] = []
 
 
@@ -75,7 +80,7 @@ class LedgerTools:
             Tool(
                 "register_contract",
                 "Fix what would support or falsify a claim, before producing its evidence.",
-                RegisterContract,
+                RegisterBoundContract if self.bench.lab.capabilities else RegisterContract,
                 self.contract,
             ),
             Tool("link_evidence", "Attach a workspace file to a claim.", LinkEvidence, self.link),
@@ -92,12 +97,15 @@ class LedgerTools:
     async def contract(self, agent: Agent, key: str, given: RegisterContract) -> str:
         claim = self.ledger.still_open(given.claim_id)
         terms = given.model_dump(exclude={"note", "claim_id"})
-        for binding in terms["bindings"]:
+        for binding in terms.get("bindings", ()):
             binding["program"] = workspace_path(binding["program"]) or "."
             binding["files"] = [workspace_path(path) for path in binding["files"]]
         contract = Contract.model_validate(terms)
         if why := why_unsound(contract):
             raise AssayError(f"This contract is not registered: {why}.")
+        if claim.executions and claim.contracts and _terms(contract) == _terms(claim.contracts[-1]):
+            # A second version would void the claim, for a change of wording alone.
+            raise AssayError(f"{claim.id} has these conditions already. Produce their evidence.")
         for bound in contract.bindings:
             capability = self.bench.capability(bound.capability)
             if claim.kind == "instrument":
@@ -136,6 +144,10 @@ class LedgerTools:
                     f"read, so it could not have falsified {claim.id}. Close it as unresolved, "
                     "and register a successor whose program writes that value."
                 )
+
+
+def _terms(contract: Contract) -> tuple[object, ...]:
+    return contract.supports_if, contract.falsifies_if, contract.checks, contract.bindings
 
 
 def summary(ledger: Ledger) -> str:

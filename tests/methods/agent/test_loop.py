@@ -57,12 +57,21 @@ def test_a_passage_is_replaced_only_where_it_is_unmistakable(drive):
         return "replace_text", {"path": "a.md", "old": old, "new": new}
 
     start = ("write_file", {"path": "a.md", "content": "one\r\ntwo\r\naaa"})
-    edits = [edit("one\ntwo", "1\n2"), edit("aa", "b"), edit("three", "3"), edit("", "end")]
+    edits = [edit("one\ntwo", "1\n2"), edit("aa", "b"), edit("Aaa", "3"), edit("", "end")]
     script = by_turn(calls(start, *edits, ("read_file", {"path": "a.md"}), ("finish", {})))
     agent, _ = drive(script, tools=[*COMMON_TOOLS, REPLACE_TEXT]).returned
     *_, twice, missing, _, text, _ = outputs(agent)
     assert "more than once" in twice and "does not have that passage" in missing
+    assert missing.endswith("Its nearest line is:\naaa")
     assert text == "1\r\n2\r\naaa\r\nend\r\n"
+
+
+def test_an_agent_is_told_when_it_repeats_a_call_that_failed(drive):
+    edit = "replace_text", {"path": "a.md", "old": "", "new": "A rule."}
+    script = by_turn(calls(edit), calls(edit, ("finish", {})))
+    agent, _ = drive(script, tools=[*COMMON_TOOLS, REPLACE_TEXT]).returned
+    first, second, _ = outputs(agent)
+    assert first.endswith("use write_file.") and second.endswith("so do something else.")
 
 
 def test_an_agent_writes_runs_reads_and_finishes(drive):

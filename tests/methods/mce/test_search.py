@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -39,12 +40,15 @@ def test_a_retriever_is_learned_confirmed_applied_and_rendered(project, roles, a
     assert verify(run).recomputed_scores == 80
 
     for seen in sent_to(project, "meta") + sent_to(project, "base"):
-        assert "heldout" not in seen.text and " about the " not in seen.text
+        assert "heldout" not in seen.text
+        assert set(re.findall(r"([a-z]+)\d+ about the ", seen.text)) == {"train"}
     history = json.loads(sent_to(project, "meta")[-1].last)
     assert [each["validation"] for each in history] == [0.25, 1]
 
     account("reviewer")
-    assert assay("approve", run.id, "--user", "reviewer", "--reason", "Read it.").returncode == 0
+    approve = ("approve", run.id, "--user", "reviewer", "--reason", "Read it.")
+    assert "copied training cases" in assay(*approve).stderr
+    assert assay(*approve, "--accept-personal-data").returncode == 0
     assert assay("apply", run.id).returncode == 0
     with pytest.raises(AssayError, match="would run the generated code"):
         open_prompt(PROMPT_FILE, root=project.repo)

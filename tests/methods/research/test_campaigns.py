@@ -233,3 +233,19 @@ def test_bad_options_are_refused_at_freeze(campaigns, options, message):
     with pytest.raises(AssayError, match=message):
         campaigns.freeze(**options)
     assert not campaigns.provider.requests
+
+
+def test_a_run_for_a_claim_says_whether_it_gave_evidence(campaigns):
+    printed = python("-c", "print(11)", claim="claim_root")
+    run = campaigns.play(printed, contract(), printed, emit(11), finish())
+    early, _, only_printed, written, _ = (each["output"] for each in results(run))
+    assert "has no contract" in early and "must write a JSON file that has x" in only_printed
+    assert "is in r.json" in written
+    offered = json.dumps(campaigns.provider.requests[0].body["tools"])
+    assert "bindings" not in offered and "list_skills" not in offered
+
+
+def test_rewording_a_contract_after_a_run_does_not_void_the_claim(campaigns):
+    again = Refused(contract(observable="r.json"), "has these conditions already")
+    run = campaigns.play(contract(), emit(11), again, link(), close("supported"), finish())
+    assert claims(run)["claim_root"].status == "supported"
