@@ -12,15 +12,15 @@ import json
 import os
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
-from itertools import product
+from itertools import product, zip_longest
 from pathlib import Path
 from statistics import fmean
 
 import yaml
 
+from benchmarks.homes import Home
 from benchmarks.relay import relay
 from benchmarks.serving import local_model
 from labapp.demo.server import MODEL
@@ -45,8 +45,6 @@ METHODS = {
 PEERS = {"gepa": "gepa_optimize.py", "dspy": "dspy_optimize.py", "capo": "capo_optimize.py"}
 ROWS = ["control", *METHODS, *PEERS]
 FILES = {"train": "train", "validation": "val", "heldout": "test"}
-LEASE_SECONDS = 30
-SETTINGS = ["--concurrency", 1, "--timeout", 1800, "--max-output-tokens", 700, "--no-tools"]
 
 
 def write_task(name, source, folder):
@@ -74,27 +72,8 @@ def write_task(name, source, folder):
 
 def with_assay(folder, urls):
     """The held-out scores of a run's candidate, or else of its baseline, and its search's calls."""
-    env = os.environ | {"ASSAY_HOME": str(folder / "home"), "DATABASE_URL": "", "ASSAY_SERVER": ""}
-    env["ASSAY_LEASE_SECONDS"] = str(LEASE_SECONDS)
-
-    def run(*arguments, check=True):
-        command = [sys.executable, *map(str, arguments)]
-        return subprocess.run(command, env=env, stdout=subprocess.PIPE, check=check).stdout
-
-    known = run("-m", "labapp", "model", "list").decode()
-    for name, url in urls.items():
-        verb = "edit" if name in known else "add"
-        run("-m", "labapp", "model", verb, name, "--base-url", url, "--model", name, *SETTINGS)
-    # It pauses once if the baseline's first replies are cut off, and those are simply wrong here.
-    for _ in range(4):
-        latest, *_ = json.loads(run("-m", "labapp", "runs", "--json")) or [{}]
-        if latest.get("status") == "finished":
-            return json.loads(run("-c", READ_SCORES, latest["id"]))
-        if latest.get("status") == "running":  # It was killed, and still holds its lease.
-            time.sleep(LEASE_SECONDS)
-        how = ["resume", latest["id"]] if latest else ["run", folder / "protocol.yaml"]
-        run("-m", "labapp", *how, check=False)
-    raise RuntimeError(f"The run in {folder} does not finish: {latest}")
+    home = Home(folder / "home")
+    return json.loads(home.python("-c", READ_SCORES, home.finish(folder / "protocol.yaml", urls)))
 
 
 READ_SCORES = """
@@ -104,7 +83,8 @@ django.setup()
 from labapp.runs.models import find_run
 run = find_run(sys.argv[1])
 trials = run.trials.filter(stage="candidate") or run.trials.exclude(key__startswith="search/")
-scores = [score or 0 for score in trials.order_by("position").values_list("score", flat=True)]
+known = {position: score or 0 for position, score in trials.values_list("position", "score")}
+scores = [known.get(position) for position in range(max(known, default=-1) + 1)]
 print(json.dumps({"scores": scores, "calls": run.calls.filter(key__startswith="search/").count()}))
 """
 
@@ -139,11 +119,11 @@ def search(given, address, task, row, seed):
 
 
 def gain(baseline, results):
-    """Seeds are repeats on the same cases. A search that found nothing leaves the baseline."""
+    """Seeds are repeats on the same cases. Where Assay tested no candidate, the baseline stands."""
     pairs = [
-        Pair(str(n), 1, before, after, case=n)
+        Pair(str(n), 1, before, before if after is None else after, case=n)
         for each in results
-        for n, (before, after) in enumerate(zip(baseline, each["scores"] or baseline, strict=True))
+        for n, (before, after) in enumerate(zip_longest(baseline, each["scores"]))
     ]
     return measure(pairs, Decision(repeats=len(results)), 1)
 

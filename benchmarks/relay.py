@@ -15,6 +15,10 @@ from benchmarks.serving import fetch
 from methods.core.canonical import derive_seed, digest
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 1024  # At the usual 5, searches that run side by side lose calls.
+
+
 @contextmanager
 def relay(upstreams, folder):
     """Yields an address. Below it, `/SEARCH/ROLE` stands for the server of that role."""
@@ -51,7 +55,7 @@ def relay(upstreams, folder):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()

@@ -65,7 +65,7 @@ def serves_and_runs(program, folder, provider):
 
     def script(seen):
         if seen.shape:
-            return '{"when": "in doubt", "then": "read it twice"}'
+            return '{"when": "you have read it twice", "then": "billing"}'
         return queues[seen.last] if "read it twice" in seen.system else "billing"
 
     provider.script = script

@@ -105,7 +105,7 @@ def apply_with_kills(rng):
     """Each change is applied by a process that dies at some step. The sweeper has to clear up."""
     reviewer, kills = add_user("reviewer", "reviewer", random_password()), 0
     for change in Change.objects.filter(state="waiting", repository__isnull=False):
-        act_on(change, "approve", reviewer, "It is a sealed keep.")
+        act_on(change, "approve", reviewer, "It is a sealed keep.", accept_personal_data=True)
         kills += killed_after(rng.randint(15, 35), partial(act_on, change, "apply", None))
         wait_for(lambda: not Commit.objects.filter(finished=False).exists(), 30)
     return kills

@@ -27,7 +27,7 @@ class Model(BaseLLM):
         self._ask = ask
 
     def _get_response(self, prompts, system_prompts):
-        return list(map(self._ask, map(task.turns, system_prompts, prompts)))
+        return task.at_once(self._ask, map(task.turns, system_prompts, prompts))
 
 
 class WholeReply(BasePredictor):

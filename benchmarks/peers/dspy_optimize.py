@@ -43,7 +43,7 @@ answer = Literal[tuple(task.labels)] if task.labels else dict[str, str]
 fields = {"text": (str, dspy.InputField()), "answer": (answer, dspy.OutputField())}
 programs = task.search_calls // len(cases["validation"]) - 1  # Bootstrapping takes the rest.
 optimizer = dspy.BootstrapFewShotWithRandomSearch(
-    metric, num_candidate_programs=max(0, programs - ALWAYS_TRIED), num_threads=1
+    metric, num_candidate_programs=max(0, programs - ALWAYS_TRIED), num_threads=task.AT_ONCE
 )
 program = optimizer.compile(
     dspy.Predict(dspy.Signature(fields, task.prompt)),
@@ -51,5 +51,5 @@ program = optimizer.compile(
     valset=cases["validation"],
 )
 searched = len(dspy.clients.base_lm.GLOBAL_HISTORY)
-tested = dspy.Evaluate(devset=cases["heldout"], metric=metric, num_threads=1)(program)
+tested = dspy.Evaluate(devset=cases["heldout"], metric=metric, num_threads=task.AT_ONCE)(program)
 task.report([score for *_, score in tested.results], searched, f"{len(program.demos)} examples")

@@ -5,7 +5,7 @@
 
 import gepa
 import task
-from gepa.adapters.default_adapter.default_adapter import EvaluationResult
+from gepa.adapters.default_adapter.default_adapter import DefaultAdapter, EvaluationResult
 
 
 def evaluate(case, given):
@@ -13,19 +13,25 @@ def evaluate(case, given):
     return EvaluationResult(score.value, score.feedback)
 
 
+class AtOnce(DefaultAdapter):
+    """Given a function for a model, the package would ask for one reply at a time."""
+
+    def evaluate(self, batch, candidate, capture_traces=False):
+        asked = [task.turns(candidate["system"], case["input"]) for case in batch]
+        replies = iter(task.at_once(task.answer, asked))
+        self.model = lambda _: next(replies)
+        return super().evaluate(batch, candidate, capture_traces)
+
+
+adapter = AtOnce(task.answer, evaluate)
 result = gepa.optimize(
     seed_candidate={"system": task.prompt},
     trainset=task.cases["train"],
     valset=task.cases["validation"],
-    task_lm=task.answer,
-    evaluator=evaluate,
+    adapter=adapter,
     reflection_lm=lambda text: task.write([{"role": "user", "content": text}]),
     max_metric_calls=task.search_calls,
     seed=task.protocol["seed"],
 )
-searched, best = len(task.calls), result.best_candidate["system"]
-scores = [
-    evaluate(case, task.answer(task.turns(best, case["input"]))).score
-    for case in task.cases["heldout"]
-]
-task.report(scores, searched, best)
+searched, best = len(task.calls), result.best_candidate
+task.report(adapter.evaluate(task.cases["heldout"], best).scores, searched, best["system"])
