@@ -10,6 +10,7 @@ from labapp.approvals.corrections import shown_bundles
 from labapp.approvals.destinations import check_unchanged
 from labapp.approvals.message import ASSAY, author_of, commit_message
 from labapp.approvals.models import Change, State
+from labapp.approvals.reviewing import check_personal_data
 from labapp.base.audit.models import log
 from labapp.catalog.git import Git
 from labapp.catalog.upstream import check_current
@@ -72,6 +73,7 @@ def _holding_alone(git: Git, baseline: Bundle) -> str:
 
 def _commit(git: Git, parent: str, change: Change) -> str:
     approval = None if change.state in UNAPPROVED else change.reviews.filter(approved=True).last()
+    check_personal_data(change, bool(approval and approval.personal_data))
     author = author_of(approval.reviewer) if approval else ASSAY
     message = commit_message(change, approval, reverts=False)
     return build_commit(git, parent, *change.bundles, message, author)

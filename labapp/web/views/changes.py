@@ -12,6 +12,7 @@ from labapp.approvals.dependents import dependents_of
 from labapp.approvals.following import follow
 from labapp.approvals.models import Change, State, change_of, find_change
 from labapp.approvals.overtaken import changed_since, checkout_obstacle, undone_commits
+from labapp.approvals.patches import UNAPPROVED
 from labapp.approvals.personal_data import personal_data_in
 from labapp.approvals.reviewing import APPROVABLE, REJECTABLE, barred_approver
 from labapp.approvals.undoing import rollback_of
@@ -171,6 +172,7 @@ def change_context(change: Change) -> dict[str, Any]:
         "change": change,
         "undone_commits": undone_commits(change),
         "has_patch": change.has_files and not (unacceptable or change.is_erased),
+        "awaits_consent": lacks_consent or (personal_data and change.state in UNAPPROVED),
         "diffs": diffs,
         "render_call": change.run and Summary(change.run).render_call(after),
         "generated_code": [path for path in beside if path.endswith(".py") and path in after.files],

@@ -1,6 +1,7 @@
 """Personal data reaches git only with a reviewer's consent."""
 
 import pytest
+from django.urls import reverse
 from playwright.sync_api import expect
 
 from labapp.approvals.actions import act_on
@@ -33,6 +34,19 @@ def test_the_command_names_the_kinds_and_places_and_commits_only_with_consent(
     assert assay(*approve, "--accept-personal-data").returncode == 0
     act_on(change, "apply", None)
     assert "Assay-Personal-Data-Accepted: 1 email address" in project.git("log", "-1")
+
+
+def test_a_patch_needs_the_same_consent(change, reviewer, signed_in):
+    page, download = change.get_absolute_url(), reverse("patch", args=[change.id])
+    refused = assay("patch", change.id)
+    assert refused.returncode and "1 card number" in refused.stderr and not refused.stdout
+    assert download not in signed_in.get(page).text
+    assert "into git, whose history" in signed_in.get(download, follow=True).text
+    assert signed_in.get(f"/api/v1/changes/{change.id}/patch/").status_code == 409
+
+    act_on(change, "approve", reviewer, "Good.", accept_personal_data=True)
+    assert download in signed_in.get(page).text
+    assert b"Assay-Personal-Data-Accepted" in signed_in.get(download).content
 
 
 def test_the_api_asks_too_and_an_earlier_approval_is_no_consent(project, change, signed_in):
