@@ -21,6 +21,8 @@ from methods.core.rendering.showing import (
 from methods.core.scoring.words import fold, words
 
 PROBES = 8
+FEWEST = 20
+"""A training set that cannot spare this many is all needed for the rules."""
 
 
 def chosen_examples(
@@ -28,9 +30,10 @@ def chosen_examples(
 ) -> list[Example]:
     """Only single questions with a right reply. They get half as much room as the rules."""
     cases = [case for case in train if case.expected and shown(case.expected) and not case.messages]
-    if len(cases) < 2 * options.examples or options.online or not options.labels:
+    number = min(options.examples, len(cases) // 2)
+    if number < min(options.examples, FEWEST) or options.online or not options.labels:
         return []
-    examples = spread_over_answers(cases, random.Random(seed), shown)[: options.examples]
+    examples = spread_over_answers(cases, random.Random(seed), shown)[:number]
     room = options.max_tokens * BYTES_PER_TOKEN / 2
     return examples[: sum(size <= room for size in accumulate(map(bytes_of, examples)))]
 

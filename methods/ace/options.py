@@ -12,8 +12,8 @@ class AceOptions(Method, frozen=True):
     version = 4
     shares_a_run = True
 
-    examples: int = Field(20, ge=0, le=200)
-    """Training cases that are first tried in the prompt, if as many are left to learn from."""
+    examples: int = Field(40, ge=0, le=200)
+    """The most training cases that are first tried in the prompt. Half are left to learn from."""
     epochs: int = Field(1, ge=1, le=100)
     """Passes over the training cases. After the first, each takes those that are still missed."""
     batch_size: int = Field(16, ge=1, le=256)

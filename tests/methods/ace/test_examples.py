@@ -4,6 +4,9 @@ import pytest
 
 from labapp.approvals.actions import act_on
 from labapp.evidence.summary import Summary
+from methods.ace.examples import chosen_examples
+from methods.ace.method import Ace
+from methods.core.cases import Case
 from methods.core.errors import AssayError
 from tests.support.project import PROMPT_FILE
 from tests.support.world import QUEUES, colour_of, scripted_model, tickets
@@ -96,3 +99,9 @@ def test_a_short_label_in_json_is_not_taken_for_a_long_label(project):
     scorer = CHOICE | {"labels": [*CHOICE["labels"], long["expected"]]}
     run = project.run("ace", options={"examples": 8}, scorer=scorer)
     assert not run.candidates.filter(note__startswith="Examples")
+
+
+@pytest.mark.parametrize(("cases", "shown"), [(39, 0), (40, 20), (61, 30), (200, 40)])
+def test_examples_take_at_most_half_of_the_cases(cases, shown):
+    train = [Case(id=str(n), input=f"Ticket {n}", expected="sales") for n in range(cases)]
+    assert len(chosen_examples(Ace(), train, seed=1)) == shown
