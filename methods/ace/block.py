@@ -12,8 +12,12 @@ from methods.core.wording import one_line
 MARKER = "assay:playbook"
 HEADING = "Apply each of these rules, even where you would have answered otherwise:"
 """Unannounced, the bullets look like notes, and a small model passes over them."""
+CLOSING = "If no rule fits, answer as you would without them."
+"""A small model would otherwise force a rule on inputs that it used to get right."""
 RULE = r"\r?\n[-*] ([^\r\n]+(?:\r?\n[ \t]+\S[^\r\n]*)*)"
-LIST = re.compile(rf"{re.escape(HEADING)}(?:\r?\n)?(?P<rules>(?:{RULE})+)")
+LIST = re.compile(
+    rf"{re.escape(HEADING)}(?:\r?\n)?(?P<rules>(?:{RULE})+)(?:(?:\r?\n)+{re.escape(CLOSING)})?"
+)
 MARKED = re.compile(
     rf"<!-- {MARKER}(?: next=(?P<next>\d{{1,9}}))? -->(?:(?P<body>.*?)<!-- /{MARKER} -->)?",
     re.DOTALL,
@@ -74,13 +78,13 @@ def with_rules(baseline: Bundle, playbook: Playbook) -> Bundle:
         return baseline
     path = playbook_file(baseline)
     text = baseline.text(path)
-    lines = "\n".join([HEADING, *(f"- {rule}" for rule in playbook.rules)])
+    lines = "\n".join([HEADING, *(f"- {rule}" for rule in playbook.rules), "", CLOSING])
     if not (old := _block(text)):
         return with_block(baseline, path, lines)
     before, after = text[: old.start()], text[old.end() :]
     if not playbook.bullets:
         return baseline.with_text(path, before + after.lstrip("\r\n"))
-    if after.strip() and not re.match(r"\r?\n\r?\n", after):  # Or it would run into the last rule.
+    if after.strip() and not re.match(r"\r?\n\r?\n", after):  # Or the two would be one paragraph.
         lines += "\n" if after[0] in "\r\n" else "\n\n"
     newline = "\r\n" if "\r\n" in text else "\n"
     return baseline.with_text(path, before + lines.replace("\n", newline) + after)

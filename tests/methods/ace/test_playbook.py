@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from methods.ace.block import HEADING, read_playbook, with_playbook
+from methods.ace.block import CLOSING, HEADING, read_playbook, with_playbook
 from methods.ace.curation import Reflection, apply_operations, tag, tidy, tokens
 from methods.ace.playbook import Playbook, parse_playbook
 from methods.core.bundle import Bundle
@@ -43,7 +43,8 @@ def texts(playbook):
     ],
 )
 def test_a_plain_list_goes_below_the_role_and_reads_back(before, after):
-    bundle, written = with_playbook(prompt(before.encode()), TWO), f"{HEADING}\n- First.\n- Second."
+    bundle = with_playbook(prompt(before.encode()), TWO)
+    written = f"{HEADING}\n- First.\n- Second.\n\n{CLOSING}"
     written = written.replace("\n", "\r\n") if "\r" in before else written
     assert bundle.files["p.md"].decode() == after.replace("LIST", written)
     assert read_playbook(bundle) == TWO and not bundle.beside
@@ -56,6 +57,14 @@ def test_a_persons_edits_to_the_list_win_and_the_other_rules_keep_their_counts()
         ("oth-00003", "My own.", 0),
         ("clu-00002", "Second.", 4),
     ]
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_a_later_run_moves_the_closing_line_with_the_list(newline):
+    baseline = prompt(b"Rules.\n\nQ: {{input}}".replace(b"\n", newline))
+    applied, three = with_playbook(baseline, TWO), TWO.add("clues", "Third.")
+    assert with_playbook(applied, three) == with_playbook(baseline, three)
+    assert with_playbook(applied, Playbook()).files["p.md"] == baseline.files["p.md"]
 
 
 def test_a_later_run_reuses_no_id():
