@@ -10,6 +10,7 @@ finished row and each reply, so the same command goes on after an interruption.
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -73,6 +74,8 @@ def write_task(name, source, folder):
 def with_assay(folder, urls):
     """The held-out scores of a run's candidate, or else of its baseline, and its search's calls."""
     home = Home(folder / "home")
+    # Start again from the relay's replies. A resumed run would pay for the calls that were cut off.
+    shutil.rmtree(home.folder, ignore_errors=True)
     return json.loads(home.python("-c", READ_SCORES, home.finish(folder / "protocol.yaml", urls)))
 
 
