@@ -1,12 +1,12 @@
 """The examples that are tried before any rule, since they cost no call to write."""
 
 import random
+import re
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 from methods.ace.block import playbook_file
 from methods.ace.curation import BYTES_PER_TOKEN
-from methods.ace.learner import are_labels
 from methods.ace.options import AceOptions
 from methods.core.bundle import Bundle
 from methods.core.cases import Case
@@ -74,15 +74,13 @@ async def _replies_are_answers(lab: Lab, baseline: Bundle) -> bool:
     """
     if lab.wants_answer_alone:
         return True
-    answers = {_words(lab.shown_answer(case.expected)) for case in lab.train}
+    answers = [*lab.choices, *(lab.shown_answer(case.expected) for case in lab.train)]
     cases = random.Random(lab.seed).sample(list(lab.train), min(PROBES, len(lab.train)))
     outcomes = await lab.practise("examples/replies", baseline, cases)
     replies = {_words(each.answer) for each in outcomes} - {()}
-    if lab.choices or are_labels(lab.train):  # A short label in JSON is no longer than a long one.
-        return bool(replies & {*answers, *map(_words, lab.choices)})
-    longest = max(map(len, answers))
-    return any(len(reply) <= longest for reply in replies)
+    return not replies.isdisjoint(map(_words, answers))
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(words(fold(text)))
+    """With its brackets, since an answer in a JSON list is not bare."""
+    return (*words(fold(text)), *re.findall(r"[\[{]", text))

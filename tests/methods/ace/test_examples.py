@@ -70,6 +70,7 @@ def test_labels_that_nobody_listed_are_not_taken_for_all_that_there_are(project)
     ("scorer", "form"),
     [
         (CHOICE, lambda queue: json.dumps({"queue": queue})),
+        (CHOICE, lambda queue: json.dumps([queue])),
         ("contains", "Sorry about that. Our {} team will write to you today.".format),
     ],
 )
@@ -99,6 +100,14 @@ def test_a_short_label_in_json_is_not_taken_for_a_long_label(project):
     scorer = CHOICE | {"labels": [*CHOICE["labels"], long["expected"]]}
     run = project.run("ace", options={"examples": 8}, scorer=scorer)
     assert not run.candidates.filter(note__startswith="Examples")
+
+
+def test_a_short_answer_in_json_is_not_taken_for_a_long_answer(project):
+    project.provider.script = imitating(lambda queue: json.dumps({"queue": queue}))
+    cases = enumerate(tickets("train", 16))
+    project.cases("train", [case | {"expected": f"the team at desk {n}"} for n, case in cases])
+    run = project.run("ace", options={"examples": 8}, scorer="contains")
+    assert run.status == "finished" and not run.candidates.filter(note__startswith="Examples")
 
 
 @pytest.mark.parametrize(("cases", "shown"), [(39, 0), (40, 20), (61, 30), (200, 40)])
