@@ -16,7 +16,8 @@ CLOSING = "If no rule fits, answer as you would without them."
 """A small model would otherwise force a rule on inputs that it used to get right."""
 RULE = r"\r?\n[-*] ([^\r\n]+(?:\r?\n[ \t]+\S[^\r\n]*)*)"
 LIST = re.compile(
-    rf"{re.escape(HEADING)}(?:\r?\n)?(?P<rules>(?:{RULE})+)(?:(?:\r?\n)+{re.escape(CLOSING)})?"
+    rf"{re.escape(HEADING)}(?:\r?\n)?(?P<rules>(?:{RULE})+)"
+    rf"(?:(?:\r?\n)+{re.escape(CLOSING)}(?![^\r\n]))?"
 )
 MARKED = re.compile(
     rf"<!-- {MARKER}(?: next=(?P<next>\d{{1,9}}))? -->(?:(?P<body>.*?)<!-- /{MARKER} -->)?",
@@ -78,7 +79,9 @@ def with_rules(baseline: Bundle, playbook: Playbook) -> Bundle:
         return baseline
     path = playbook_file(baseline)
     text = baseline.text(path)
-    lines = "\n".join([HEADING, *(f"- {rule}" for rule in playbook.rules), "", CLOSING])
+    lines = "\n".join([HEADING, *(f"- {rule}" for rule in playbook.rules)])
+    if CLOSING not in LIST.sub("", text, count=1):  # A person may have moved it.
+        lines += f"\n\n{CLOSING}"
     if not (old := _block(text)):
         return with_block(baseline, path, lines)
     before, after = text[: old.start()], text[old.end() :]

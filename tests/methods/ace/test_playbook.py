@@ -124,3 +124,10 @@ def test_any_text_leaves_a_block_under_its_cap_that_reads_back(lines, cap):
     playbook = tidy(grown, cap)
     assert tokens(playbook) <= cap
     assert read_playbook(with_playbook(prompt(b"Rules."), playbook)).bullets == playbook.bullets
+
+
+@pytest.mark.parametrize("edited", [f"Be brief.\n\n{CLOSING}", f"{CLOSING} Be brief."])
+def test_a_closing_line_that_a_person_moved_or_lengthened_stays_as_it_is(edited):
+    text = with_playbook(prompt(b"Rules."), TWO).text("p.md").replace(CLOSING, edited)
+    later = with_playbook(prompt(text.encode()), TWO.add("clues", "Third."))
+    assert later.text("p.md") == text.replace("- Second.", "- Second.\n- Third.")
