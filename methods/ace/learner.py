@@ -18,20 +18,20 @@ from methods.core.cases import Case
 from methods.core.concurrency import in_order
 from methods.core.framework.harness import Outcome
 from methods.core.framework.lab import Lab, correction, work_of
+from methods.core.scoring.confusion import are_short_and_recur
 from methods.core.structured import first_json, read_reply
 from methods.core.wording import as_rule, one_line, shorten
 
 SHARE_RECHECKED = 0.5
 """Of a batch's size: how many cases that were right are tried again after its change."""
 MOST_MENDS = 2
-LONGEST_LABEL = 80
 
 
 def are_labels(train: Sequence[Case]) -> bool:
     """Short answers that recur. Checks and other JSON are none, even if they are all alike."""
-    answers = [case.expected for case in train]
-    short = all(0 < len(each) <= LONGEST_LABEL and each[0] not in "[{" for each in answers)
-    return short and 1 < len(set(answers)) <= len(answers) / 2
+    answers = {case.expected for case in train}
+    are_plain = all(each and each[0] not in "[{" for each in answers)
+    return are_plain and are_short_and_recur(answers, len(train))
 
 
 class Tally:

@@ -4,7 +4,7 @@ It holds labels and counts alone. A reply that is no label is counted, and never
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -32,9 +32,13 @@ def labels_of(scorer: Scorer, cases: Sequence[Case]) -> list[str]:
     if not isinstance(scorer, Exact | Contains):
         return []
     answers = {fold(each): each for case in cases for each in scorer.wanted(case.expected)}
-    are_few = 2 <= len(answers) <= min(MOST_LABELS, len(cases) / CASES_A_LABEL)
-    are_short = all(len(answer) <= LONGEST_LABEL for answer in answers)
-    return sorted(answers.values()) if are_few and are_short else []
+    are_labels = len(answers) <= MOST_LABELS and are_short_and_recur(answers, len(cases))
+    return sorted(answers.values()) if are_labels else []
+
+
+def are_short_and_recur(distinct: Collection[str], cases: int) -> bool:
+    are_short = all(len(answer) <= LONGEST_LABEL for answer in distinct)
+    return are_short and 2 <= len(distinct) <= cases / CASES_A_LABEL
 
 
 class LabelScores(BaseModel, frozen=True):
